@@ -1,0 +1,3 @@
+from forestock.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,47 @@
+"""The command line. Each command is a thin shell around the Python function of the same name."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+
+from forestock.cli.parser import build_parser
+from forestock.messages import InputError
+
+
+def main(arguments: list[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):  # a console that cannot show a product's name must not end the job
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    options = vars(build_parser().parse_args(arguments))
+    _start_quickly()
+    try:
+        import_module(f"forestock.cli.{options.pop('command')}").run(**options)
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    except MemoryError:
+        print(
+            "The job ran out of memory.\nUse fewer --keys, a longer period with --every, or part of the file.",
+            file=sys.stderr,
+        )
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _start_quickly() -> None:
+    """Savings that only a process of our own may make."""
+    gc.disable()  # the work is in arrays, which need no collector
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads fill the cores
+    # LightGBM imports scikit-learn and pandas if it finds them, which takes a second.
+    hidden = [name for name in ("sklearn", "pandas") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        import lightgbm  # noqa: F401
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+    gc.freeze()

@@ -1,0 +1,14 @@
+from typing import Any
+
+from forestock.cli.terminal import progress_bar, show_notes, show_outputs, show_table
+from forestock.jobs.backtest import backtest
+
+
+def run(sales: list[str], **options: Any) -> None:
+    with progress_bar() as progress:
+        result = backtest(sales, progress=progress, **options)
+    show_notes(result.sales.name, result.notes)
+    show_table(result.scores().drop("rows"), most=40)
+    for name in result.by:
+        show_table(result.scores([name]).drop("rmse", "mape", "smape", "r2"), most=60)
+    show_outputs(options)

@@ -1,0 +1,12 @@
+from typing import Any
+
+from forestock.cli.terminal import progress_bar, show_notes, show_outputs, show_table
+from forestock.jobs.inspect import inspect
+
+
+def run(sales: list[str], **options: Any) -> None:
+    with progress_bar() as progress:
+        result = inspect(sales, progress=progress, **options)
+    show_notes(result.sales.name, result.notes)
+    show_table(result.table.sort("total", descending=True, maintain_order=True))
+    show_outputs(options)

@@ -1,0 +1,1 @@
+"""What will sell: from sales tables to a distribution for each series and period."""

@@ -1,0 +1,72 @@
+"""Rolling origins: forecasts made at past cutoffs, beside what then sold."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Floats, mean
+from forestock.demand.cleaning import prepare
+from forestock.demand.models import Model
+from forestock.demand.panel import Panel
+from forestock.messages import InputError, Progress, count, silent
+from forestock.scores import column_of
+from forestock.tables import roles
+
+
+def cutoffs(panel: Panel, horizon: int, windows: int | None, most: int = 3) -> list[int]:
+    """Lengths of history, oldest first. By default, at least half of the history stays before the first."""
+    if windows is not None and windows < 1:
+        raise InputError(
+            f"A backtest needs at least one window, not {windows}.", "Give --windows a whole number from 1."
+        )
+    windows = windows or min(max(panel.length // 2 // horizon, 1), most)
+    if panel.length - windows * horizon < 2:
+        cause = f"{count(panel.length, panel.calendar.every)} of history are too few for {count(windows, 'window')} of {horizon}."
+        raise InputError(cause, "Use fewer --windows or a shorter --horizon.")
+    return [panel.length - back * horizon for back in range(windows, 0, -1)]
+
+
+def replay(
+    panel: Panel,
+    models: Mapping[str, Model],
+    horizon: int,
+    cuts: Sequence[int],
+    levels: Sequence[float],
+    steps: frozenset[str],
+    seed: int,
+    progress: Progress = silent,
+) -> pl.DataFrame:
+    """A row for each model, cutoff, series and period whose demand is known. The actuals are not cleaned."""
+    actuals = panel.sales if panel.sold_out is None else np.where(panel.sold_out, np.nan, panel.sales)
+    launches = panel.series.select(pl.col(pl.Datetime))
+    announced = [launches[name].is_not_null().to_numpy() for name in roles.having(launches.columns, "launch")]
+    frames = []
+    for window, cut in enumerate(cuts):
+        # A series that starts later is unheard of at the cutoff, unless it has a launch date.
+        known = np.flatnonzero(np.logical_or.reduce([panel.first < cut, *announced]))
+        history = prepare(panel.take(known) if len(known) < len(panel) else panel, horizon, [], steps, cut)
+        actual = actuals[known, cut : cut + horizon]
+        series, step = np.nonzero(actual == actual)
+        shared = {
+            "series": known[series],
+            "horizon": step + 1,
+            "period": cut + step,
+            "actual": actual[series, step].astype(float),
+            "naive_error": _naive_error(panel.sales[known, :cut], panel.grain.cycle)[series].astype(float),
+        }
+        for number, (name, model) in enumerate(models.items()):
+            progress(f"Backtest of {name}", (window * len(models) + number) / (len(cuts) * len(models)))
+            forecast = model.fit(history, seed).forecast(history)
+            quantiles = forecast.quantiles(levels)[series, step].astype(float)
+            columns = {"mean": forecast.mean[series, step].astype(float)} | dict(
+                zip(map(column_of, levels), quantiles.T, strict=True)
+            )
+            frame = pl.DataFrame(shared | columns, nan_to_null=True)
+            frames.append(frame.with_columns(model=pl.lit(name), cutoff=pl.lit(panel.calendar.dates(cut - 1)[0])))
+    return pl.concat(frames)
+
+
+def _naive_error(sales: Floats, cycle: int) -> Floats:
+    lag = cycle if sales.shape[1] > cycle else 1
+    return mean(np.abs(sales[:, lag:] - sales[:, :-lag]))

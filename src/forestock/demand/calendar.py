@@ -1,0 +1,93 @@
+"""Regular periods: which one a time falls in, and which date it is shown as."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from forestock.arrays import Ints
+
+Times = NDArray[np.datetime64]
+
+
+@dataclass(frozen=True)
+class Grain:
+    """What follows from the length of a period. All counts are in periods."""
+
+    hours: int
+    cycle: int  # the short season: a week of hours or days, a year of months
+    year: int  # whole weeks, so that last year's day is the same weekday
+    horizon: int
+    windows: tuple[int, ...]  # spans of the recent levels, short to long
+    memory: int  # older history is not used
+
+    @property
+    def week(self) -> int:
+        return max(168 // self.hours, 1)
+
+    @property
+    def block(self) -> int:
+        """A stretch over which a level is about steady."""
+        return self.windows[-2]
+
+
+GRAINS = {
+    "hour": Grain(1, 168, 8736, 48, (1, 6, 24, 72, 168, 672, 2184), 19_000),
+    "day": Grain(24, 7, 364, 28, (1, 3, 7, 14, 28, 91, 364), 1_500),
+    "week": Grain(168, 1, 52, 13, (1, 2, 4, 8, 13, 52), 420),
+    "month": Grain(730, 12, 12, 12, (1, 2, 3, 6, 12, 24), 180),
+}
+
+
+@dataclass(frozen=True)
+class Calendar:
+    every: str
+    start: np.datetime64  # when period 0 begins, as local clock time
+    label: int = 0  # days from a period's start to the date that it is shown as; -1 is its last day
+
+    @property
+    def grain(self) -> Grain:
+        return GRAINS[self.every]
+
+    def starts(self, periods: Any) -> Times:
+        if self.every == "month":
+            return np.asarray(self.start.astype("M8[M]") + np.asarray(periods)).astype("M8[h]")
+        return np.asarray(self.start.astype("M8[h]") + np.asarray(periods) * self.grain.hours)
+
+    def index(self, times: Times) -> Ints:
+        if self.every == "month":
+            return (times.astype("M8[M]") - self.start.astype("M8[M]")).astype(np.int64)
+        return (times.astype("M8[h]") - self.start.astype("M8[h]")).astype(np.int64) // self.grain.hours
+
+    def dates(self, periods: Any) -> pl.Series:
+        periods = np.atleast_1d(periods).astype(np.int64)
+        if self.every == "hour":
+            return pl.Series("date", self.starts(periods).astype("M8[us]"))
+        return pl.Series("date", self.starts(periods + (self.label < 0)).astype("M8[D]") + self.label)
+
+    def show(self, period: int) -> str:
+        return str(self.dates(period)[0]).removesuffix(":00")
+
+    def moved(self, periods: int) -> "Calendar":
+        return replace(self, start=self.starts(periods)[()])
+
+
+def weekday(times: Times) -> Ints:
+    """0 is Monday."""
+    return (times.astype("M8[D]").astype(np.int64) + 3) % 7
+
+
+def day_of_month(times: Times) -> Ints:
+    """0 is the first."""
+    return (times.astype("M8[D]") - times.astype("M8[M]")).astype(np.int64)
+
+
+def day_of_year(times: Times) -> Ints:
+    return (times.astype("M8[D]") - times.astype("M8[Y]")).astype(np.int64)
+
+
+def days_in_month(times: Times) -> Ints:
+    months = times.astype("M8[M]")
+    return ((months + 1).astype("M8[D]") - months.astype("M8[D]")).astype(np.int64)

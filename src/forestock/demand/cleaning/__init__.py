@@ -1,0 +1,44 @@
+"""From sales as read to the history that a model learns from. Every step says what it touched.
+
+Cleaning runs after a backtest's cutoff is made, so that it never sees what follows.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from forestock.demand.cleaning.closures import with_closures
+from forestock.demand.cleaning.drivers import with_checked_prices, with_filled_drivers
+from forestock.demand.cleaning.quantities import (
+    with_lost_sales,
+    with_smoothing,
+    without_bulk_orders,
+    without_outliers,
+    without_returns,
+)
+from forestock.demand.panel import Panel
+from forestock.messages import Note
+from forestock.options import STEPS
+
+
+def prepare(
+    panel: Panel, horizon: int, notes: list[Note], steps: frozenset[str] = frozenset(STEPS), cutoff: int | None = None
+) -> Panel:
+    """The clean history up to the cutoff, with drivers and closures over the horizon."""
+    cutoff = panel.length if cutoff is None else cutoff
+    panel = panel.between(max(cutoff - panel.grain.memory, 0), cutoff, horizon)
+    whole = ~(np.floor(panel.sales) < panel.sales).any(1)
+    panel = replace(panel, whole=np.where(panel.first < panel.length, whole, whole.mean() > 0.5))
+    panel = without_returns(panel, "returns" in steps, notes)
+    if "prices" in steps:
+        panel = with_checked_prices(panel, notes)
+    panel = with_closures(panel, "closed" in steps, notes)
+    panel = with_filled_drivers(panel, "gaps" in steps, notes)
+    if "bulk" in steps:
+        panel = without_bulk_orders(panel, notes)
+    panel = with_lost_sales(panel, notes)
+    if "outliers" in steps:
+        panel = without_outliers(panel, notes)
+    if "smoothing" in steps:
+        panel = with_smoothing(panel, notes)
+    return panel

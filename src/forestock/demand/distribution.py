@@ -1,0 +1,98 @@
+"""A forecast is a distribution. Quantiles, sample paths and totals are views of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+
+import numpy as np
+
+from forestock.arrays import Bools, Floats, Ints, chunks, divide, in_parallel
+
+LEVELS = np.r_[0.001, 0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99, 0.999]
+SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+SHARES = np.diff(np.r_[0, (LEVELS[1:] + LEVELS[:-1]) / 2, 1]).astype(np.float32)  # of probability, around each level
+
+
+def interpolate(grid: Floats, scores: Floats) -> Floats:
+    """Quantiles at these normal scores, which have the grid's leading axes or none. The tails go on straight."""
+    below = (np.searchsorted(SCORES, scores) - 1).clip(0, len(SCORES) - 2)
+    share = ((scores - SCORES[below]) / np.diff(SCORES)[below]).astype(np.float32)
+    low, high = (grid[..., i] if scores.ndim == 1 else np.take_along_axis(grid, i, -1) for i in (below, below + 1))
+    return np.asarray(np.maximum(low + share * (high - low), 0))
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Demand for each series and period ahead. Errors are joined by a Gaussian copula."""
+
+    mean: Floats  # series by periods
+    grid: Floats  # series by periods by LEVELS; not yet rounded
+    whole: Bools  # the series is sold in whole units
+    lasting: Floats  # for each series, the share of its errors' variance that stays over the horizon
+    fading: Floats  # and the share that fades by `decay` each period; the rest is new each period
+    decay: float
+    shared: float  # the correlation of two series' errors in one period
+
+    def take(self, series: Ints | slice) -> "Forecast":
+        parts = {name: getattr(self, name)[series] for name in ("mean", "grid", "whole", "lasting", "fading")}
+        return replace(self, **parts)
+
+    def with_mean(self, mean: Floats) -> "Forecast":
+        """Moved to another mean, with its ranges in proportion."""
+        grid = self.grid * divide(mean, self.mean, 0)[..., None]
+        empty = self.mean <= 0
+        grid[empty] = mean[empty][:, None]
+        return replace(self, mean=mean, grid=grid)
+
+    def _rounded(self, values: Floats) -> Floats:
+        values[self.whole] = values[self.whole].round()
+        return values
+
+    def quantiles(self, levels: Sequence[float]) -> Floats:
+        """Series by periods by levels."""
+        return self._rounded(interpolate(self.grid, np.array([NormalDist().inv_cdf(level) for level in levels])))
+
+    def paths(self, samples: int, seed: int = 0, first: int = 0) -> Floats:
+        """Series by periods by samples. `first` numbers the first series, so that parts of a panel differ."""
+        common = self._scores(np.random.default_rng(seed), 1, samples)
+        own = self._scores(np.random.default_rng([seed, first, 1]), len(self.mean), samples)
+        scores = common * np.float32(self.shared**0.5) + own * np.float32((1 - self.shared) ** 0.5)
+        return self._rounded(interpolate(self.grid, scores))
+
+    def _scores(self, random: np.random.Generator, series: int, samples: int) -> Floats:
+        periods = self.mean.shape[1]
+        lasting, fading = (part[:, None, None].astype(np.float32) for part in (self.lasting, self.fading))
+        wave, noise = random.standard_normal((2, series, periods, samples), np.float32)
+        for period in range(1, periods):
+            wave[:, period] = self.decay * wave[:, period - 1] + (1 - self.decay**2) ** 0.5 * wave[:, period]
+        level = random.standard_normal((series, 1, samples), np.float32)
+        return np.asarray(lasting**0.5 * level + fading**0.5 * wave + (1 - lasting - fading).clip(0) ** 0.5 * noise)
+
+    def over_time(self, starts: Sequence[int] | Ints = (0,), samples: int = 1000) -> "Forecast":
+        """The totals of the stretches that begin at these periods. Their ranges come from paths, so errors persist."""
+        mean = np.add.reduceat(self.mean, starts, 1)
+
+        # One series at a time needs no draws of its own: the same ones serve all, and keep it reproducible in any part.
+        def totals(part: slice) -> Floats:
+            one = self.take(part)
+            paths = one._rounded(interpolate(one.grid, one._scores(np.random.default_rng(0), 1, samples)))
+            sums = np.sort(np.add.reduceat(paths, starts, 1), -1)
+            sums *= divide(mean[part], sums.mean(-1), 1).clip(0.9, 1.1)[..., None]
+            return sums[..., (LEVELS * samples).astype(int)]
+
+        grid = np.concatenate(in_parallel(totals, chunks(len(mean), 1_000_000 // (samples * self.mean.shape[1]))))
+        length = self.mean.shape[1] / len(starts)
+        kept = np.minimum((1 + self.decay) / (1 - self.decay), length) * self.fading
+        variance = self.lasting * length + kept + 1 - self.lasting - self.fading
+        return replace(
+            self,
+            mean=mean,
+            grid=grid,
+            lasting=self.lasting * length / variance,
+            fading=kept / variance,
+            decay=self.decay**length,
+        )
+
+    def deviation(self) -> Floats:
+        """The standard deviation for each series and period."""
+        return np.asarray(np.sqrt((self.grid - (self.grid @ SHARES)[..., None]) ** 2 @ SHARES))

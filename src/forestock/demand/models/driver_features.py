@@ -1,0 +1,110 @@
+"""What the global model sees of prices, promotions and the other drivers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Floats, divide, filled, group_sums, last_true
+from forestock.demand.models.features import Feature, codes
+from forestock.demand.models.lookback import Lookback
+from forestock.demand.models.rows import Rows, at
+from forestock.demand.panel import PRICES
+from forestock.demand.windows import Running
+from forestock.tables import roles
+
+
+class Labelled:
+    def __init__(self, look: Lookback, name: str, labels: list[str]) -> None:
+        self.name, self.driver = name, look.panel.drivers[name]
+        # A promotion of a new type is most like the most common promotion, not like none.
+        self.codes = filled(
+            codes(pl.Series(self.driver.labels or [""]), labels), float(self.driver.role == "promotion")
+        )
+
+    def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
+        code = self.driver.at(rows.series, rows.target).astype(int).clip(0, len(self.codes) - 1)
+        yield Feature(f"driver {self.name}", self.codes[code], "c")
+
+
+class Measured:
+    """A number: at the target if it is known ahead, and against its own recent past."""
+
+    def __init__(self, look: Lookback, name: str) -> None:
+        self.name, self.driver, self.look, panel = f"driver {name}", look.panel.drivers[name], look, look.panel
+        self.is_price, values = self.driver.role in PRICES, self.driver.values
+        if self.is_price:
+            values = np.log(divide(values, values[:, : panel.length].mean(1, keepdims=True), 1).clip(0.01))
+        self.values, self.running, self.rivals = values, Running(values[:, : panel.length]), None
+        products = roles.having(panel.keys, "product")
+        if self.driver.known and self.driver.role in ("price", "promotion") and products and len(values) > 1:
+            kinds = roles.having(panel.series.select(pl.col(pl.String)).columns, "group")
+            # In a small range every product competes; in a large one, those of a category.
+            within = kinds[:1] if panel.series[products[0]].n_unique() > 15 else []
+            shelf = panel.groups(*dict.fromkeys([*(key for key in panel.keys if key not in products), *within]))
+            weight = np.sqrt(look.usual)[:, None]
+            own = values[self.driver.row] * weight
+            others = group_sums(weight, shelf)[shelf] - weight
+            self.rivals = (group_sums(own, shelf)[shelf] - own) * divide(others > 1e-3 * weight, others, 0).astype(
+                np.float32
+            )
+
+    def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
+        name, origin, windows = self.name, rows.origin, self.look.grain.windows
+        row = self.driver.row[rows.series].astype(int)
+        now, lately, usual = (
+            filled(self.running.mean(row, origin - n + 1, origin)) for n in (windows[1], windows[4], windows[-1])
+        )
+        if not self.driver.known:
+            size = 1 if self.is_price else np.abs(usual) + 1e-6
+            shared = len(self.values) < len(self.driver.row) / 4 or len(self.values) <= 2
+            yield Feature(f"{name}: now", ((now - lately) / size).clip(-3, 3), "l" if shared else "lt", shared=shared)
+            yield Feature(
+                f"{name}: lately", ((lately - usual) / size).clip(-3, 3), "l" if shared else "lt", shared=shared
+            )
+            return
+        value, sign = at(self.values, row, rows.target), -self.is_price
+        yield Feature(name, value - usual if sign else value, "lt", sign)
+        yield Feature(f"{name}: against lately", value - lately, "lt", sign)
+        yield Feature(f"{name}: now", now - lately, "l")
+        if not sign:
+            yield Feature(f"{name}: just before", at(self.values, row, rows.target - 1), "lt")
+        if self.rivals is not None:
+            yield Feature(f"{name}: rivals", at(self.rivals, rows.series, rows.target), "lt")
+
+
+class Campaigns:
+    """How far into a promotion or event a period is, how much is left, and its warm-up and the dip after."""
+
+    def __init__(self, look: Lookback, name: str) -> None:
+        self.name, self.driver, self.look = f"driver {name}", look.panel.drivers[name], look
+        self.on = self.driver.values != 0
+        turns = np.diff(self.on, prepend=self.on[:, :1])
+        self.last, self.next = (
+            last_true(turns),
+            turns.shape[1] - 1 - last_true(np.roll(turns, -1)[:, ::-1])[:, ::-1] + 1,
+        )
+
+    def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
+        row, target, reach = self.driver.row[rows.series].astype(int), rows.target, self.look.grain.week
+        on, last = at(self.on, row, target), at(self.last, row, target)
+        since = np.where(last < 0, 99 * reach, target - last).astype(np.float32)
+        # Training must not see further into the plan than a forecast does.
+        turn = at(self.next, row, target)
+        until = np.where(turn > rows.origin + self.look.panel.horizon, 99 * reach, turn - target - 1).astype(np.float32)
+        early, late = np.exp(-1.5 * since / reach), np.exp(-1.5 * until / reach)
+        yield Feature(f"{self.name}: opening", early * on, "lt")
+        yield Feature(f"{self.name}: closing", late * on, "lt")
+        yield Feature(f"{self.name}: warm-up", late * ~on, "l")
+        yield Feature(f"{self.name}: dip after", early * ~on, "l")
+
+
+class Depth:
+    """The paid price against the list price."""
+
+    def __init__(self, look: Lookback, paid: str, listed: str) -> None:
+        self.name, self.paid, self.listed = f"driver {paid}", look.panel.drivers[paid], look.panel.drivers[listed]
+
+    def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
+        ratio = divide(self.paid.at(rows.series, rows.target), self.listed.at(rows.series, rows.target), 1)
+        yield Feature(f"{self.name}: depth", np.log(ratio.clip(0.1, 2)), "lt", -1)

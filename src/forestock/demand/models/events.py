@@ -1,0 +1,72 @@
+"""The lift of festivals and big events, day by day, with their run-up and recovery, learned across products."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forestock.arrays import Floats, Ints, blocks, divide, filled, group_sums
+from forestock.demand.panel import Panel
+from forestock.demand.windows import Running
+
+
+@dataclass(frozen=True)
+class EventLift:
+    periods: Ints
+    values: Floats  # series by those periods: the logarithm of the lift
+
+
+def find_event_lift(panel: Panel, sales: Floats, groupings: list[Ints]) -> EventLift | None:
+    """A past occurrence gets the lift that the other occurrences show, so that training sees an honest estimate.
+
+    `groupings` run from the whole panel to the finest groups; each is the prior of the next, and of each series.
+    """
+    holidays, length = panel.holidays, panel.length
+    periods = np.flatnonzero(holidays.near)
+    past, ordinary = periods[periods < length], np.flatnonzero(~holidays.near[:length])
+    if not len(past) or len(ordinary) < 8:
+        return None
+    ordinary = ordinary[:: len(ordinary) // 150 + 1]
+    columns = np.r_[past, ordinary]
+    expected = _without_events(panel, sales, columns)
+    known = np.isfinite(sales[:, columns] + expected)
+    weight = divide(1, np.sqrt(filled(expected).mean(1, keepdims=True)), 0)  # so that no giant speaks for all
+    sold, expected = (np.where(known, values * weight, 0) for values in (sales[:, columns], expected))
+    _, key = np.unique(holidays.festival[periods] * 100_000 + holidays.offset[periods], return_inverse=True)
+    # Which past periods inform which: the same day of the same event, in another year.
+    alike = ((key[: len(past), None] == key) & (past[:, None] != periods)).astype(np.float32)
+
+    lift, own = np.ones((len(panel), len(periods)), np.float32), slice(len(past), None)
+    for group in [*groupings, None]:
+        group = np.arange(len(panel)) if group is None else group
+        got, base = group_sums(sold, group), group_sums(expected, group)
+        noise = divide(((got - base)[:, own] ** 2).sum(1), base[:, own].sum(1), np.inf)[:, None] + 1e-6
+        got, prior = got[:, : len(past)] @ alike, lift[np.unique(group, return_index=True)[1]]
+        if len(got) < len(panel):  # members of a group may come from different coarser groups
+            prior = group_sums(lift, group) / np.bincount(group)[:, None].astype(np.float32)
+        base = base[:, : len(past)] @ alike * prior
+        change = divide(got - base, base, 0)
+        doubt = divide(noise * np.maximum(prior, 1), base, np.inf).clip(0, 1e6)
+        # How much the groups differ on that day. Among few, only a plain effect counts.
+        variety = divide((change**2 / doubt - 2).clip(-3, 10).sum(0), (1 / doubt).sum(0), 0).clip(0)
+        variety = variety * 0.5 if len(got) > 8 else (change**2 - 8 * doubt).clip(0)
+        change = change.clip(-0.95, 20 if len(got) == 1 else 2)
+        lift *= (1 + change * variety / (variety + doubt))[group].astype(np.float32)
+    return EventLift(periods, np.log(lift.clip(0.03, 30)))
+
+
+def _without_events(panel: Panel, sales: Floats, columns: Ints) -> Floats:
+    """What some periods would have sold, going by the ordinary ones around them."""
+    week, reach = panel.grain.week, 4 * panel.grain.week
+    ordinary = np.where(panel.holidays.near[: panel.length], np.float32(np.nan), sales)
+    pattern = np.ones_like(sales)
+    if week > 1:
+        cut = blocks(ordinary, week)
+        sums, counts = filled(cut).sum(1), (cut == cut).sum(1)
+        level = divide(sums.sum(1), counts.sum(1), 0)[:, None]
+        pattern = divide(sums + 3 * level, (counts + 3) * level, 1).astype(np.float32)[
+            :, (np.arange(panel.length) - panel.length) % week
+        ]
+    return (
+        Running(ordinary, pattern).mean(np.arange(len(panel))[:, None], columns - reach, columns + reach)
+        * pattern[:, columns]
+    )

@@ -1,0 +1,100 @@
+"""How much each known driver lifts each series: a log-linear regression, pooled as far as the series agree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forestock.arrays import Floats, Ints, divide, filled, group_sums, mean
+from forestock.demand.panel import PRICES, Driver, Panel
+
+MOST_TERMS = 12
+
+
+@dataclass(frozen=True)
+class Term:
+    driver: str
+    values: Floats  # the driver's rows by periods; 0 in an ordinary period
+    row: Ints
+    slope: Floats  # for each series
+
+    def effect(self) -> Floats:
+        """The logarithm of its lift, for each series and period."""
+        return self.values[self.row] * self.slope[:, None]
+
+
+def encoded(driver: Driver, length: int) -> list[Floats]:
+    """A driver as regressors: prices by their logarithm, labels as a flag each, other numbers standardised."""
+    values, past = driver.values, driver.values[:, :length]
+    if driver.labels:
+        periods = [(past == code).any(0).sum() for code in range(1, min(len(driver.labels), 6))]
+        flags = [values == code for code, seen in enumerate(periods, 1) if seen >= 8]
+        if driver.role == "promotion" and past.any():  # any promotion, and then how the rarer types differ from it
+            flags = [values > 0, *flags[1:]]
+        return [flag.astype(np.float32) for flag in flags]
+    if driver.role in PRICES and (values > 0).all():
+        return [np.log(values / past.mean(1, keepdims=True))] if np.ptp(past, axis=1).any() else []
+    low, high = past.min(), past.max()
+    if low == high:
+        return []
+    # Beyond what was ever seen, a straight line is not to be trusted.
+    values = values.clip(low - (high - low) / 2, high + (high - low) / 2)
+    if driver.role in ("promotion", "event") or (low, high) == (0, 1):
+        return [(values - low) / (high - low)]
+    return [(values - past.mean(1, keepdims=True)) / (4 * past.std())]
+
+
+def find_lifts(panel: Panel, drivers: tuple[str, ...], groupings: list[Ints]) -> list[Term]:
+    """`groupings` run from the whole panel to the finest groups."""
+    named = [(name, x) for name in drivers if name in panel.drivers for x in encoded(panel.drivers[name], panel.length)]
+    if not (named := named[:MOST_TERMS]):
+        return []
+    grain, size = panel.grain, len(named)
+    # Each period is compared with its like nearby: the same weekday in the weeks around.
+    cycle = grain.week
+    span = cycle * min(grain.block // cycle, 13)
+    used = slice(max(panel.length - min(3 * grain.year, grain.memory), 0) if grain.year > 12 else 0, panel.length)
+    sales = panel.sales[:, used]
+    pad = -sales.shape[1] % span
+    known = np.pad(sales == sales, ((0, 0), (pad, 0))).reshape(len(panel), -1, span // cycle, cycle)
+    ones = np.ones((1, span // cycle), np.float32)
+    share = 1 / np.maximum(ones @ known.astype(np.float32), 1)
+
+    def deviations(values: Floats) -> Floats:
+        values = np.pad(values, ((0, 0), (pad, 0))).reshape(known.shape) * known
+        return np.asarray((values - ones @ values * share) * known).reshape(len(panel), -1)
+
+    level, sold = filled(mean(sales)), filled(sales)
+    selling = divide((sold > 0).sum(1), (sales == sales).sum(1), 1)
+    floor = (0.02 * level + divide(level, selling, 0) * (1 - selling) + 1e-9).astype(np.float32)[:, None]
+    y = deviations(np.log(sold + floor)) * (1 + divide(floor, level[:, None], 0)).clip(1, 5).astype(np.float32)
+    x = np.stack([deviations(values[:, used][panel.drivers[name].row]) for name, values in named], 1)
+    xx, xy = (x @ x.transpose(0, 2, 1)).astype(float), (x @ y[..., None])[..., 0].astype(float)
+    yy, periods = np.einsum("ij,ij->i", y, y).astype(float), known.sum((1, 2, 3))
+
+    # From all series, to groups, to each series: every level is the prior of the next.
+    slopes = np.zeros((len(panel), size))
+    for group in [*groupings, np.arange(len(panel))]:
+        residual = xy - (xx @ slopes[..., None])[..., 0]
+        noise = (yy - ((xy + residual) * slopes).sum(1) + 0.1) / (periods + 1) + 1e-4
+        weight = divide(level > 0, noise * 2, 0)
+        information = group_sums((xx * weight[:, None, None]), group).astype(float)
+        score = group_sums(residual * weight[:, None], group).astype(float)
+        diagonal = np.einsum("gkk->gk", information)
+        if group.any():  # how much the groups really differ, by the method of moments
+            excess = (divide(score**2, diagonal, 1) - 1).sum(0)
+            variance = divide(excess, diagonal.sum(0), 0).clip(1e-4, 1) * 2
+        else:
+            variance = np.full(size, 4.0 if not slopes.any() else 1e-9)
+        slopes += np.linalg.solve(information + np.diag(1 / variance), score[..., None])[group, :, 0]
+    terms = []
+    for slope, (name, values) in zip(slopes.T, named, strict=True):
+        own_price = panel.drivers[name].role in PRICES
+        terms.append(
+            Term(
+                name,
+                values,
+                panel.drivers[name].row,
+                (slope.clip(-6, 0) if own_price else slope.clip(-4, 4)).astype(np.float32),
+            )
+        )
+    return terms

@@ -1,0 +1,113 @@
+"""All that can be known of a history from any origin."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from forestock.arrays import Floats, Ints, divide, filled, group_sums, mean
+from forestock.demand.models.events import find_event_lift
+from forestock.demand.models.lift import find_lifts
+from forestock.demand.models.rows import Rows, at
+from forestock.demand.models.seasons import cycle_index, year_profile
+from forestock.demand.panel import Panel
+from forestock.demand.windows import Running
+
+
+@dataclass(frozen=True)
+class Pool:
+    """What groups of series did together."""
+
+    group: Ints
+    level: Running  # the sales of an average member
+    year: Running
+
+
+class Lookback:
+    """Sales are split into lift x season x level, where the lift is that of the known drivers and of events."""
+
+    def __init__(
+        self, panel: Panel, groupings: tuple[str, ...] = (), drivers: tuple[str, ...] = (), events: bool = False
+    ) -> None:
+        self.panel, self.grain = panel, panel.grain
+        self.groupings = [panel.groups(), *map(panel.groups, groupings)]
+        self.terms = find_lifts(panel, drivers, self.groupings)
+        sales = panel.sales if panel.smoothed is None else panel.smoothed
+        self.lift = np.exp(np.clip(sum(term.effect() for term in self.terms), -4, 4)) if self.terms else None
+        self.base = sales if self.lift is None else sales / self.lift[:, : panel.length]
+        self.events = find_event_lift(panel, self.base, self.groupings) if events else None
+        self.event_lift = None
+        if self.events:
+            self.event_lift = np.ones((len(panel), panel.length + panel.horizon), np.float32)
+            self.event_lift[:, self.events.periods] = np.exp(self.events.values)
+            self.base = self.base / self.event_lift[:, : panel.length]
+        self.usual = filled(mean(self.base))
+        self.noise = self._noise()
+        self.chance = 15 * self.noise * divide((sales == 0).sum(1), (sales == sales).sum(1), 0).astype(np.float32)
+        self.peers = np.zeros(len(panel), np.float32)  # the usual level in the finest group that has one
+        for group in self.groupings:
+            typical = divide(np.bincount(group, self.usual), np.bincount(group, self.usual > 0))
+            self.peers = filled(typical[group].astype(np.float32), self.peers)
+        # Shifted by a cycle, so that a period has the index as it was known before that period.
+        cycle = self.grain.cycle
+        self.index = np.ones((len(panel), panel.length + cycle), np.float32)
+        if cycle > 1:
+            self.index[:, cycle:] = cycle_index(self.base, panel.first, self.noise, cycle)
+        self.weights = self.index[:, : panel.length]
+        self.level = Running(self.base, self.weights)
+
+    def _noise(self) -> Floats:
+        """Variance over mean, apart from trend and season: about 1 for counts that come by chance."""
+        recent = self.base[:, -max(2 * self.grain.year, 48) :]
+        squares = [mean((recent[:, lag:] - recent[:, :-lag]) ** 2) for lag in {1, self.grain.cycle}]
+        noise = divide(np.fmin.reduce(squares) / 2, mean(recent))
+        return np.maximum(filled(noise, 0.2 * self.usual), 1e-4 * self.usual + 1e-9).astype(np.float32)
+
+    def season(self, rows: Rows) -> Floats:
+        cycle = self.grain.cycle
+        return at(self.index, rows.series, rows.target + cycle * (1 + -rows.step // cycle))
+
+    def lifted(self, rows: Rows) -> Floats:
+        lifts = [at(lift, rows.series, rows.target) for lift in (self.lift, self.event_lift) if lift is not None]
+        return np.asarray(np.prod([np.ones(len(rows), np.float32), *lifts], 0))
+
+    @cached_property
+    def year(self) -> Running:
+        return year_profile(self.base, self.weights, self.panel.first, self.panel)
+
+    @cached_property
+    def pools(self) -> list[Pool]:
+        """The whole panel, then each grouping. In a yearly profile, a member counts by the square root of its size."""
+        size = np.sqrt(self.usual)[:, None]
+        sold, seen = filled(self.base), (self.base == self.base) * self.weights
+        shares, exposure = sold * divide(1, size, 0), seen * size
+        pools = []
+        for group in self.groupings:
+            values, weights = group_sums(shares, group), group_sums(exposure, group)
+            unit = divide(1, weights.max(1, keepdims=True), 0)
+            values, weights = np.where(weights > 0, values * unit, np.nan), weights * unit
+            level = Running(group_sums(sold, group), group_sums(seen, group))
+            pools.append(Pool(group, level, year_profile(values, weights, (weights > 0).argmax(1), self.panel)))
+        return pools
+
+    def since(self, rows: Rows, periods: int) -> Ints:
+        """The first period of a window that ends at the origin."""
+        return rows.origin - (periods - 1)
+
+    def window(self, rows: Rows, periods: int) -> tuple[Floats, Floats]:
+        return self.level.sums(rows.series, self.since(rows, periods), rows.origin)
+
+    def scale(self, rows: Rows) -> Floats:
+        """The level at the origin, never zero. A series with no history takes that of its kind."""
+        sums, weights = self.window(rows, self.panel.length)
+        peers = self.peers[rows.series] + 1e-6
+        level = divide(sums + np.minimum(peers, 1) * (sums == 0), weights, peers)
+        *_, short, middle, long = self.grain.windows
+        for periods, share in ((long, 0.9), (middle, 0.8), (short, 0.5)):
+            sums, weights = self.window(rows, periods)
+            # A slow seller's window counts as far as it holds enough sales to tell a change from chance.
+            evidence = np.maximum(weights * level, sums)
+            level = level + np.minimum(share, divide(evidence, evidence + self.chance[rows.series], 0)) * (
+                divide(sums, weights, level) - level
+            )
+        return np.maximum(level, 1e-9).astype(np.float32)

@@ -1,0 +1,90 @@
+"""A forecast with its labels and dates: what becomes a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Floats, Ints, divide
+from forestock.demand.calendar import GRAINS, Calendar
+from forestock.demand.distribution import Forecast
+from forestock.messages import InputError, unknown
+from forestock.scores import column_of
+
+SPANS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
+
+
+@dataclass(frozen=True)
+class Outlook:
+    labels: pl.DataFrame  # a row for each series; no columns if there is only one
+    dates: pl.DataFrame  # a row for each period; no columns for a total over the horizon
+    forecast: Forecast
+    value: Floats | None = None  # the mean in money
+
+    def head(self, periods: int) -> "Outlook":
+        forecast = replace(self.forecast, mean=self.forecast.mean[:, :periods], grid=self.forecast.grid[:, :periods])
+        return Outlook(
+            self.labels, self.dates.head(periods), forecast, None if self.value is None else self.value[:, :periods]
+        )
+
+    def over_time(self, starts: Ints, dates: pl.DataFrame) -> "Outlook":
+        value = None if self.value is None else np.add.reduceat(self.value, starts, 1)
+        return replace(self, dates=dates, forecast=self.forecast.over_time(starts), value=value)
+
+    def total(self) -> "Outlook":
+        return self.over_time(np.zeros(1, int), pl.DataFrame())
+
+    def rolled_up(self, span: str) -> "Outlook":
+        """`periods` says how many periods each row sums, since the first and the last may be parts."""
+        spans = (
+            self.dates.select(pl.col("date").dt.truncate(SPANS[span]).cast(pl.Date))
+            .group_by("date", maintain_order=True)
+            .len("periods")
+        )
+        return self.over_time(np.r_[0, spans["periods"].to_numpy().cumsum()[:-1]].astype(int), spans)
+
+    def table(self, levels: Sequence[float]) -> pl.DataFrame:
+        mean = self.forecast.mean
+        series, periods = np.divmod(np.arange(mean.size), mean.shape[1])
+        quantiles = self.forecast.quantiles(levels).reshape(mean.size, -1)
+        numbers = {"mean": mean.ravel()} | {column_of(level): quantiles[:, i] for i, level in enumerate(levels)}
+        if self.value is not None:
+            price = divide(self.value, mean, 0).ravel()
+            numbers |= {f"value_{name}": column * price for name, column in numbers.items()}
+        labels = [
+            *(column.gather(series) for column in self.labels),
+            *(column.gather(periods) for column in self.dates),
+        ]
+        return pl.DataFrame([*labels, *(pl.Series(name, _tidy(column)) for name, column in numbers.items())])
+
+
+def _tidy(values: Floats) -> Floats:
+    """Single precision as the decimal that it stands for: 0.3, not 0.30000001192."""
+    scale = 10.0 ** (6 - np.log10(np.maximum(values, 1)).astype(np.int8).clip(0, 6))
+    return np.asarray(np.rint(values * scale) / scale)
+
+
+def check_span(span: str, calendar: Calendar) -> None:
+    if span not in SPANS:
+        raise unknown("span to roll up to", span, SPANS)
+    if span in GRAINS and GRAINS[span].hours <= calendar.grain.hours:
+        raise InputError(
+            f"The forecast is by {calendar.every}, so it cannot be rolled up to {span}s.", "Choose a longer span."
+        )
+
+
+def widened(table: pl.DataFrame) -> pl.DataFrame:
+    """A column for each date, and a row for each series and measure."""
+    place = table.columns.index("date")
+    labels, measures = table.columns[:place], [c for c in table.columns[place + 1 :] if c != "periods"]
+    text = pl.col("date").dt.to_string("%Y-%m-%d" if table["date"].dtype == pl.Date else "%Y-%m-%d %H:%M")
+    dates = table.select(text).to_series().unique(maintain_order=True)
+    numbers = (
+        table.select(measures).to_numpy().reshape(-1, len(dates), len(measures)).swapaxes(1, 2).reshape(-1, len(dates))
+    )
+    rows = np.arange(len(numbers))
+    columns = [table[label].gather(rows // len(measures) * len(dates)) for label in labels]
+    return pl.DataFrame(
+        [*columns, pl.Series("measure", measures).gather(rows % len(measures)), *map(pl.Series, dates, numbers.T)]
+    )

@@ -1,0 +1,133 @@
+"""The sales of many series on one calendar, with all that is known about them."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Bools, Floats, Ints
+from forestock.demand.calendar import Calendar, Grain
+from forestock.demand.festivals import Festival, Holidays, place_holidays
+from forestock.messages import some
+
+PRICES = ("price", "list_price")
+
+
+@dataclass(frozen=True)
+class Driver:
+    """Something that varies over time and may move sales. Series that share its values share a row."""
+
+    role: str
+    known: bool  # ahead of time
+    values: Floats  # rows by periods, NaN where not given
+    row: Ints  # of each series
+    labels: tuple[str, ...] = ()  # if there are any, values are indexes into them
+
+    def full(self) -> Floats:
+        """A row for each series."""
+        return self.values[self.row]
+
+    def at(self, series: Ints, periods: Ints) -> Floats:
+        return self.values.ravel().take(self.row[series].astype(np.int64) * self.values.shape[1] + periods)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Matrices have a row for each series. Sales end with the history; drivers and `closed` run on over the horizon."""
+
+    series: pl.DataFrame  # the keys, then the attributes
+    keys: tuple[str, ...]
+    calendar: Calendar
+    sales: Floats  # NaN where unknown, and before a series starts
+    horizon: int = 0
+    drivers: dict[str, Driver] = field(default_factory=dict)
+    country: str | None = None
+    events: tuple[Festival, ...] = ()  # the user's own
+    sold_out: Bools | None = None  # sales are only a lower bound on demand
+    lines: Floats | None = None  # of a transaction log: how many lines each period has
+    largest: Floats | None = None  # and the largest of them
+    whole: Bools | None = None  # set by cleaning: for each series, whether it sells in whole units
+    closed: Bools | None = None  # set by cleaning: nothing can sell
+    smoothed: Floats | None = None  # set by cleaning: sales with their peaks damped, to judge levels by
+
+    def __len__(self) -> int:
+        return len(self.sales)
+
+    @property
+    def length(self) -> int:
+        return int(self.sales.shape[1])
+
+    @property
+    def grain(self) -> Grain:
+        return self.calendar.grain
+
+    @property
+    def block(self) -> int:
+        return min(self.grain.block, self.length)
+
+    @cached_property
+    def first(self) -> Ints:
+        """The first known period of each series, or the length of the history if there is none."""
+        known = self.sales == self.sales
+        return np.where(known.any(1), known.argmax(1), self.length)
+
+    @cached_property
+    def holidays(self) -> Holidays:
+        return place_holidays(self.calendar, self.length + self.horizon, self.country, self.events)
+
+    def short(self) -> Bools:
+        """The series with too little history to stand on their own."""
+        return np.asarray((self.sales == self.sales).sum(1) < self.grain.windows[3])
+
+    def knowing(self, names: list[str]) -> "Panel":
+        """With just these drivers known ahead."""
+        return replace(self, drivers={name: replace(one, known=name in names) for name, one in self.drivers.items()})
+
+    def take(self, series: Ints | slice) -> "Panel":
+        drivers = {}
+        for name, driver in self.drivers.items():
+            used, row = np.unique(driver.row[series], return_inverse=True)
+            drivers[name] = replace(driver, values=driver.values[used], row=row)
+        rows = self.series[series] if self.series.width else self.series
+        whole = None if self.whole is None else self.whole[series]
+        return replace(
+            self, series=rows, drivers=drivers, whole=whole, **self._matrices(series, slice(None), slice(None))
+        )
+
+    def between(self, start: int, stop: int, horizon: int) -> "Panel":
+        """The history from `start` up to `stop`. Of what follows, only the drivers that are known ahead remain."""
+        drivers = {}
+        for name, driver in self.drivers.items():
+            values = np.full((len(driver.values), stop + horizon - start), np.nan, np.float32)
+            visible = driver.values[:, start : stop + horizon * driver.known]
+            values[:, : visible.shape[1]] = visible
+            drivers[name] = replace(driver, values=values)
+        matrices = self._matrices(slice(None), slice(start, stop), slice(start, stop + horizon))
+        return replace(self, calendar=self.calendar.moved(start), horizon=horizon, drivers=drivers, **matrices)
+
+    def _matrices(self, rows: Ints | slice, past: slice, whole: slice) -> dict[str, Any]:
+        spans = {"sales": past, "sold_out": past, "lines": past, "largest": past, "smoothed": past, "closed": whole}
+        return {name: matrix[rows, span] for name, span in spans.items() if (matrix := getattr(self, name)) is not None}
+
+    def groups(self, *columns: str) -> Ints:
+        """A number for each series, shared by those that agree in these keys or attributes."""
+        if not columns:
+            return np.zeros(len(self), int)
+        return self.series.select(pl.struct(columns).rank("dense")).to_series().to_numpy().astype(int) - 1
+
+    def names(self, series: Any = slice(None)) -> list[str]:
+        if not self.keys:
+            return ["all sales"] * len(np.arange(len(self))[series])
+        return self.series[series].select(pl.concat_str(self.keys, separator=" / ")).to_series().to_list()
+
+    def some(self, mask: Bools) -> str:
+        """The first few series of a mask, for a message."""
+        return some(self.names(np.flatnonzero(mask)[:3]), int(mask.sum()), most=3)
+
+    def rows(self, series: Ints, periods: Ints | None = None, **values: Any) -> pl.DataFrame:
+        """A table of the keys of these series, the dates of these periods, and more columns."""
+        dates = [] if periods is None else [self.calendar.dates(periods)]
+        more = [pl.Series(name, column, nan_to_null=True) for name, column in values.items()]
+        return pl.DataFrame([*(self.series[key].gather(series) for key in self.keys), *dates, *more])

@@ -1,0 +1,105 @@
+"""What is fixed for a series: category, brand, launch date."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Bools
+from forestock.demand.panel import Panel
+from forestock.demand.reading.keys import identify, match, one_spelling, shared_columns
+from forestock.messages import Note, count, some
+from forestock.tables import UNKNOWN, Table, roles
+from forestock.tables.layout import without_remarks
+from forestock.tables.table import Coded
+
+RECENT = np.timedelta64(90, "D")
+
+
+def with_attributes(panel: Panel, tables: list[Table], respell: bool, notes: list[Note]) -> Panel:
+    joins = [_prepared(panel, table) for table in tables]
+    for table, on, labels, values in joins:
+        panel = _with_launches(panel, on, labels, values, notes)
+        notes += table.notes
+    series = panel.series
+    for table, on, labels, values in joins:
+        row = match(series.select(on), labels)
+        if (row < 0).all():
+            cause = f"None of its labels, such as {' / '.join(labels.row(0))}, is in the sales."
+            raise table.error(cause, "Write the keys as the sales file does.")
+        if (row < 0).any():
+            notes.append(
+                Note("attributes", f"{table.name} has no row for {(row < 0).sum():,} series: {panel.some(row < 0)}.")
+            )
+        for column in values.select(pl.all().gather(pl.Series(row).replace(-1, None))):
+            if column.name not in series.columns:
+                series = series.with_columns(column)
+            elif column.name not in panel.keys:  # both products and stores may have a launch date
+                both = pl.max_horizontal if roles.role_of(column.name) == "launch" else pl.coalesce
+                same = column.dtype == series[column.name].dtype
+                series = series.with_columns(
+                    both(column.name, column) if same else column.alias(f"{on[0]} {column.name}")
+                )
+    for column in series.drop(panel.keys).select(pl.col(pl.String)):
+        coded = Coded.of(column)
+        coded = Coded(coded.values.alias(column.name), coded.codes)
+        series = series.with_columns(coded.spread(one_spelling(coded, notes) if respell else None).fill_null(UNKNOWN))
+    if found := series.drop(panel.keys).columns:
+        notes.append(Note("attributes", f"Attributes: {some(found, most=8)}.", "--attributes"))
+    return replace(panel, series=series)
+
+
+def _prepared(panel: Panel, table: Table) -> tuple[Table, list[str], pl.DataFrame, pl.DataFrame]:
+    """The table, our keys that it has, its distinct labels for them, and its values for each."""
+    on = shared_columns(table, panel.keys)
+    if not on or not len(table):
+        cause = (
+            f"It has none of the sales' keys ({some(panel.keys) or 'there are none'})."
+            if len(table)
+            else "It has no rows."
+        )
+        raise table.error(
+            cause, "Give it a row for each product or location, under the header that the sales file uses."
+        )
+    table = without_remarks(table, table.cells.select(pl.all_horizontal(pl.col(on.values()).is_not_null())).to_series())
+    labels, row = identify(table, list(on.values()))
+    values = pl.DataFrame([table.converted(column) for column in table.columns if column not in on.values()])
+    _, first = np.unique(row, return_index=True)
+    for column in values:
+        if (differs := column.ne_missing(column.gather(first[row]))).any():
+            index = int(differs.arg_true()[0])
+            cause = f'"{" / ".join(labels.row(row[index]))}" is listed again with another "{column.name}".'
+            raise table.error(cause, "Keep one row for each. What changes over time belongs in --drivers.", index)
+    return table, list(on), labels, values[first] if values.width else values
+
+
+def _with_launches(panel: Panel, on: list[str], labels: pl.DataFrame, values: pl.DataFrame, notes: list[Note]) -> Panel:
+    """A new product comes to every location that still sells, and a new location gets every such product."""
+    launch = next((values[c] for c in roles.having(values.columns, "launch") if values[c].dtype == pl.Datetime), None)
+    if launch is None:
+        return panel
+    new = launch.to_numpy() >= panel.calendar.starts(panel.length) - RECENT
+    row = match(panel.series.select(on), labels)
+    new[row[row >= 0]] = False
+    if not new.any():
+        return panel
+    added = labels.filter(new).rename(dict(zip(labels.columns, on, strict=True)))
+    if rest := [key for key in panel.keys if key not in on]:
+        selling: Bools = (panel.sales[:, -panel.grain.block :] > 0).any(1) | (panel.first == panel.length)
+        added = added.join(panel.series.filter(selling).select(rest).unique(maintain_order=True), how="cross")
+    grown = panel.take(np.r_[np.arange(len(panel)), np.zeros(len(added), int)])
+    for matrix in (grown.sales, grown.lines, grown.largest, grown.sold_out):
+        if matrix is not None:
+            matrix[len(panel) :] = False if matrix is grown.sold_out else np.nan
+    drivers = {
+        name: replace(
+            one,
+            values=np.pad(one.values, ((0, 1), (0, 0)), constant_values=np.nan),
+            row=np.r_[one.row, np.full(len(added), len(one.values))],
+        )
+        for name, one in panel.drivers.items()
+    }
+    grown = replace(grown, series=pl.concat([panel.series, added], how="diagonal"), drivers=drivers)
+    text = f"{count(len(added), 'series')} with a launch date and no sales yet: {grown.some(np.arange(len(grown)) >= len(panel))}."
+    notes.append(Note("launches", text, "--attributes"))
+    return grown

@@ -1,0 +1,193 @@
+"""Prices, promotions, weather and the like, from any table to matrices on the sales' calendar."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Bools, Floats, Ints, divide, filled, last_true
+from forestock.demand.panel import Driver, Panel
+from forestock.demand.reading.keys import identify, match, one_spelling, shared_columns
+from forestock.demand.reading.periods import periods_of, spacing, times_of
+from forestock.messages import Note, count, some, unknown
+from forestock.tables import Table, roles
+from forestock.tables.wide import dated
+
+MAX_HORIZON = 10_000
+NONE = "(none)"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Where each row of a table falls in a matrix. Rows outside it are ignored."""
+
+    row: Ints
+    period: Ints
+    rows: int
+    periods: int
+
+    @cached_property
+    def flat(self) -> Ints:
+        flat = self.row.astype(np.int64)
+        flat *= self.periods
+        flat += self.period
+        if self.period.min() < 0 or self.period.max() >= self.periods:
+            flat[(self.period < 0) | (self.period >= self.periods)] = self.rows * self.periods
+        return flat
+
+    def _shaped(self, flat: Floats) -> Floats:
+        return flat[: self.rows * self.periods].reshape(self.rows, self.periods)
+
+    def sums(self, values: Floats | Bools | None = None) -> Floats:
+        return self._shaped(np.bincount(self.flat, values, self.rows * self.periods))  # type: ignore[arg-type]
+
+    @cached_property
+    def counts(self) -> Floats:
+        return self.sums()
+
+    def means(self, values: Floats) -> Floats:
+        known = values == values
+        return divide(self.sums(filled(values)), self.counts if known.all() else self.sums(known)).astype(np.float32)
+
+    def largest(self, values: Floats) -> Floats:
+        largest = np.full(self.rows * self.periods + 1, np.nan, np.float32)
+        np.fmax.at(largest, self.flat, values.astype(np.float32))
+        return self._shaped(largest)
+
+    def fixed(self, codes: Ints) -> Ints | None:
+        """One of the table's rows for each row of the matrix, if the codes never vary within them."""
+        example = np.zeros(self.rows, np.int64)
+        example[self.row] = np.arange(len(codes))
+        return example if (codes[example][self.row] == codes).all() else None
+
+    def sold_out(self, table: Table, column: str) -> Bools:
+        flags = table.numbers(column).to_numpy()
+        return self.sums(flags == 0 if roles.role_of(column) == "in_stock" else flags > 0) > 0
+
+
+def to_driver(table: Table, column: str, cells: Cells, row: Ints, length: int) -> Driver:
+    """Rows that share a period are averaged; among labels, the rarest is the one that tells."""
+    labels: tuple[str, ...] = ()
+    if table.is_numeric(column):
+        values = cells.means(table.numbers(column).to_numpy())
+    else:
+        coded = table.labels(column)
+        text = one_spelling(coded, []).fill_null(NONE)
+        rows = (
+            pl.DataFrame({"label": text, "rows": np.bincount(coded.codes, minlength=len(text))}).group_by("label").sum()
+        )
+        labels = tuple(rows.sort("rows", "label", descending=[True, False])["label"])
+        values = cells.largest(text.replace_strict(labels, range(len(labels))).to_numpy().take(coded.codes))
+    return Driver(roles.role_of(column), bool((values[:, length:] == values[:, length:]).any()), values, row, labels)
+
+
+def with_drivers(panel: Panel, tables: list[Table], known: list[str], date: str | None, notes: list[Note]) -> Panel:
+    # In the sales file, the rest of an unfinished period is not a plan.
+    drivers = {
+        name: replace(one, known=one.known and not _only_unfinished(one, panel, notes))
+        for name, one in panel.drivers.items()
+    }
+    for table in tables:
+        found, sold_out = _read(panel, table, date, notes)
+        for name, driver in found.items():
+            name = roles.same_header(name, drivers) or name
+            drivers[name] = _overlaid(drivers[name], driver) if name in drivers else driver
+        if sold_out is not None:
+            panel = replace(panel, sold_out=sold_out if panel.sold_out is None else sold_out | panel.sold_out)
+        notes += table.notes
+    for wanted in known:
+        if (name := roles.same_header(wanted, drivers)) is None:
+            raise unknown("driver", wanted, drivers)
+        drivers[name] = replace(drivers[name], known=True)
+    for is_known, text in ((True, "Known ahead"), (False, "Known only for the past")):
+        if listed := [name for name, driver in drivers.items() if driver.known == is_known]:
+            notes.append(Note("drivers", f"{text}: {some(listed, most=10)}.", "--known"))
+    return replace(panel, drivers=drivers)
+
+
+def _only_unfinished(driver: Driver, panel: Panel, notes: list[Note]) -> bool:
+    return any(note.topic == "unfinished" for note in notes) and bool(
+        np.isnan(driver.values[:, panel.length + 1 :]).all()
+    )
+
+
+def _read(panel: Panel, table: Table, date: str | None, notes: list[Note]) -> tuple[dict[str, Driver], Bools | None]:
+    stem = table.parts[0].rpartition("#")[2].replace("\\", "/").rpartition("/")[2].partition(".")[0]
+    table, date = dated(table, date if date and roles.same_header(date, table.columns) else None, value=stem)
+    on = shared_columns(table, panel.series.select(pl.col(pl.String)).columns)
+    on = (
+        {key: on[key] for key in panel.keys if key in on} | on
+        if not on.keys() >= set(panel.keys)
+        else {k: on[k] for k in panel.keys}
+    )
+    theirs, their_row = identify(table, list(on.values()))
+    rows = max(len(theirs), 1)
+    row = match(panel.series.select(list(on)), theirs) if on else np.zeros(len(panel), int)
+    if (row < 0).all():
+        cause = f"None of its {' and '.join(on.values())} labels, such as {' / '.join(theirs.row(0))}, is in the sales."
+        raise table.error(cause, "Write the keys as the sales file does.")
+    if len(strangers := np.setdiff1d(np.arange(rows), row)):
+        listed = some((" / ".join(labels) for labels in theirs[strangers].iter_rows()), len(strangers), most=3)
+        notes.append(
+            Note("drivers", f"{table.name}: no sales for {count(len(strangers), 'label')}, left out: {listed}.")
+        )
+
+    stamps = table.dates(date)
+    times = times_of(stamps)
+    found = spacing(times)
+    period = periods_of(panel.calendar, times, found)
+    if not ((period >= 0) & (period < panel.length + MAX_HORIZON)).any():
+        raise table.error(
+            "None of its dates is within or after those of the sales.", "Check the years, and --date-format."
+        )
+    reach = {"day": 24, "week": 168, "month": 744}.get(found, 0) // panel.grain.hours * (found != panel.calendar.every)
+    last = period[period < panel.length + MAX_HORIZON].max()
+    # Series that the table does not name get its last row, which is empty.
+    cells = Cells(their_row, period.take(stamps.codes), rows + 1, max(int(last) + max(reach, 1), panel.length))
+    row = np.where(row < 0, rows, row)
+
+    drivers, sold_out = {}, None
+    for column in table.columns:
+        if (
+            column in (date, *on.values())
+            or roles.role_of(column) in roles.TIME_ROLES
+            or roles.same_header(column, panel.series.columns)
+        ):
+            continue
+        if roles.role_of(column) in ("in_stock", "out_of_stock"):
+            sold_out = cells.sold_out(table, column)[row, : panel.length]
+        elif roles.role_of(column) in ("location", "product") and not table.is_numeric(column):
+            if cells.fixed(table.labels(column).codes) is None:
+                raise table.error(
+                    f'Its rows differ by "{column}", which the sales do not have.',
+                    "Add it to --keys, or keep one row for each date.",
+                )
+        else:
+            driver = to_driver(table, column, cells, row, panel.length)
+            # A list of days that all happen to be Mondays is not weekly; a weekly plan has its ordinary weeks too.
+            if reach > 1 and (found == "day" or (len(table.coded(column).values) > 1 and not driver.labels)):
+                driver = replace(driver, values=_held(driver.values, reach))
+            drivers[column] = driver
+    if not drivers and sold_out is None:
+        raise table.error("It has dates but no values.", "Add a column such as promo or price.")
+    return drivers, sold_out
+
+
+def _held(values: Floats, periods: int) -> Floats:
+    """A day's or week's value, for each of its shorter periods."""
+    last = last_true(values == values)
+    return np.where(np.arange(values.shape[1]) - last < periods, np.take_along_axis(values, last.clip(0), 1), np.nan)
+
+
+def _overlaid(under: Driver, over: Driver) -> Driver:
+    """One driver from two tables, such as past prices in the sales and planned ones in a file."""
+    labels = tuple(dict.fromkeys(under.labels + over.labels))
+    top = over.full()
+    if over.labels:
+        top = np.array([*map(labels.index, over.labels), np.nan], np.float32)[filled(top, -1).astype(int)]
+    width = max(under.values.shape[1], top.shape[1])
+    bottom, top = (
+        np.pad(part, ((0, 0), (0, width - part.shape[1])), constant_values=np.nan) for part in (under.full(), top)
+    )
+    return Driver(over.role, under.known or over.known, filled(top, bottom), np.arange(len(top)), labels)

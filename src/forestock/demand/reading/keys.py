@@ -1,0 +1,98 @@
+"""From labels in rows to numbered series, and from other tables' labels to those."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Ints
+from forestock.messages import Note, count, some
+from forestock.tables import UNKNOWN, Table, roles
+from forestock.tables.table import Coded, renumber
+
+
+def folded(labels: pl.Series) -> pl.Series:
+    return labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+
+
+def one_spelling(labels: Coded, notes: list[Note]) -> pl.Series:
+    """The distinct labels, with those that differ only in case or spacing spelt the most common way."""
+    text = labels.values
+    # Generated identifiers such as aB3xK9qZ may really differ in case alone.
+    generated = (
+        text.str.contains(r"^[A-Za-z0-9]{8,}$") & text.str.contains(r"\d[A-Za-z]") & text.str.contains("[a-z][A-Z]")
+    )
+    alike = text.zip_with(generated.fill_null(False), folded(text))
+    if alike.n_unique() == text.n_unique():
+        return text
+    frame = pl.DataFrame({"before": text, "alike": alike, "rows": np.bincount(labels.codes, minlength=len(text))})
+    frame = frame.with_columns(
+        after=pl.col("before").sort_by("rows", "before", descending=[True, False]).first().over("alike")
+    )
+    changed = (
+        frame.filter(pl.col("before") != pl.col("after"))
+        .select("before", "after", column=pl.lit(text.name))
+        .unique()
+        .sort("before")
+    )
+    examples = some(f'"{before}" is "{after}"' for before, after, _ in changed.rows())
+    notes.append(
+        Note(
+            "labels",
+            f'{count(len(changed), "label")} in "{text.name}" respelt: {examples}.',
+            "--skip labels",
+            lambda: changed,
+        )
+    )
+    return frame["after"].alias(text.name)
+
+
+def identify(table: Table, keys: Sequence[str], respell: list[Note] | None = None) -> tuple[pl.DataFrame, Ints]:
+    """The distinct combinations of the keys, sorted, and which one each row has."""
+    number: Ints = np.zeros(len(table), np.int32)
+    series = pl.DataFrame()
+    for key in keys:
+        labels = table.labels(key)
+        text = (labels.values if respell is None else one_spelling(labels, respell)).fill_null(UNKNOWN)
+        distinct = text.unique().sort()
+        rank = (text.rank("dense").to_numpy().astype(np.int32) - 1).take(labels.codes) if len(distinct) > 1 else 0
+        width = np.int32 if len(series) * len(distinct) < 2**31 else np.int64
+        number, used = renumber(number.astype(width, copy=False) * len(distinct) + rank)
+        series = pl.DataFrame(
+            [*(column.gather(used // len(distinct)) for column in series), distinct.gather(used % len(distinct))]
+        )
+    return series, number
+
+
+def shared_columns(table: Table, ours: Sequence[str]) -> dict[str, str]:
+    """Our columns that another table has too, with its names for them."""
+    found = {column: theirs for column in ours if (theirs := roles.same_header(column, table.columns))}
+    for role in ("location", "product"):  # "store" in one file is "location" in another
+        mine, theirs_ = roles.having(ours, role), roles.having(table.columns, role)
+        if mine and theirs_ and not found.keys() & set(mine) and theirs_[0] not in found.values():
+            if roles.plain(theirs_[0]).split("_")[-1] in (*roles.WORDS[role], *roles.WORDS["code"]):
+                found[mine[0]] = theirs_[0]
+    return found
+
+
+def match(ours: pl.DataFrame, theirs: pl.DataFrame) -> Ints:
+    """For each of our rows, the row of theirs with the same labels, or -1.
+
+    A label that has no twin may still match one that lost its case or its leading zeros in a spreadsheet.
+    """
+    theirs = theirs.rename(dict(zip(theirs.columns, ours.columns, strict=True)))
+
+    def loose(labels: pl.Series) -> pl.Series:
+        return folded(labels).str.replace(r"^0+(\d+)$", "$1")
+
+    for column in ours.columns:
+        mine, other = ours[column].unique(), theirs[column].unique()
+        mine, other = mine.filter(~mine.is_in(other.implode())), other.filter(~other.is_in(mine.implode()))
+        if len(mine) and len(other):
+            mine, other = mine.filter(loose(mine).is_unique()), other.filter(loose(other).is_unique())
+            twins = (
+                loose(other).replace_strict(loose(mine), mine, default=None, return_dtype=pl.String).fill_null(other)
+            )
+            theirs = theirs.with_columns(pl.col(column).replace(other, twins))
+    joined = ours.join(theirs.with_row_index("\0index"), on=ours.columns, how="left", maintain_order="left")
+    return joined["\0index"].cast(pl.Int64).fill_null(-1).to_numpy()

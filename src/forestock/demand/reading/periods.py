@@ -1,0 +1,117 @@
+"""The calendar that a column of dates lies on."""
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Bools, Ints
+from forestock.demand.calendar import GRAINS, Calendar, Times, day_of_month, days_in_month, weekday
+from forestock.messages import unknown
+from forestock.tables import Table, roles
+from forestock.tables.table import Coded
+
+MAX_PERIODS = 500_000
+
+
+def times_of(stamps: Coded) -> Times:
+    return stamps.values.cast(pl.Datetime("us")).to_numpy().astype("M8[s]")
+
+
+def spacing(times: Times) -> str:
+    """How far apart the times lie: "moment" for a till's clock, else hour, day, week, month or longer."""
+    times = np.unique(times)
+    days = np.unique(times.astype("M8[D]"))
+    clock = (times - times.astype("M8[D]")).astype(int)
+    if len(days) < len(times) or len(np.unique(clock)) > 2:  # two, since midnight moves in UTC when the clocks change
+        on_the_hour = len(np.unique(clock % 3600)) == 1 and len(np.unique(clock)) > 2
+        return (
+            "hour" if on_the_hour and len(times) > 2 * len(days) else "moment" if len(np.unique(clock)) > 2 else "day"
+        )
+    gaps = np.diff(days).astype(int)
+    if not len(gaps):
+        return "day"
+    from_end = days_in_month(days) - day_of_month(days)
+    if gaps.min() >= 25 and (np.ptp(day_of_month(days)) <= 3 or from_end.max() <= 4) and (gaps % 7).any():
+        return "longer" if gaps.min() > 80 and len(gaps) > 2 else "month"
+    if gaps.min() == 28 and (not day_of_month(days).any() or from_end.max() == 1):
+        return "month"
+    # A weekly file may have a few dates that a holiday moved.
+    return "week" if np.bincount(weekday(days)).max() > 0.9 * len(days) and gaps.min() > 3 else "day"
+
+
+def refuse_strays(table: Table, column: str, stamps: Coded) -> None:
+    """One mistyped year would move the whole forecast, or fill the memory with zeros."""
+    times = times_of(stamps)
+    days, place = np.unique(times.astype("M8[D]"), return_inverse=True)
+    gaps = np.diff(days).astype(int)
+    for index in np.flatnonzero(gaps > max(300, 20 * np.median(gaps[: len(gaps) // 2 + 1]) if len(gaps) > 3 else 7300)):
+        late = (place > index)[stamps.codes]
+        stray, years = (late, 0.8) if late.mean() <= 0.5 else (~late, 3)
+        few = stray.sum() <= max(2, len(stray) / 1000) or len(np.unique(place[stamps.codes[stray]])) == 1
+        if gaps[index] > 7300 or (few and gaps[index] > 365 * years):
+            cell = table.cells[column][int(stray.argmax())]
+            cause = f'"{cell}" in column "{column}" is {gaps[index]:,} days from the other dates ({stray.sum():,} such in all).'
+            raise table.error(cause, "Correct the date, or remove the row.", stray.argmax())
+
+
+def find_calendar(table: Table, column: str, times: Times, every: str | None) -> tuple[Calendar, str]:
+    """The calendar, starting with the period of the first date, and the spacing of the file itself."""
+    if every not in (None, *GRAINS):
+        raise unknown("period", every, GRAINS)
+    found = spacing(times)
+    if found == "longer" and not every:
+        raise table.error(
+            "The dates are quarters or years apart.",
+            "Use monthly or finer sales. If months are missing, pass --every month.",
+        )
+    every = every or {"moment": "day"}.get(found, found)
+    if (every == "hour" and found not in ("hour", "moment")) or (found, every) in (
+        ("month", "day"),
+        ("month", "week"),
+        ("week", "month"),
+    ):
+        raise table.error(
+            f"Sales by {found} cannot be turned into sales by {every}.", f"Pass --every {found}, or export finer sales."
+        )
+    first = times.min()
+    if every == "month":
+        at_end = (
+            found == "month"
+            and (days_in_month(times) - day_of_month(times)).max() <= 4
+            and day_of_month(times).max() > 27
+        )
+        label = -1 if at_end else int(day_of_month(times).min()) * (found == "month")
+        return Calendar(every, first.astype("M8[M]").astype("M8[h]"), label), found
+    if every == "week":
+        day = int(np.bincount(weekday(np.unique(times))).argmax()) if found == "week" else 0
+        ending = found == "week" and bool({"end", "ending", "ended"} & set(roles.plain(column).split("_")))
+        start = first.astype("M8[D]") + 3 * (found == "week")
+        start = start - (weekday(start) - day) % 7 - 6 * ending
+        return Calendar(every, start.astype("M8[h]"), 6 * ending), found
+    return Calendar(every, first.astype("M8[h]" if every == "hour" else "M8[D]").astype("M8[h]")), found
+
+
+def periods_of(calendar: Calendar, times: Times, found: str) -> Ints:
+    """A week's row belongs to the nearest week, even if a holiday moved its date."""
+    nudge = np.timedelta64(3 - calendar.label, "D") if found == calendar.every == "week" else np.timedelta64(0, "D")
+    return calendar.index(times + nudge)
+
+
+def unfinished(calendar: Calendar, times: Times, rows: Ints, found: str) -> Bools:
+    """Whether the first and the last period lack a part in which sales usually happen. `rows` counts each time's rows."""
+    period = calendar.index(times)
+    ends = np.zeros(2, bool)
+    if found == calendar.every or period.max() < 1:
+        return ends
+    position = (times - calendar.starts(period)).astype("m8[s]").astype(int)
+    for side, (edge, sign) in enumerate(((0, -1), (period.max(), 1))):
+        reached = (sign * position[period == edge]).max()
+        others = period != edge
+        beyond = rows[others & (sign * position > reached)].sum()
+        if calendar.every == "month" and side:  # short months end early
+            days_left = days_in_month(times[period == edge])[0] - 1 - reached // 86_400
+            skipped = weekday(times.max() + np.arange(1, days_left + 1) * 86_400)
+            beyond *= np.isin(skipped, weekday(times[others])).any()
+        # A quiet till may have no sale in the last hour by chance.
+        by_chance = found == "moment" and beyond / period.max() < 5
+        ends[side] = beyond > 0.02 * rows[others].sum() and not by_chance
+    return ends

@@ -1,0 +1,225 @@
+"""From a table of sales to the Panel's matrices."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Bools, Floats, Ints, divide, filled
+from forestock.demand.panel import Panel
+from forestock.demand.reading.columns import find_keys, find_quantity
+from forestock.demand.reading.drivers import Cells, to_driver
+from forestock.demand.reading.keys import identify
+from forestock.demand.reading.periods import MAX_PERIODS, find_calendar, periods_of, refuse_strays, times_of, unfinished
+from forestock.messages import Note, count, some, unknown
+from forestock.options import Reading, names, steps
+from forestock.tables import UNKNOWN, Table, roles
+from forestock.tables.limits import check_size
+from forestock.tables.wide import dated
+
+RESERVED = ("date", "mean", "level")  # columns of the output
+
+
+def to_panel(table: Table, options: Reading, notes: list[Note]) -> tuple[Panel, Floats]:
+    """The panel with the table's own attributes and drivers, and each series' total as read."""
+    cleaning, named_keys = steps(options), names(options.get("keys"))
+    table, date = dated(table, options.get("date"))
+    table = _keys_filled_down(table, notes)
+    keys = (
+        []
+        if named_keys == ["none"]
+        else list(dict.fromkeys(table.column(key) for key in named_keys if _has(table, key)))
+    )
+    asked = options.get("quantity")
+    asked = [asked] if isinstance(asked, str) and asked in table.columns else names(asked)
+    table, quantity = find_quantity(table, date, asked, keys)
+    keys = [table.column(key) for key in dict.fromkeys(named_keys)] if named_keys != ["none"] else []
+    stamps, amounts = table.dates(date), table.numbers(quantity)
+    if amounts.null_count() == len(amounts):
+        raise table.error(f'Column "{quantity}" is empty.', "Name the column of quantities with --quantity.")
+    others = [column for column in table.columns if column not in (date, quantity)]
+    if not named_keys:
+        keys = find_keys(table, others, stamps.codes)
+    if clash := [key for key in keys if key in (date, quantity, *RESERVED)]:
+        raise table.error(f'"{clash[0]}" cannot be a key.', "Leave it out of --keys, or rename the column.")
+    notes.append(Note("columns", f'Dates in "{date}"; quantities in "{quantity}".', "--date, --quantity"))
+    series, row = identify(table, keys, notes if "labels" in cleaning else None)
+    size = max(len(series), 1)
+    notes.append(Note("keys", f"{size:,} series, by {' and '.join(keys)}." if keys else "One series.", "--keys"))
+
+    refuse_strays(table, date, stamps)
+    times, given = times_of(stamps), amounts.is_not_null().to_numpy()
+    rows_at = np.bincount(stamps.codes[given] if amounts.has_nulls() else stamps.codes, minlength=len(times))
+    calendar, found = find_calendar(table, date, times[rows_at > 0], options.get("every"))
+    period_at = periods_of(calendar, times, found)
+    start, stop = 0, int(period_at[rows_at > 0].max()) + 1
+    if "unfinished" in cleaning:
+        early, late = unfinished(calendar, times[rows_at > 0], rows_at[rows_at > 0], found)
+        start, stop = int(early and stop > 1 + late), stop - int(late)
+    span = max(int(period_at.max()) + 1, stop)
+    if span > MAX_PERIODS:
+        raise table.error(
+            f"The dates span {span:,} periods; the limit is {MAX_PERIODS:,}.", "Use a longer period with --every."
+        )
+    check_size(size, span, table.name)
+    period = period_at.astype(np.int32).take(stamps.codes)
+    cells = Cells(row, period, size, span)
+
+    values = amounts.fill_null(0).to_numpy()
+    sums, lines = cells.sums(values), cells.sums(given if amounts.has_nulls() else None)
+    present = cells.sums() > 0 if amounts.has_nulls() else lines > 0
+    sales = sums.astype(np.float32)
+    sales[lines == 0] = np.nan
+    panel = Panel(series, tuple(keys), calendar, sales)
+    summed = f", summed from {'transactions' if found == 'moment' else found + 's'}" if found != calendar.every else ""
+    text = f"{count(stop - start, calendar.every)}, {calendar.show(start)} to {calendar.show(stop - 1)}{summed}."
+    notes.append(Note("periods", text, "--every"))
+    if not options.get("timezone") and _in_utc(table, date):
+        notes.append(Note("periods", "The times are in UTC, and so are the periods.", "--timezone"))
+    if aside := [edge for edge, cut in ((0, start), (stop, rows_at[period_at == stop].sum())) if cut]:
+        text = f"The unfinished {calendar.every} of {' and that of '.join(map(calendar.show, aside))} is set aside."
+        notes.append(Note("unfinished", text, "--skip unfinished", lambda: table.places(np.isin(period, aside))))
+    if lines.max() > 1:
+        panel = _with_lines(panel, table, cells, values, lines, stamps.codes, "duplicates" in cleaning, notes)
+    panel = replace(panel, sales=_with_absent_rows(panel, present, stop, options.get("absent"), notes))
+    panel = _with_other_columns(panel, table, [c for c in others if c not in keys], cells, stop, notes)
+    panel = panel.between(start, stop, span - stop) if (start, stop) != (0, span) else panel
+    totals = sums.sum(1)
+    if "totals" in cleaning and (sums_of_others := _sums_of_others(panel, totals)).any():
+        text = f"Left out, as the sum of other series: {panel.some(sums_of_others)}."
+        notes.append(Note("totals", text, "--skip totals", lambda: table.places(sums_of_others[row])))
+        return panel.take(np.flatnonzero(~sums_of_others)), totals[~sums_of_others]
+    return panel, totals
+
+
+def _has(table: Table, column: str) -> bool:
+    return roles.same_header(column, table.columns) is not None
+
+
+def _in_utc(table: Table, date: str) -> bool:
+    text = table.cells[date].head(1).cast(pl.String)
+    return bool(text.str.contains(r"(?i)(z|utc|\+00:?00)\s*$|^\d{10}(\d{3})?$").any())
+
+
+def _keys_filled_down(table: Table, notes: list[Note]) -> Table:
+    """Pivot tables and merged cells name a store or product only on the first of its rows."""
+    for column in roles.having(table.columns, "location", "product", "group"):
+        cells = table.cells[column]
+        if cells.dtype == pl.String and cells.has_nulls() and cells[0] is not None:
+            named = cells.drop_nulls()
+            if len(named) <= len(cells) / 2 and (named != named.shift()).all() and len(named) > 1:
+                notes.append(Note("layout", f'Empty cells in "{column}" repeat the one above.'))
+                table = replace(table, cells=table.cells.with_columns(cells.forward_fill()))
+    return table
+
+
+def _with_lines(
+    panel: Panel,
+    table: Table,
+    cells: Cells,
+    values: Floats,
+    lines: Floats,
+    when: Ints,
+    may_sum: bool,
+    notes: list[Note],
+) -> Panel:
+    """Some periods have several rows. Those with the very same time are counted, or refused."""
+    same_time = pl.Series(cells.row.astype(np.int64) * (int(when.max()) + 1) + when)
+    repeats = len(same_time) - same_time.n_unique()
+    if repeats and not may_sum:
+        index = (~same_time.is_first_distinct()).arg_max()
+        remedy = "Add the column that tells them apart to --keys, or let them be summed by not skipping duplicates."
+        raise table.error(f"This row has the keys and date of an earlier one ({repeats:,} in all).", remedy, index)
+    if repeats:
+        text = f"{count(repeats, 'row')} added to others with the same keys and date."
+        notes.append(
+            Note("duplicates", text, "--keys, --skip duplicates", lambda: table.places(same_time.is_duplicated()))
+        )
+    return replace(panel, lines=lines.astype(np.float32), largest=cells.largest(values))
+
+
+def _with_absent_rows(panel: Panel, present: Bools, stop: int, absent: str | None, notes: list[Note]) -> Floats:
+    if absent not in (None, "zero", "unknown"):
+        raise unknown("meaning of a missing row", absent, ["zero", "unknown"])
+    sales = panel.sales
+    missing = ~present & (np.arange(panel.length) >= panel.first[:, None])
+    missing[:, stop:] = False
+    gaps = missing.sum(1)
+    if not gaps.any():
+        return sales
+    reason = ""
+    if absent is None:
+        absent, reason = _guess_absent(sales[:, :stop], missing[:, :stop], gaps)
+    if absent == "zero":
+        sales = np.where(missing, np.float32(0), sales)
+    meaning = "sales of zero" if absent == "zero" else "unknown"
+    text = f"{count(int(gaps.sum()), 'missing row')} in {(gaps > 0).sum():,} series taken as {meaning}{reason}."
+    notes.append(Note("absent", text, "--absent", lambda: panel.rows(*np.nonzero(missing))))
+    return sales
+
+
+def _guess_absent(sales: Floats, missing: Bools, gaps: Ints) -> tuple[str, str]:
+    zeros, known = (sales == 0).sum(), (sales == sales).sum(1)
+    if zeros > 0.1 * gaps.sum() or zeros > 0.05 * known.sum():
+        return "unknown", ", since the file writes its zeros"
+    if len(sales) >= 10 and missing[:, np.isnan(sales).all(0)].sum() > 0.8 * gaps.sum():
+        return "unknown", ", since whole periods are missing"
+    inside = sales.shape[1] - (sales == sales)[:, ::-1].argmax(1) - (sales == sales).argmax(1)
+    smallest = np.where(sales > 0, sales, np.inf).min(1)
+    slow = (smallest <= np.maximum(3, 0.03 * divide(filled(sales).sum(1), known, 0))) | (known < 0.35 * inside)
+    if gaps[slow].sum() >= gaps.sum() / 2:
+        return "zero", ", since the file lists only sales"
+    return "unknown", ", since these series never come near zero"
+
+
+def _with_other_columns(
+    panel: Panel, table: Table, columns: list[str], cells: Cells, stop: int, notes: list[Note]
+) -> Panel:
+    """Stock flags; then what is fixed for a series is an attribute, and what varies is a driver."""
+    drivers, attributes, unused, sold_out = {}, [], [], None
+    for column in columns:
+        role = roles.role_of(column)
+        if role in ("in_stock", "out_of_stock"):
+            sold_out = cells.sold_out(table, column)
+        elif role in ("transaction", "code", *roles.TIME_ROLES) or table.cells[column].is_null().all():
+            unused.append(column)
+        elif role in roles.DRIVER_ROLES or (
+            role not in (*roles.KEY_ROLES, "launch", "delist") and table.is_numeric(column)
+        ):
+            drivers[column] = to_driver(table, column, cells, np.arange(len(panel)), stop)
+        elif (fixed := cells.fixed(table.labels(column).codes)) is not None:
+            attributes.append(table.converted(column).gather(fixed))
+        elif role in ("status", "group") or (not role and len(table.coded(column).values) <= 30):
+            drivers[column] = to_driver(table, column, cells, np.arange(len(panel)), stop)
+        else:
+            unused.append(column)
+    if unused:
+        notes.append(Note("columns", f"Not used: {some(unused, most=8)}.", "--keys"))
+    return replace(panel, series=pl.DataFrame([*panel.series, *attributes]), drivers=drivers, sold_out=sold_out)
+
+
+def _sums_of_others(panel: Panel, totals: Floats) -> Bools:
+    """Series that are called a total and are one. A brand named Total stays."""
+    found = np.zeros(len(panel), bool)
+    if not panel.keys:
+        return found
+    keys = panel.series.select(panel.keys)
+    called = keys.select(pl.all().str.contains(roles.TOTAL.pattern))
+    if not called.to_numpy().any():
+        return found
+    loose = called.to_numpy() | (keys.select(pl.all() == UNKNOWN).to_numpy() & called.to_numpy().any(1, keepdims=True))
+    detail = ~loose.any(1)
+    # "North Total" and "North 小计" sum the rows of North.
+    bare = keys.select(pl.all().str.replace(roles.TOTAL.pattern, "").str.strip_chars())
+    for size in range(len(panel.keys) + 1):
+        for within in combinations(
+            [*panel.keys, *panel.series.select(pl.col(pl.String)).drop(panel.keys).columns[:2]], size
+        ):
+            labels = panel.series.with_columns(bare)
+            group = replace(panel, series=labels).groups(*within)
+            others = np.bincount(group, totals * detail)[group]
+            found |= (
+                ~detail & (np.bincount(group, detail)[group] > 0) & (np.abs(totals - others) <= 0.002 * np.abs(others))
+            )
+    return found

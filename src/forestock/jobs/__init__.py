@@ -1,0 +1,1 @@
+"""The verbs: each reads its inputs, does one job, and writes what was asked for."""

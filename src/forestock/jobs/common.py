@@ -1,0 +1,94 @@
+"""What the jobs share: checking options and outputs before any work is done."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from forestock.demand.panel import Panel
+from forestock.demand.reading.drivers import MAX_HORIZON
+from forestock.messages import InputError, Note, count, unknown
+from forestock.options import Modelling, names, sources
+from forestock.scores import DECILES
+from forestock.tables import Source, check_writable, write_table
+from forestock.tables.limits import check_size
+from forestock.tables.write import TABLE_FORMATS
+
+OUTPUTS = {
+    "out": TABLE_FORMATS,
+    "totals": TABLE_FORMATS,
+    "forecasts": TABLE_FORMATS,
+    "changes": TABLE_FORMATS,
+    "report": (".html", ".htm"),
+}
+
+
+def given(options: Any, allowed: type) -> Any:
+    """The options that have a value. An unknown name is an error, not a silent default."""
+    for name in options.keys() - allowed.__annotations__.keys():
+        raise unknown("option", name, allowed.__annotations__)
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def check_outputs(sales: Source, options: Mapping[str, Any]) -> None:
+    inputs = [
+        one for value in (sales, *(v for name, v in options.items() if name not in OUTPUTS)) for one in sources(value)
+    ]
+    taken = {
+        Path(os.fspath(one).partition("#")[0]).resolve()
+        for one in inputs
+        if isinstance(one, str | os.PathLike) and "\0" not in os.fspath(one)
+    }
+    for name, formats in OUTPUTS.items():
+        if name in options:
+            check_writable(options[name], formats)
+            if (path := Path(options[name]).resolve()) in taken:
+                raise InputError(
+                    "This file is also an input or another output.", f"Give --{name} another name.", options[name]
+                )
+            taken.add(path)
+
+
+def check_numbers(options: Modelling) -> None:
+    horizon, seed = options.get("horizon", 1), options.get("seed", 0)
+    if horizon != int(horizon) or not 1 <= horizon <= MAX_HORIZON:
+        raise InputError(
+            f"A horizon of {horizon} cannot be forecast.",
+            f"Give --horizon a whole number of periods from 1 to {MAX_HORIZON:,}.",
+        )
+    if not 0 <= seed < 2**31 - 9:
+        raise InputError(f"{seed} is not a usable seed.", "Give --seed a whole number from 0 to 2,000,000,000.")
+    levels_of(options)
+
+
+def horizon_of(panel: Panel, options: Modelling, notes: list[Note]) -> int:
+    horizon = int(options.get("horizon", panel.grain.horizon))
+    check_size(len(panel), min(panel.length, panel.grain.memory) + 5 * horizon)
+    notes.append(Note("horizon", f"{count(horizon, panel.calendar.every)} ahead.", "--horizon"))
+    return horizon
+
+
+def levels_of(options: Modelling) -> tuple[float, ...]:
+    asked = options.get("quantiles", DECILES)
+    try:
+        levels = tuple(sorted({float(level) for level in (names(asked) if isinstance(asked, str) else asked)}))
+    except ValueError:
+        levels = ()
+    if not levels or not all(0 < level < 1 for level in levels):
+        raise InputError(
+            f'"{asked}" are not quantile levels.', "Give --quantiles numbers between 0 and 1, such as 0.05,0.5,0.95."
+        )
+    return levels
+
+
+def changes(notes: list[Note]) -> pl.DataFrame:
+    """Every row that an assumption or a cleaning step touched: by its place in the file, or by its keys and date."""
+    frames = [note.rows().select(pl.lit(note.topic).alias("step"), pl.all()) for note in notes if note.rows]
+    return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame(schema={"step": pl.String})
+
+
+def write_changes(notes: list[Note], options: Mapping[str, Any]) -> None:
+    if "changes" in options:
+        write_table(changes(notes), options["changes"])

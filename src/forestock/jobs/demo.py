@@ -1,0 +1,43 @@
+"""A synthetic chain to try every job on."""
+
+from pathlib import Path
+
+from forestock.demo.chain import generate
+from forestock.messages import InputError
+from forestock.options import File
+from forestock.tables import write_table
+
+NOTICE = "SYNTHETIC.txt"
+_INPUTS = (
+    "sales.csv --country CN --drivers prices.csv --drivers weather.csv --drivers oil.csv "
+    "--attributes products.csv --attributes stations.csv"
+)
+JOBS = (
+    f"inspect {_INPUTS} --out series.csv",
+    f"backtest {_INPUTS} --models default,ets --windows 2 --by category --out scores.csv",
+    f"forecast {_INPUTS} --totals totals.csv --report report.html --save model",
+)
+
+
+def write_files(folder: File) -> Path:
+    path = Path(folder)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        if any(path.iterdir()) and not (path / NOTICE).exists():
+            raise InputError(
+                "The folder holds other files, which the demo might overwrite.", "Name a new folder.", folder
+            )
+        (path / NOTICE).write_text("Every file here is synthetic, written by `forestock demo`. No figure is real.\n")
+    except OSError as error:
+        raise InputError(f"The folder cannot be written: {error.strerror}.", "Name another.", folder) from None
+    for name, table in generate().tables.items():
+        write_table(table, path / f"{name}.csv")
+    return path
+
+
+def demo(folder: File = "forestock-demo") -> Path:
+    """Write the synthetic chain's files to `folder`, run every job on them, and print the commands."""
+    from forestock.cli.demo import run
+
+    run(str(folder))
+    return Path(folder)

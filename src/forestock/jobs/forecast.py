@@ -1,0 +1,168 @@
+"""Demand for each series and period."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Floats, group_sums
+from forestock.demand.cleaning import prepare
+from forestock.demand.distribution import Forecast
+from forestock.demand.hierarchy import METHODS, find_levels, forecast_levels
+from forestock.demand.models import MODELS, Fitted, choose
+from forestock.demand.money import unit_prices
+from forestock.demand.outlook import Outlook, check_span, widened
+from forestock.demand.panel import Panel
+from forestock.demand.reading import Sales, read_sales
+from forestock.jobs import saved
+from forestock.jobs.common import changes, check_numbers, check_outputs, given, horizon_of, levels_of, write_changes
+from forestock.messages import InputError, Note, Progress, count, silent, unknown
+from forestock.options import ForecastOptions, names, steps
+from forestock.tables import Source, write_table
+
+
+@dataclass(frozen=True)
+class ForecastResult:
+    """A forecast, and the views of it. `table` is what --out writes."""
+
+    sales: Sales
+    history: Panel  # as the model saw it
+    model: str
+    outlooks: list[Outlook]  # the series, then each level
+    options: ForecastOptions
+
+    @property
+    def notes(self) -> list[Note]:
+        return self.sales.notes
+
+    @property
+    def distribution(self) -> Forecast:
+        return self.outlooks[0].forecast
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return self.quantiles(levels_of(self.options))
+
+    def quantiles(self, levels: Sequence[float]) -> pl.DataFrame:
+        span = self.options.get("roll_up")
+        return _stacked([one.rolled_up(span) if span else one for one in self.outlooks], levels)
+
+    def totals(self, levels: Sequence[float] | None = None) -> pl.DataFrame:
+        """The sum over the horizon, whose range reflects how errors persist."""
+        return _stacked([one.total() for one in self.outlooks], levels or levels_of(self.options))
+
+    def paths(self, samples: int = 100, seed: int = 0) -> Floats:
+        """Possible futures: series, in the order of the table, by periods by samples."""
+        return self.distribution.paths(samples, seed)
+
+    def changes(self) -> pl.DataFrame:
+        return changes(self.notes)
+
+    def __repr__(self) -> str:
+        return "\n".join([*map(str, self.notes), repr(self.table)])
+
+
+def _stacked(outlooks: list[Outlook], levels: Sequence[float]) -> pl.DataFrame:
+    tables = [one.table(levels_of({"quantiles": levels})) for one in outlooks]
+    labels = list(dict.fromkeys(column for one in outlooks for column in one.labels.columns))
+    return pl.concat(tables, how="diagonal").select(*labels, pl.exclude(labels)) if len(tables) > 1 else tables[0]
+
+
+def forecast(sales: Source, *, progress: Progress = silent, **options: Unpack[ForecastOptions]) -> ForecastResult:
+    """Forecast every series of `sales`. The options are those of `forestock forecast --help`, with _ for -."""
+    options = given(options, ForecastOptions)
+    check_numbers(options)
+    check_outputs(sales, options)
+    saved.check(options)
+    if options.get("reconcile", METHODS[0]) not in METHODS:
+        raise unknown("way to reconcile", options["reconcile"], METHODS)
+    progress("Reading", 0)
+    read, history, model, fitted = fit_or_load(sales, options, progress)
+    progress("Forecasting", 0.7)
+    horizon = int(options.get("horizon", history.horizon))
+    outlooks = _outlooks(history, fitted.forecast(history), model, options, read.notes)
+    if horizon < history.horizon:  # a saved model always runs over the horizon that it was fitted for
+        outlooks = [one.head(horizon) for one in outlooks]
+        history = history.between(0, history.length, horizon)
+    result = ForecastResult(read, history, model, outlooks, options)
+    progress("Writing", 0.9)
+    if "out" in options:
+        write_table(widened(result.table) if options.get("wide") else result.table, options["out"])
+    if "totals" in options:
+        write_table(result.totals(), options["totals"])
+    write_changes(read.notes, options)
+    if "report" in options:
+        from forestock.views.forecast import write_report
+
+        write_report(result, options["report"], progress)
+    return result
+
+
+def fit_or_load(sales: Source, options: Any, progress: Progress) -> tuple[Sales, Panel, str, Fitted]:
+    """The sales, their clean history, the model's name and the model, fitted now or before."""
+    model = choose(options.get("model"), options.get("preset"))
+    if "load" in options:
+        fitted, manifest, read = saved.load(sales, options)
+        model, horizon = manifest.model, manifest.horizon
+    else:
+        read = read_sales(sales, options)
+        horizon = horizon_of(read.panel, options, read.notes)
+    find_levels(read.panel, names(options.get("levels")))  # wrong names are refused before the fit
+    if "roll_up" in options:
+        check_span(options["roll_up"], read.panel.calendar)
+    history = prepare(read.panel, horizon, read.notes, steps(options))
+    _note_short(history, read.notes)
+    if "load" in options:
+        read.notes.extend(fitted.review(history))
+    else:
+        progress("Fitting", 0.2)
+        fitted = MODELS[model].fit(history, options.get("seed", 0))
+    if "save" in options:
+        saved.save(fitted, model, read, history, options)
+    return read, history, model, fitted
+
+
+def _note_short(history: Panel, notes: list[Note]) -> None:
+    if (short := history.short()).any():
+        text = f"{count(int(short.sum()), 'short series')}, leaning on similar ones and with wider ranges: {history.some(short)}."
+        notes.append(Note("short", text, "", lambda: history.rows(np.flatnonzero(short))))
+
+
+def _outlooks(
+    history: Panel, leaves: Forecast, model: str, options: ForecastOptions, notes: list[Note]
+) -> list[Outlook]:
+    dates = history.calendar.dates(history.length + np.arange(history.horizon)).to_frame()
+    keys, groups = history.series.select(history.keys), []
+    if levels := find_levels(history, names(options.get("levels"))):
+        method = options.get("reconcile", METHODS[0])
+        leaves, groups = forecast_levels(history, leaves, levels, MODELS[model], method, options.get("seed", 0))
+        notes.append(
+            Note(
+                "levels",
+                f"{count(sum(map(len, levels)), 'group')} forecast too, and reconciled by {method}.",
+                "--reconcile",
+            )
+        )
+    value = None
+    if options.get("value"):
+        if not (found := unit_prices(history)):
+            raise InputError(
+                "There are no prices to turn units into money.",
+                "Add a price column to the sales, --drivers or --attributes.",
+            )
+        value = leaves.mean * found[0]
+        notes.append(Note("value", f'Money is by "{found[1]}".', "--value"))
+    outlooks = [Outlook(keys, dates, leaves, value)]
+    if levels:
+        outlooks = [replace(outlooks[0], labels=_named(":".join(history.keys) or "series", keys, len(history)))]
+        for level, group in zip(levels, groups, strict=True):
+            worth = None if value is None else group_sums(value, level.group)
+            outlooks.append(Outlook(_named(level.name, level.labels, len(level)), dates, group, worth))
+    return outlooks
+
+
+def _named(level: str, labels: pl.DataFrame, rows: int) -> pl.DataFrame:
+    return pl.DataFrame([pl.repeat(level, rows, eager=True).alias("level"), *labels])

@@ -1,0 +1,52 @@
+"""--save and --load: a model keeps the way its sales were read, so next week's file needs no options."""
+
+from typing import Any
+
+from forestock.demand import storage
+from forestock.demand.models import Fitted
+from forestock.demand.panel import Panel
+from forestock.demand.reading import Sales, read_sales
+from forestock.messages import InputError, Note, count, some
+from forestock.options import names
+from forestock.tables import Source
+
+KEPT = ("encoding", "decimal", "date_format", "timezone", "date", "absent", "country")
+
+
+def check(options: Any) -> None:
+    if "save" in options:
+        storage.check_savable(options["save"])
+    if "load" in options and (clash := options.keys() & {"model", "preset", "save"}):
+        raise InputError(
+            f"--load uses a fitted model as it is, so --{min(clash)} has nothing to do.", "Leave one of the two out."
+        )
+
+
+def save(fitted: Fitted, model: str, read: Sales, history: Panel, options: Any) -> None:
+    reading = {name: options[name] for name in KEPT if name in options}
+    reading |= {name: names(options[name]) for name in ("skip", "quantity") if name in options}
+    reading |= {"keys": list(history.keys) or ["none"], "every": history.calendar.every}
+    reading |= {"known": [name for name, driver in history.drivers.items() if driver.known]}
+    manifest = storage.Manifest(model, history.horizon, history.calendar.show(history.length - 1), reading)
+    storage.save(fitted, manifest, options["save"])
+
+
+def load(sales: Source, options: Any) -> tuple[Fitted, storage.Manifest, Sales]:
+    """The options are completed in place with those that the model was fitted with."""
+    folder = options["load"]
+    fitted, manifest = storage.load(folder)
+    every = manifest.reading["every"]
+    if options.get("horizon", 0) > manifest.horizon or options.get("every", every) != every:
+        cause = f"The model was fitted for up to {count(manifest.horizon, every)} ahead."
+        raise InputError(cause, "Leave out --horizon and --every, or fit and save a new model.", folder)
+    options |= manifest.reading | options | {"known": []}
+    read = read_sales(sales, options)
+    if lacking := [name for name in fitted.needs() if name not in (*read.panel.drivers, *read.panel.series.columns)]:
+        raise InputError(
+            f"The model reads {some(lacking)}, which are not given.",
+            "Pass the same --drivers and --attributes as when it was saved.",
+            folder,
+        )
+    notes = [note for note in read.notes if not note.text.startswith("Known ")]
+    notes.append(Note("model", f"The {manifest.model} model, as fitted on sales up to {manifest.until}.", "--load"))
+    return fitted, manifest, Sales(read.name, read.panel.knowing(manifest.reading["known"]), read.totals, notes)

@@ -1,0 +1,112 @@
+"""The options of every job, written once. Python takes them as keywords and the command line as flags."""
+
+import os
+from collections.abc import Sequence
+from typing import Annotated, Any, TypedDict
+
+from forestock.messages import unknown
+
+Names = str | Sequence[str]  # "a,b" or ["a", "b"]
+File = str | os.PathLike[str]
+Sources = Any  # a path or frame, or a list of them
+
+STEPS = (
+    "duplicates",
+    "unfinished",
+    "totals",
+    "labels",
+    "returns",
+    "closed",
+    "bulk",
+    "prices",
+    "gaps",
+    "outliers",
+    "smoothing",
+)
+
+
+class Files(TypedDict, total=False):
+    """How the files are written"""
+
+    encoding: Annotated[str, "NAME", "of text files, such as gbk, cp1252 or utf-16 (default: UTF-8)"]
+    sheet: Annotated[str, "NAME", "the sheet of the sales workbook, or all; for other workbooks write FILE#SHEET"]
+    rows: Annotated[str, "FIRST:LAST", "read only these rows of the sales file"]
+    decimal: Annotated[str, "MARK", "the decimal mark, a point or a comma (default: from the numbers)"]
+    date_format: Annotated[str, "PATTERN", "such as %d/%m/%Y (default: from the dates)"]
+    timezone: Annotated[str, "ZONE", "convert times with a zone to this one, such as Europe/Berlin"]
+
+
+class Reading(Files, total=False):
+    """What the sales mean"""
+
+    keys: Annotated[Names, "A,B", "the columns that name a series, or none (default: from the headers)"]
+    date: Annotated[str, "COLUMN", "the column of dates (default: from the headers)"]
+    quantity: Annotated[Names, "COLUMN", "the column to forecast; several become a series each"]
+    every: Annotated[str, "PERIOD", "hour, day, week or month (default: from the dates)"]
+    absent: Annotated[str, "MEANING", "what a missing row means: zero or unknown (default: from the data)"]
+    country: Annotated[str, "XX", "use this country's holidays, such as CN, US or DE-BY"]
+    known: Annotated[Names, "A,B", "drivers that are known ahead, such as price,promo"]
+    drivers: Annotated[Sources, "FILE", "values by date and any of the keys: prices, promotions, weather; may repeat"]
+    attributes: Annotated[Sources, "FILE", "values by any of the keys: category, brand, launch_date; may repeat"]
+    bundles: Annotated[Sources, "FILE", "kits and their components, to which the kits' sales are moved"]
+    skip: Annotated[Names, "STEPS", f"cleaning steps to switch off, or all: {', '.join(STEPS)}"]
+    changes: Annotated[File, "FILE", "list every row that cleaning touched"]
+
+
+class Modelling(Reading, total=False):
+    """How to forecast"""
+
+    horizon: Annotated[int, "N", "periods ahead (default: 48 hours, 28 days, 13 weeks or 12 months)"]
+    preset: Annotated[str, "NAME", "fast, default or best"]
+    quantiles: Annotated[str | Sequence[float], "LEVELS", "such as 0.05,0.5,0.95 (default: the deciles)"]
+    seed: Annotated[int, "N", "of the random sampling (default: 0)"]
+
+
+class ForecastOptions(Modelling, total=False):
+    """This forecast"""
+
+    model: Annotated[str, "NAME", "one registered model in place of the default blend"]
+    levels: Annotated[Names, "A,B:C", "also forecast these groups: total, any key or attribute, or pairs of them"]
+    reconcile: Annotated[str, "METHOD", "how levels are made to add up: mint (default), bottom-up or top-down"]
+    roll_up: Annotated[str, "SPAN", "sum over time: day, week, month, quarter or year"]
+    value: Annotated[bool, "", "give money as well as units, from the price or the value of sales"]
+    out: Annotated[File, "FILE", "the forecast, as .csv, .parquet or .xlsx (command line: forecast.csv)"]
+    wide: Annotated[bool, "", "write a column for each date"]
+    totals: Annotated[File, "FILE", "the sum over the horizon, with its own range"]
+    report: Annotated[File, "FILE", "an HTML page to read and forward"]
+    save: Annotated[File, "DIR", "keep the fitted model"]
+    load: Annotated[File, "DIR", "forecast with a saved model, without fitting"]
+
+
+class BacktestOptions(Modelling, total=False):
+    """This backtest"""
+
+    models: Annotated[Names, "A,B", "the models to compare with seasonal-naive (default: default)"]
+    windows: Annotated[int, "N", "how many cutoffs, a horizon apart (default: up to 3)"]
+    by: Annotated[Names, "A,B", "also score by horizon, cutoff, or any key or attribute"]
+    out: Annotated[File, "FILE", "the scores, as .csv, .parquet or .xlsx"]
+    forecasts: Annotated[File, "FILE", "every forecast beside what sold"]
+    report: Annotated[File, "FILE", "an HTML page to read and forward"]
+
+
+class InspectOptions(Reading, total=False):
+    """This inspection"""
+
+    out: Annotated[File, "FILE", "a row for each series, as .csv, .parquet or .xlsx"]
+
+
+def names(value: Names | None) -> list[str]:
+    parts = value.split(",") if isinstance(value, str) else value or []
+    return [str(part).strip() for part in parts if str(part).strip()]
+
+
+def sources(value: Sources) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def steps(options: Reading) -> frozenset[str]:
+    """The cleaning steps that are switched on."""
+    skipped = names(options.get("skip"))
+    for name in set(skipped) - {*STEPS, "all"}:
+        raise unknown("cleaning step", name, STEPS)
+    return frozenset() if "all" in skipped else frozenset(STEPS) - set(skipped)

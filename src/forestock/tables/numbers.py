@@ -1,0 +1,51 @@
+"""Numbers as people write them: 1.234,5  $1,234.50  (12)  12-  1 234 kg."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+DASHES = ["-", "--", "–", "—"]
+MISSING = ["", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "nil", "(na)", "(s)", "(d)", "(x)", "..", "\\n"]
+TRUE = ["true", "t", "yes", "y", "ja", "oui", "si", "sim", "wahr", "是", "有"]
+FALSE = ["false", "f", "no", "n", "nein", "non", "não", "falsch", "否", "无"]
+
+_CURRENCY = r"(?:us|r|a|c|hk|nz|nt)?\p{Sc}|\b(?:usd|eur|gbp|cny|rmb|chf|inr|jpy|brl|kr|zł|rs\.?)(?:\b| )|元"
+_UNIT = r" ?(kg|g|t|l|ml|m3|lbs?|oz|pcs?|ea|units?|litres?|liters?|stk|%|°c|件|个|盒|瓶|箱|升|吨|千克|公斤)\.?$"
+_SHAPE = {
+    ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?(e[-+]?\d+)?$",
+    ",": r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?(e[-+]?\d+)?$",
+}
+
+
+def tidy(text: pl.Series) -> pl.Series:
+    """Text in lower case, with ordinary digits and no space around it."""
+    return text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+
+
+def bare(text: pl.Series) -> pl.Series:
+    """Tidy text without currency, unit or grouping spaces, and with its sign in front."""
+    text = text.str.replace_all(_CURRENCY, "").str.strip_chars().str.replace(_UNIT, "")
+    text = text.str.replace_all(r"[−–]", "-").str.replace_all(r"[ '’](\d{3})", "$1")
+    return text.str.replace(r"^\( *(.*?) *\)$", "-$1").str.replace(r"^([\d.,]+) ?-$", "-$1").str.replace("- ", "-")
+
+
+def units(text: pl.Series) -> pl.Series:
+    return text.str.extract(r"\d" + _UNIT).str.strip_suffix("s")
+
+
+def parse(text: pl.Series, decimal: str) -> pl.Series:
+    """Bare text as numbers, given the decimal mark. Null where it does not fit."""
+    digits = text.str.replace_all("," if decimal == "." else ".", "", literal=True).str.replace(",", ".", literal=True)
+    return digits.set(~text.str.contains(_SHAPE[decimal]).fill_null(False), None).cast(pl.Float64, strict=False)
+
+
+def looks_numeric(text: str) -> bool:
+    return bool(re.fullmatch(r"[-+(\s$€£¥]*\d[\d.,\s]*[)%€\s-]*", text))
+
+
+def decimal_votes(texts: Iterable[str]) -> dict[str, int]:
+    """How many of the values can only be read with each decimal mark."""
+    text = bare(tidy(pl.Series(list(texts), dtype=pl.String)))
+    point, comma = (parse(text, mark).is_not_null() for mark in ".,")
+    return {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}

@@ -1,0 +1,231 @@
+"""From paths and frames to a Table."""
+
+import codecs
+import csv
+import glob
+import gzip
+import io
+import os
+import re
+import zlib
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from forestock.messages import InputError, Note, some, unknown
+from forestock.tables import layout, numbers, roles
+from forestock.tables.table import PART, ROW, Dialect, Table
+
+Source: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Any"
+"""A file, folder or glob; `book.xlsx#Sheet`; a polars or pandas frame; or a list of these."""
+
+TEXT, EXCEL, PARQUET = (
+    (".csv", ".tsv", ".txt", ".tab"),
+    (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"),
+    (".parquet", ".pq"),
+)
+
+
+def read_table(source: Source, dialect: Dialect, name: str = "the table") -> Table:
+    """Read any source. Several files or sheets are stacked; `name` stands for a frame in messages."""
+    _check(dialect)
+    if isinstance(source, list | tuple) and source:
+        return _stack([read_table(one, dialect, name) for one in source])
+    if not isinstance(source, str | os.PathLike):
+        return _from_frame(_as_polars(source, name), name, dialect)
+    path, sheet = os.fspath(source), dialect.sheet
+    if "#" in path and _kind(Path(path.rpartition("#")[0])) in EXCEL:
+        path, _, sheet = path.rpartition("#")
+    tables = [table for file in _files(path) for table in _read_file(file, replace(dialect, sheet=sheet))]
+    return _stack(tables) if len(tables) > 1 else tables[0]
+
+
+def _check(dialect: Dialect) -> None:
+    if dialect.decimal not in (None, ".", ","):
+        raise unknown("decimal mark", dialect.decimal, [".", ","])
+    if dialect.rows and not re.fullmatch(r"\d*[:-]\d*", dialect.rows):
+        raise InputError(f'"{dialect.rows}" is not a range of rows.', "Write it as --rows 7:71.")
+    if dialect.timezone:
+        from zoneinfo import available_timezones
+
+        if dialect.timezone not in (zones := available_timezones()):
+            raise unknown("time zone", dialect.timezone, sorted(zones))
+
+
+def _kind(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _files(path: str) -> list[Path]:
+    given = Path(path).expanduser()
+    if given.exists() and not given.is_dir():
+        return [given]
+    matches = given.rglob("*") if given.is_dir() else map(Path, glob.glob(str(given), recursive=True))  # noqa: PTH207
+    files = [file for file in matches if _kind(file) in TEXT + EXCEL + PARQUET and file.name[0] not in "._~"]
+    if not files:
+        cause = "The folder has no CSV, Excel or Parquet files." if given.is_dir() else "There is no such file."
+        raise InputError(cause, f"Check the path. Relative paths start from {Path.cwd()}.", path)
+    return sorted(files)
+
+
+def _read_file(path: Path, dialect: Dialect) -> list[Table]:
+    try:
+        if _kind(path) in PARQUET:
+            frame = pl.read_parquet(path, glob=False)
+            folders = dict(part.split("=", 1) for part in path.parent.parts if "=" in part)  # partitioned Parquet
+            added = {column: pl.lit(value) for column, value in folders.items() if column not in frame.columns}
+            return [_from_frame(frame.with_columns(**added), str(path), dialect)]
+        data = path.read_bytes()
+        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+        return (
+            _read_workbook(data, str(path), dialect) if _kind(path) in EXCEL else [_read_text(data, str(path), dialect)]
+        )
+    except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
+        reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        raise InputError(f"The file cannot be read: {reason}", "Check it, or export it again.", path) from None
+
+
+def _read_text(data: bytes, name: str, dialect: Dialect) -> Table:
+    try:
+        text = (
+            data.decode(dialect.encoding or "utf-8").removeprefix("\ufeff")
+            if dialect.encoding or not data.isascii()
+            else None
+        )
+    except UnicodeError as error:
+        row = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        remedy = "Name its encoding with --encoding: gbk (Chinese Windows), cp1252 (Western Windows) or utf-16."
+        raise InputError(f"The file is not {dialect.encoding or 'UTF-8'} text.", remedy, name, row) from None
+    except LookupError:
+        raise unknown("encoding", dialect.encoding, ["utf-8", "gbk", "cp1252", "utf-16"]) from None
+    data = data if text is None else text.encode()
+    if data[:200].count(0) > 20:
+        raise InputError("The file is not UTF-8 text.", "If it is UTF-16, pass --encoding utf-16-le.", name)
+    data = data if b"\n" in data[:1_000_000] else data.replace(b"\r", b"\n")
+    lines = io.StringIO(codecs.decode(data[:2_000_000], errors="ignore"), newline="")
+    sample = [line for line, _ in zip(lines, range(layout.HEAD), strict=False)]
+    separator, rows = max(((mark, list(csv.reader(sample, delimiter=mark))) for mark in ",;\t|"), key=_evenness)
+    index, header = layout.find_header(rows, name)
+    width = max(map(len, rows)) + 1
+    try:
+        schema = {str(place): pl.String for place in range(width)}
+        grid = pl.read_csv(data, has_header=False, separator=separator, schema=schema, missing_columns="insert")
+    except pl.exceptions.ComputeError:
+        # Polars is strict about quotes, and exports are not: 5" nails. Ragged rows are named further on.
+        rows = list(csv.reader(io.StringIO(data.decode(), newline=""), delimiter=separator, skipinitialspace=True))
+        width = max(map(len, rows))
+        schema = {str(place): pl.String for place in range(width)}
+        grid = pl.DataFrame(
+            [[cell or None for cell in row] + [None] * (width - len(row)) for row in rows], schema, orient="row"
+        )
+        if unclosed := [i for i, row in enumerate(rows) if any(c.count("\n") > 1 and separator in c for c in row)]:
+            raise InputError(
+                "A quote is opened and not closed.", "Close or remove it.", name, unclosed[0] + 1
+            ) from None
+    return replace(_from_grid(grid, index, header, name, dialect), separator=separator)
+
+
+def _evenness(candidate: tuple[str, list[list[str]]]) -> tuple[int, int]:
+    """The right separator gives the most rows of one width."""
+    widths = Counter(len(row) for row in candidate[1] if len(row) > 1)
+    return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
+
+
+def _read_workbook(data: bytes, name: str, dialect: Dialect) -> list[Table]:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(data)
+        names = book.sheet_names
+        if dialect.sheet not in (None, "all"):
+            wanted = [dialect.sheet] if dialect.sheet in names else str(dialect.sheet).split(",")
+            if missing := [sheet for sheet in wanted if sheet not in names]:
+                raise unknown("sheet", missing[0], names, name)
+            names = wanted
+        grids = {
+            sheet: pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string"))
+            for sheet in names
+        }
+    except fastexcel.FastExcelError:
+        remedy = "Save it again as .xlsx, without a password. If it is really text, rename it to .csv."
+        raise InputError("The file is not a workbook that can be opened.", remedy, name) from None
+
+    def holds_table(grid: pl.DataFrame) -> bool:
+        rows = [[cell for cell in row if cell] for row in grid.head(layout.HEAD).rows()]
+        return sum(len(row) > 1 and any(map(numbers.looks_numeric, row)) for row in rows) > 2
+
+    grids = {sheet: grid for sheet, grid in grids.items() if holds_table(grid)} or dict(list(grids.items())[:1])
+    if len(grids) > 1 and dialect.sheet is None:
+        remedy = f"Choose one with --sheet NAME or as {name}#NAME, or stack them with --sheet all."
+        raise InputError(f"The workbook has {len(grids)} sheets with tables: {some(grids)}.", remedy, name)
+    tables = []
+    for sheet, grid in grids.items():
+        part = f"{name}#{sheet}" if len(book.sheet_names) > 1 else name
+        tables.append(_from_grid(grid, *layout.find_header(grid.head(layout.HEAD).rows(), part), part, dialect))
+    return tables
+
+
+def _from_grid(grid: pl.DataFrame, index: int, header: list[str], name: str, dialect: Dialect) -> Table:
+    first, last = re.split("[:-]", dialect.rows or ":")
+    grid = grid.with_columns(pl.int_range(1, pl.len() + 1).alias(ROW))[
+        max(index + 1, int(first or 1) - 1) : int(last or len(grid))
+    ]
+    table = Table((name,), layout.name_columns(grid, header, name, index + 1), dialect)
+    if index:
+        table.notes.append(Note("layout", f"{name}: the header is on row {index + 1}."))
+    return layout.without_padding(table) if len(table) else table
+
+
+def _as_polars(frame: Any, name: str) -> pl.DataFrame:
+    if isinstance(frame, pl.LazyFrame | pl.DataFrame):
+        return frame.lazy().collect()
+    if not hasattr(frame, "reset_index"):
+        raise InputError(f"A {type(frame).__name__} is not a table.", "Pass a path, or a polars or pandas frame.", name)
+    # Column by column, since pl.from_pandas needs pyarrow.
+    frame = frame.reset_index(drop=not any(frame.index.names) and frame.index.dtype.kind != "M")
+    columns = []
+    for title, column in frame.items():
+        if column.dtype.kind == "M":
+            zone = column.dt.tz
+            series = pl.Series((column.dt.tz_convert(None) if zone else column).to_numpy("datetime64[us]"))
+            series = series.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone)) if zone else series
+        elif (values := column.to_numpy()).dtype.kind in "biuf":
+            series = pl.Series(values, nan_to_null=True)
+        else:
+            series = pl.Series(column.astype(str).to_numpy(object, na_value="").tolist(), dtype=pl.String)
+            series = series.set(pl.Series(column.isna().to_numpy()), None)
+        columns.append(series.alias(str(title)))
+    return pl.DataFrame(columns)
+
+
+def _from_frame(frame: pl.DataFrame, name: str, dialect: Dialect) -> Table:
+    usable = [column for column in frame if not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object))]
+    cells = pl.DataFrame(usable).with_columns(pl.int_range(1, frame.height + 1).alias(ROW))
+    return Table((name,), cells.cast({pl.Categorical: pl.String, pl.Enum: pl.String}), dialect)
+
+
+def _stack(tables: list[Table]) -> Table:
+    """Parts of one table. They must share their columns, except for those that are dates."""
+    from forestock.tables.wide import date_columns
+
+    first, frames, parts = tables[0], [], 0
+    shared = [column for column in first.columns if column not in date_columns(first)]
+    for table in tables:
+        names = {found: column for column in shared if (found := roles.same_header(column, table.columns))}
+        if not date_columns(table) and (len(names) < len(shared) or len(table.columns) > len(shared)):
+            cause = (
+                f"Its columns ({some(table.columns, most=9)}) are not those of {first.name} ({some(shared, most=9)})."
+            )
+            raise table.error(
+                cause, "Give every part the same columns, or name only the right parts, as in 'sales*.csv'."
+            )
+        frames.append(table.cells.rename(names).with_columns(pl.col(ROW) + parts * PART))
+        parts += len(table.parts)
+    # Text from one part and dates from another meet as text, which every column is parsed from anyway.
+    mixed = {c for c in shared if len({f[c].dtype for f in frames if c in f.columns}) > 1}
+    frames = [frame.cast({column: pl.String for column in mixed if column in frame.columns}) for frame in frames]
+    names_ = tuple(part for table in tables for part in table.parts)
+    return Table(names_, pl.concat(frames, how="diagonal_relaxed"), first.dialect, first.separator, first.notes)

@@ -1,0 +1,259 @@
+"""A table as it was found, whose columns are converted when their roles are known."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Bools, Ints
+from forestock.messages import InputError, Note, unknown
+from forestock.tables import dates, numbers, roles
+
+ROW = "\0row"  # the row's number as a spreadsheet shows it, plus PART times the number of its file or sheet
+PART = 1 << 32
+UNKNOWN = "(unknown)"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user says about their files. Whatever is left out is worked out or asked for."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    rows: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    timezone: str | None = None
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as its distinct values and a code for each row, so that work is done once for each value."""
+
+    values: pl.Series
+    codes: Ints
+
+    @staticmethod
+    def of(column: pl.Series) -> "Coded":
+        if column.dtype == pl.Date and not column.has_nulls() and len(column):
+            days = column.to_physical().to_numpy()
+            codes, used = renumber(days - days.min())
+            return Coded(pl.Series(used + days.min()).cast(pl.Int32).cast(pl.Date), codes)
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            categories = pl.Categories.random()
+            coded = column.cast(pl.String).to_frame().lazy().cast(pl.Categorical(categories)).collect().to_series()
+            values = categories.to_series()
+            codes = coded.to_physical().fill_null(len(values)).to_numpy()
+            return Coded(values.extend_constant(None, 1) if column.has_nulls() else values, codes)
+        values = column.unique()
+        return Coded(values, column.replace_strict(values, np.arange(len(values), dtype=np.uint32)).to_numpy())
+
+    def spread(self, values: pl.Series | None = None) -> pl.Series:
+        return (self.values if values is None else values).gather(self.codes)
+
+    def where(self, mask: pl.Series) -> Bools:
+        return np.asarray(mask.fill_null(False).to_numpy()[self.codes], bool)
+
+
+def renumber(codes: Ints) -> tuple[Ints, Ints]:
+    """Codes numbered from 0 without gaps, in order, and the old code of each new one."""
+    if codes.max(initial=0) > 4 * len(codes) + 1_000_000:
+        used, new = np.unique(codes, return_inverse=True)
+        return new, used
+    seen = np.zeros(int(codes.max(initial=0)) + 1, bool)
+    seen[codes] = True
+    return (seen.cumsum(dtype=np.int32) - 1)[codes], np.flatnonzero(seen)
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Values as the labels that a person sees: 7.0 is "7", and stray spaces and spreadsheet guards are gone."""
+    text = values.cast(pl.String)
+    if values.dtype.is_float():
+        text = text.set(values.is_nan().fill_null(False), None)
+    if values.dtype.is_float() or text.str.contains(r"^-?\d+\.0$").all():
+        text = text.str.strip_suffix(".0")
+    text = text.str.normalize("NFC").str.replace_all("[\u200b\ufeff\0]", "").str.strip_chars()
+    text = text.str.replace(r'^="(.*)"$', "$1").str.replace(r"^'('*[=+\-@])", "$1")
+    return text.set((text == "").fill_null(False), None)
+
+
+@dataclass(frozen=True)
+class Table:
+    parts: tuple[str, ...]  # the files or sheets that the rows came from
+    cells: pl.DataFrame
+    dialect: Dialect
+    separator: str = ""
+    notes: list[Note] = field(default_factory=list)
+    _coded: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.parts[0] + (f" and {len(self.parts) - 1} more" if len(self.parts) > 1 else "")
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for column in self.cells.columns if column != ROW]
+
+    def __len__(self) -> int:
+        return self.cells.height
+
+    def keep(self, rows: Bools | pl.Series) -> "Table":
+        return self if rows.all() else replace(self, cells=self.cells.filter(rows))
+
+    def error(self, cause: str, remedy: str, index: int | None = None) -> InputError:
+        if index is None:
+            return InputError(cause, remedy, self.name)
+        part, row = divmod(self.cells[ROW][int(index)], PART)
+        return InputError(cause, remedy, self.parts[part], row)
+
+    def places(self, rows: Bools | pl.Series) -> pl.DataFrame:
+        """The file and row number of some rows."""
+        found = self.cells[ROW].filter(rows)
+        return pl.DataFrame({"file": pl.Series(self.parts).gather(found // PART), "row": found % PART})
+
+    def column(self, wanted: str) -> str:
+        if found := roles.same_header(wanted, self.columns):
+            return found
+        raise unknown("column", wanted, self.columns, self.name)
+
+    def coded(self, column: str) -> Coded:
+        if column not in self._coded:
+            self._coded[column] = Coded.of(self.cells[column])
+        return self._coded[column]
+
+    def labels(self, column: str) -> Coded:
+        coded = self.coded(column)
+        return Coded(as_text(coded.values).alias(column), coded.codes)
+
+    def sample(self, column: str) -> pl.Series:
+        """Up to a few hundred filled cells, from all over the column."""
+        cells = self.cells[column].drop_nulls()
+        return cells.gather_every(len(cells) // 300 + 1)
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether most of its distinct values are numbers, or all are yes and no. Codes such as 007 are not numbers."""
+        cells = self.cells[column]
+        if cells.dtype != pl.String:
+            return cells.dtype.is_numeric() or cells.dtype == pl.Boolean
+        sample = self.sample(column)
+        if sample.str.contains(r"^\s*(0\d|\d\d?\.\d\d?\.\d{2,4}\s*$)").any():
+            return False
+        if not sample.cast(pl.Float64, strict=False).has_nulls():  # rare labels may hide among zeros: 0, 0, a, 0
+            if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
+                return True
+            sample = self.coded(column).values.drop_nulls().sort()
+        text = numbers.tidy(sample.gather_every(len(sample) // 1000 + 1).unique())
+        text = text.filter(~text.is_in(numbers.MISSING + numbers.DASHES))
+        digits = numbers.bare(text).str.contains(r"^[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?$")
+        return bool(text.is_in(numbers.TRUE + numbers.FALSE).all() or digits.sum() > 0.7 * len(text))
+
+    def is_dates(self, column: str, plain_numbers: bool = False) -> bool:
+        sample = self.sample(column)
+        if sample.dtype in (pl.Date, pl.Datetime):
+            return True
+        if sample.is_empty() or (self.is_numeric(column) and not plain_numbers):
+            return False
+        text = sample.cast(pl.String).gather_every(len(sample) // 20 + 1).to_list()
+        return sum(dates.looks_like_dates(text)) > 0.6 * len(text)
+
+    def numbers(self, column: str) -> pl.Series:
+        """The column as floats, null where a cell is empty or marked as missing. True and false are 1 and 0."""
+        cells = self.cells[column]
+        if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+            values = cells.cast(pl.Float64)
+        else:
+            values = cells.cast(pl.String).cast(pl.Float64, strict=False)
+            points_may_group = self.dialect.decimal == "," or (
+                self.separator in (";", "\t") and not self.dialect.decimal
+            )
+            if values.null_count() > cells.null_count() or points_may_group:
+                values = self.coded(column).spread(self._parse_numbers(column))
+        self._refuse(column, (values.abs().fill_nan(0) > 1e15).fill_null(False).to_numpy(), "is not a usable number")
+        return values.fill_nan(None).alias(column)
+
+    def _parse_numbers(self, column: str) -> pl.Series:
+        coded = self.coded(column)
+        text = numbers.tidy(coded.values.cast(pl.String))
+        given = ~text.is_in(numbers.MISSING + numbers.DASHES).fill_null(True)
+        if text.filter(given).is_in(numbers.TRUE + numbers.FALSE).all():
+            return text.is_in(numbers.TRUE).cast(pl.Float64).set(~given, None)
+        if len(units := numbers.units(text).drop_nulls().unique().sort()) > 1:
+            cause = f'Column "{column}" mixes the units {" and ".join(units)}.'
+            raise self.error(cause, "Convert them to one unit.", coded.where(numbers.units(text) == units[1]).argmax())
+        values = numbers.parse(numbers.bare(text), self._decimal_mark(column, numbers.bare(text)))
+        self._refuse(column, coded.where(given & values.is_null()), "is not a number")
+        if not (values == 0).any():  # accounting formats show zero as a dash
+            values = values.set(text.is_in(numbers.DASHES).fill_null(False), 0)
+        return values
+
+    def _decimal_mark(self, column: str, text: pl.Series) -> str:
+        if self.dialect.decimal:
+            return self.dialect.decimal
+        point, comma = (numbers.parse(text, mark) for mark in ".,")
+        if point.null_count() != comma.null_count():
+            return "." if point.null_count() < comma.null_count() else ","
+        differs = (point != comma).fill_null(False)
+        if not differs.any():
+            return "."
+        # Only values such as 1.234 or 1,234 are left: see how the other columns are written.
+        others = [other for other in self.columns if self.cells[other].dtype == pl.String and self.is_numeric(other)]
+        votes = numbers.decimal_votes(cell for other in others for cell in self.sample(other))
+        if any(votes.values()):
+            return max(votes, key=votes.__getitem__)
+        if self.separator not in (";", "\t"):
+            return "."
+        index = self.coded(column).where(differs).argmax()
+        cause = f'"{self.cells[column][int(index)]}" in column "{column}" may have a thousands mark or a decimal mark.'
+        raise self.error(cause, "Pass --decimal , if 1,5 means one and a half, or --decimal . if 1.5 does.", index)
+
+    def _refuse(self, column: str, bad: Bools, fault: str, remedy: str = "Correct or empty those cells.") -> None:
+        if bad.any():
+            cell = str(self.cells[column][int(bad.argmax())] or "")[:60]
+            raise self.error(f'"{cell}" in column "{column}" {fault} ({bad.sum():,} in all).', remedy, bad.argmax())
+
+    def try_dates(self, column: str) -> Coded:
+        """The column as local clock times, null where a cell holds no date."""
+        coded = self.coded(column)
+        if coded.values.dtype in (pl.Date, pl.Datetime):
+            return Coded(dates.local(coded.values, self.dialect.timezone), coded.codes)
+        text = numbers.tidy(coded.values.cast(pl.String))
+        if roles.role_of(column) == "week":
+            text = text.str.replace(r"^(\d{4})[-/ ]?(\d\d?)$", "${1}-w$2")
+        try:
+            return Coded(dates.parse(text, self.dialect.date_format, self.dialect.timezone), coded.codes)
+        except dates.Ambiguous as doubt:
+            example = str(doubt)
+            mark, year = re.findall(r"\D", example)[0], "%Y" if re.search(r"\d{4}", example) else "%y"
+            raise self.error(
+                f'"{example}" in column "{column}" could have the day or the month first, and no other date settles it.',
+                f"Pass --date-format %d{mark}%m{mark}{year} or --date-format %m{mark}%d{mark}{year}.",
+                coded.where(text.str.starts_with(example)).argmax(),
+            ) from None
+        except pl.exceptions.PolarsError:
+            cause = f'"{self.dialect.date_format}" is not a format of dates.'
+            raise self.error(cause, "Give --date-format a pattern such as %d/%m/%Y.") from None
+
+    def dates(self, column: str, required: bool = True) -> Coded:
+        stamps = self.try_dates(column)
+        bad = stamps.values.is_null()
+        if not required:
+            bad &= ~numbers.tidy(self.labels(column).values).is_in(numbers.MISSING + numbers.DASHES).fill_null(True)
+        if bad.any():
+            remedy = "Correct those cells, or give their pattern with --date-format, such as %d/%m/%Y."
+            self._refuse(column, stamps.where(bad), "is not a date", remedy)
+        return stamps
+
+    def converted(self, column: str) -> pl.Series:
+        """The column as dates, numbers or text, whichever it holds."""
+        if self.is_dates(column, plain_numbers=roles.role_of(column) in ("launch", "delist")):
+            return self.dates(column, required=False).spread().alias(column)
+        if roles.role_of(column) not in (*roles.KEY_ROLES, "predecessor", "status") and self.is_numeric(column):
+            with suppress(InputError):  # sizes such as "12", "1 kg" and "XL" are labels
+                return self.numbers(column)
+        return self.labels(column).spread()
+
+    def changed(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Table":
+        return replace(self, cells=change(self.cells))

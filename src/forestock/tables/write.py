@@ -1,0 +1,114 @@
+"""Results to files. Nothing is overwritten until its replacement is whole."""
+
+import gzip
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from forestock.messages import InputError
+
+TABLE_FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
+EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384
+
+
+def check_writable(path: str | os.PathLike[str], formats: tuple[str, ...] = TABLE_FORMATS) -> None:
+    """Refuse an output before the work is done, not after. With no formats, the output is a folder."""
+    path = Path(path)
+    if formats and not path.name.lower().endswith(formats):
+        raise InputError("The extension names no format that can be written here.", f"Use {', '.join(formats)}.", path)
+    if path.exists() and path.is_dir() == bool(formats):
+        raise InputError(f"This is a {'folder' if formats else 'file'}.", "Choose another name.", path)
+    if not path.parent.is_dir():
+        raise InputError(f'There is no folder "{path.parent}".', "Create it, or choose another path.", path)
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError("It cannot be written: permission denied.", "Choose another path.", path)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A temporary name for a file or folder, which takes the place of `path` once the block ends well."""
+    final = Path(path).resolve()
+    draft, old = (final.with_name(f".{uuid.uuid4().hex[:12]}.{stage}") for stage in ("new", "old"))
+    try:
+        yield draft
+        if draft.is_dir() and final.is_dir():
+            final.rename(old)
+        draft.replace(final)
+    except (OSError, pl.exceptions.ComputeError) as error:
+        if old.exists():
+            old.rename(final)
+        remedy = "Close it if it is open in another program, check the free space, or choose another path."
+        raise InputError(f"It cannot be written: {getattr(error, 'strerror', None) or error}.", remedy, path) from None
+    finally:
+        for leftover in (draft, old):
+            if leftover.is_dir():
+                shutil.rmtree(leftover)
+            elif leftover.exists():
+                leftover.unlink()
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    check_writable(path)
+    name = Path(path).name.lower()
+    if name.endswith(".xlsx") and (frame.height > EXCEL_ROWS or frame.width > EXCEL_COLUMNS):
+        cause = f"{frame.height:,} rows by {frame.width:,} columns do not fit on a sheet."
+        raise InputError(cause, "Write .csv or .parquet, or try --wide.", path)
+    with replacing(path) as draft:
+        if name.endswith(".parquet"):
+            frame.write_parquet(draft)
+        elif name.endswith(".xlsx"):
+            _write_workbook(frame, draft)
+        else:
+            with gzip.open(draft, "wb", 3) if name.endswith(".gz") else draft.open("wb") as file:
+                text = _inert(frame)
+                # Without a byte-order mark, Excel shows Chinese and accents as rubbish.
+                foreign = any(column.str.contains(r"[^\x00-\x7f]").any() for column in text.select(pl.col(pl.String)))
+                bom = foreign or not "".join(text.columns).isascii()
+                separator = "\t" if ".tsv" in name else ","
+                text.write_csv(file, separator=separator, include_bom=bom, datetime_format="%Y-%m-%d %H:%M:%S")  # type: ignore[arg-type]
+
+
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text that a spreadsheet would run as a formula gets an apostrophe, which the reader takes off again."""
+
+    def guarded(text: pl.Series) -> pl.Series:
+        risky = text.str.contains(r"^'*[=+\-@\t\r]") & ~text.str.contains(r"^-\d+(\.\d+)?$")
+        return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name) if risky.any() else text
+
+    frame = frame.with_columns(guarded(column) for column in frame.select(pl.col(pl.String)))
+    return frame.rename(dict(zip(frame.columns, guarded(pl.Series(frame.columns)), strict=True)))
+
+
+def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        with Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+            sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+            shown = {
+                pl.Date: "yyyy-mm-dd",
+                pl.Datetime: "yyyy-mm-dd hh:mm",
+                pl.Float64: "#,##0.00",
+                pl.Float32: "#,##0.00",
+            }
+            writers = []
+            for place, (title, kind) in enumerate(frame.schema.items()):
+                style = book.add_format({"num_format": shown.get(kind.base_type(), "General")})  # type: ignore[call-overload]
+                sheet.set_column(place, place, max(12 if kind.is_numeric() else 18, len(title) + 3), style)
+                sheet.write_string(0, place, title, bold)
+                # write_string, because write would turn "=1+1" into a formula and "http://" into a link.
+                writers.append(sheet.write_string if kind == pl.String else sheet.write)
+            sheet.freeze_panes(1, 0)
+            sheet.autofilter(0, 0, frame.height, frame.width - 1)
+            for number, row in enumerate(frame.iter_rows(), 1):
+                for place, cell in enumerate(row):
+                    if cell is not None:
+                        writers[place](number, place, cell)
+    except FileCreateError as error:
+        raise OSError(str(error)) from None

@@ -1,0 +1,92 @@
+"""Charts as plain dicts for plotly.js. Users' text goes in the page around them, or through `label`."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Floats
+from forestock.demand.distribution import Forecast
+from forestock.demand.panel import Panel
+
+Chart = dict[str, Any]
+INK, BLUE, ORANGE, GREY, RED = "#33404d", "#1a6fb5", "#d9822b", "#9aa5b1", "#c23b3b"
+PALETTE = (BLUE, ORANGE, "#2f9e6e", "#8459b3", RED, "#7a6a2f")
+
+
+def label(text: object) -> str:
+    """plotly.js reads a few HTML tags in labels."""
+    return escape(str(text), quote=False)
+
+
+def values(array: Any) -> list[float | None]:
+    return [float(f"{value:.5g}") if value == value else None for value in np.asarray(array, float)]
+
+
+def days(dates: pl.Series) -> list[str]:
+    return dates.cast(pl.String).str.slice(0, 16).to_list()
+
+
+def line(name: str, x: Sequence[Any], y: Any, colour: str, **more: Any) -> Chart:
+    return {
+        "name": label(name),
+        "x": list(x),
+        "y": values(y),
+        "mode": "lines",
+        "line": {"color": colour, "width": 1.6},
+        **more,
+    }
+
+
+def chart(traces: list[Chart], height: int = 230, **layout: Any) -> Chart:
+    base = {
+        "height": height,
+        "margin": {"l": 48, "r": 12, "t": 8, "b": 30},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "showlegend": False,
+        "hovermode": "x unified",
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+        "xaxis": {"showgrid": False, "linecolor": "#d5dbe1", "automargin": True},
+        "yaxis": {
+            "gridcolor": "#edf0f3",
+            "rangemode": "tozero",
+            "zeroline": False,
+            "automargin": True,
+            "hoverformat": ",.4~r",
+        },
+    }
+    for name, setting in layout.items():
+        base[name] = {**base[name], **setting} if isinstance(base.get(name), dict) else setting  # type: ignore[dict-item]
+    return {"data": traces, "layout": base}
+
+
+def fan(history: Panel, sales: Floats, forecast: Forecast, sold_out: Any = None, **layout: Any) -> Chart:
+    """One series: its recent sales, then its mean inside the 50% and 80% ranges."""
+    shown = min(history.length, max(4 * history.horizon, 36))
+    past = days(history.calendar.dates(np.arange(history.length - shown, history.length)))
+    ahead = days(history.calendar.dates(history.length + np.arange(history.horizon)))
+    p10, p25, p75, p90 = forecast.quantiles([0.1, 0.25, 0.75, 0.9])[0].T
+    traces = [line("Sales", past, sales[-shown:], INK)]
+    for name, low, high, colour in (
+        ("80% range", p10, p90, "rgba(26,111,181,.16)"),
+        ("50% range", p25, p75, "rgba(26,111,181,.22)"),
+    ):
+        edge = {"line": {"width": 0}, "hoverinfo": "skip" if name[0] == "5" else "y"}
+        traces.append(line("p10", ahead, low, BLUE, showlegend=False) | edge)
+        traces.append(line(name, ahead, high, BLUE, fill="tonexty", fillcolor=colour) | edge)
+    traces.append(line("Forecast", ahead, forecast.mean[0], BLUE, mode="lines" if len(ahead) > 1 else "markers"))
+    if sold_out is not None and sold_out[-shown:].any():
+        marks = np.where(sold_out[-shown:], sales[-shown:], np.nan)
+        traces.append(line("Out of stock", past, marks, RED, mode="markers", marker={"color": RED, "size": 6}))
+    return chart(traces, **layout)
+
+
+def lines(x: Sequence[Any], series: Mapping[str, Any], muted: str = "", **layout: Any) -> Chart:
+    colours = iter(PALETTE * len(series))
+    traces = [
+        line(name, x, y, GREY if name == muted else next(colours), mode="lines+markers" if len(x) < 30 else "lines")
+        for name, y in series.items()
+    ]
+    return chart(traces, showlegend=True, **layout)

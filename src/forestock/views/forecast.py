@@ -1,0 +1,68 @@
+"""The forecast's report."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from forestock.demand.backtest import cutoffs
+from forestock.demand.hierarchy import find_levels, forecast_levels
+from forestock.demand.models import MODELS
+from forestock.jobs import backtest
+from forestock.messages import InputError, Progress, count
+from forestock.options import File
+from forestock.views import charts, text
+from forestock.views.attention import worth_a_look
+from forestock.views.backtest import accuracy
+from forestock.views.page import write_page
+
+if TYPE_CHECKING:
+    from forestock.jobs.forecast import ForecastResult
+
+TOP = 8
+
+
+def write_report(result: "ForecastResult", path: File, progress: Progress) -> None:
+    history, leaves, panel, options = result.history, result.distribution, result.sales.panel, result.options
+    checked = None
+    with suppress(InputError):  # too short a history to test on, which the page says
+        cuts = cutoffs(panel, history.horizon, None, most=2)
+        settings = {name: value for name, value in options.items() if name != "quantiles"}
+        tested = backtest.run(
+            result.sales,
+            [result.model],
+            history.horizon,
+            cuts,
+            settings,
+            lambda doing, done: progress(doing, 0.9 + done / 10),
+        )  # type: ignore[arg-type]
+        checked = accuracy(tested)
+    total = leaves
+    if len(history) > 1:
+        _, (total,) = forecast_levels(
+            history, leaves, find_levels(history, ["total"]), MODELS[result.model], "bottom-up", options.get("seed", 0)
+        )
+    low, high = total.over_time().quantiles([0.1, 0.9])[0, 0]
+    volume, sold = leaves.mean.sum(1), panel.sales[:, -history.length :]
+    top = np.argsort(-volume, kind="stable")[: TOP if len(history) > 1 else 0]
+    sold_out = [None] * len(history) if history.sold_out is None else history.sold_out
+    fans = [charts.fan(history, sold[i], leaves.take(slice(i, i + 1)), sold_out[i]) for i in top]
+    all_sold = np.where(np.isnan(sold).all(0), np.nan, np.nansum(sold, 0))
+    write_page(
+        "forecast.html",
+        path,
+        source=result.sales.name,
+        notes=result.notes,
+        first=history.calendar.show(history.length),
+        last=history.calendar.show(history.length + history.horizon - 1),
+        span=count(history.horizon, history.calendar.every),
+        series=len(history),
+        total=float(volume.sum(dtype=float)),
+        low=float(low),
+        high=float(high),
+        before=text.recent_total(history),
+        total_chart=charts.fan(history, all_sold, total, height=330, showlegend=True),
+        top=list(zip(history.names(top), volume[top].tolist(), fans, strict=True)),
+        accuracy=checked,
+        look=worth_a_look(history, leaves),
+    )

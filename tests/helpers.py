@@ -1,0 +1,54 @@
+"""Small synthetic sales, and ways to look at results."""
+
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+START = date(2022, 1, 3)  # a Monday
+DECILES = [f"p{level}" for level in range(10, 100, 10)]
+
+
+def days(length, start=START, every="1d"):
+    steps = pl.int_range(length, eager=True) * int(every[0])
+    return pl.select(pl.lit(start).dt.offset_by(steps.cast(pl.String) + every[1:]).alias("date")).to_series()
+
+
+def day(number, start=START):
+    return start + timedelta(number)
+
+
+def sales_of(series, start=START, every="1d", **more):
+    """A tidy table from {name: values} or from rows of values. Shorter series end on the last date too."""
+    if not isinstance(series, dict):
+        series = {f"item {number:03}": values for number, values in enumerate(np.atleast_2d(series))}
+    dates = days(max(map(len, series.values())), start, every)
+    frame = pl.concat(
+        pl.DataFrame({"product": name, "date": dates.tail(len(values)), "quantity": np.asarray(values, float)})
+        for name, values in series.items()
+    )
+    return frame.with_columns(pl.Series(name, np.ravel(values)) for name, values in more.items())
+
+
+def poisson(rate, *shape, seed=0):
+    return np.random.default_rng(seed).poisson(rate, shape or None).astype(float)
+
+
+def of(result, product, column="mean"):
+    table = result if isinstance(result, pl.DataFrame) else result.table
+    return table.filter(product=product)[column].to_numpy()
+
+
+def said(result, topic=None):
+    return "\n".join(str(note) for note in result.notes if topic in (None, note.topic))
+
+
+def as_read(result):
+    """The sales that a job read, as {(keys..., date): quantity}."""
+    panel = result.sales.panel
+    cells = np.nonzero(panel.sales == panel.sales)
+    return {row[:-1]: round(row[-1], 2) for row in panel.rows(*cells, quantity=panel.sales[cells]).rows()}
+
+
+def hours(length, start=datetime(2024, 1, 1)):
+    return days(length, start, "1h")

@@ -1,0 +1,73 @@
+"""The pages, in a real browser."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+from helpers import poisson, sales_of
+from playwright.sync_api import sync_playwright
+
+import forestock
+
+HOSTILE = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")) and not os.environ.get("CI"):
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def visit(browser):
+    page, faults = browser.new_page(), []
+    page.on(
+        "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url)
+    )
+    page.on("console", lambda message: message.type != "error" or faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+
+    def open_(path):
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-drawn]")
+        assert page.locator(".chart .main-svg").count() >= page.locator(".chart").count() > 0
+        assert page.evaluate("window.ran") is None
+        assert page.locator(".modebar-btn").count() == 0  # one of them uploads the chart
+        return page
+
+    yield open_
+    assert not faults
+
+
+@pytest.fixture(scope="module")
+def sales():
+    stopped = np.r_[poisson(40, 190), np.zeros(10)]
+    return sales_of({HOSTILE: poisson(90, 200), "汽油": poisson(50, 200), "stopped": stopped, "new": [5, 6]})
+
+
+def test_the_forecast_report(visit, sales, tmp_path):
+    result = forestock.forecast(sales, horizon=14, report=tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+
+    assert f"{result.table['mean'].sum():,.0f}" in page.inner_text(".cards")
+    assert page.locator("#top figcaption").first.inner_text().startswith(HOSTILE)
+    assert "stopped" in page.inner_text("#look") and "No sale for 10 days" in page.inner_text("#look")
+    assert "seasonal-naive" in page.inner_text("#accuracy")
+    assert "--horizon" in page.inner_text("#assumptions")
+    drawn = page.evaluate("document.querySelector('#top .chart').data.find(trace => trace.name == 'Forecast').y")
+    assert drawn == pytest.approx(result.table.filter(product=HOSTILE)["mean"].to_list(), rel=1e-3)
+    page.set_viewport_size({"width": 420, "height": 800})
+    page.wait_for_function("() => document.documentElement.scrollWidth <= 420")
+
+
+def test_a_history_too_short_to_test_still_gets_a_report(visit, tmp_path):
+    forestock.forecast(sales_of([[4, 5, 6]]), report=tmp_path / "report.html")
+    assert "too short" in visit(tmp_path / "report.html").inner_text("#accuracy")
+
+
+def test_the_backtest_report(visit, sales, tmp_path):
+    forestock.backtest(sales, horizon=7, models="ets", by="product", report=tmp_path / "report.html")
+    assert HOSTILE in visit(tmp_path / "report.html").inner_text("main")
