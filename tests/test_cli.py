@@ -70,7 +70,7 @@ def test_a_write_that_fails_halfway_leaves_the_earlier_file(cli, tmp_path, name)
 
     (tmp_path / "sales.csv").write_text(GOOD)
     (tmp_path / name).write_text("last week's")
-    full = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))  # noqa: E731
+    full = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
     message = cli(
         "forecast",
         "sales.csv",

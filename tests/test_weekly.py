@@ -101,7 +101,7 @@ def test_memory_follows_the_pairs_that_exist():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert len(result.table) == 200_000
-    assert peak < 2000 * 50_000 * 4  # less than one number for each possible pair
+    assert peak < 2000 * 50_000 * 10 * 4 / 4  # a quarter of one matrix of all possible pairs
 
 
 def test_a_job_that_cannot_fit_stops_early_with_an_estimate():

@@ -1,4 +1,4 @@
-"""Frozen dataclasses to JSON, safetensors and LightGBM text, and back. The types come from our code, never from the file."""
+"""Frozen dataclasses to JSON, safetensors and LightGBM text, and back. Types come from our code, not the file."""
 
 import json
 from dataclasses import fields, is_dataclass

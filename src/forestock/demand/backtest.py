@@ -22,7 +22,8 @@ def cutoffs(panel: Panel, horizon: int, windows: int | None, most: int = 3) -> l
         )
     windows = windows or min(max(panel.length // 2 // horizon, 1), most)
     if panel.length - windows * horizon < 2:
-        cause = f"{count(panel.length, panel.calendar.every)} of history are too few for {count(windows, 'window')} of {horizon}."
+        history = count(panel.length, panel.calendar.every)
+        cause = f"{history} of history are too few for {count(windows, 'window')} of {horizon}."
         raise InputError(cause, "Use fewer --windows or a shorter --horizon.")
     return [panel.length - back * horizon for back in range(windows, 0, -1)]
 

@@ -58,8 +58,8 @@ class Calendar:
 
     def index(self, times: Times) -> Ints:
         if self.every == "month":
-            return (times.astype("M8[M]") - self.start.astype("M8[M]")).astype(np.int64)
-        return (times.astype("M8[h]") - self.start.astype("M8[h]")).astype(np.int64) // self.grain.hours
+            return _between(self.start, times, "M")
+        return _between(self.start, times, "h") // self.grain.hours
 
     def dates(self, periods: Any) -> pl.Series:
         periods = np.atleast_1d(periods).astype(np.int64)
@@ -71,7 +71,11 @@ class Calendar:
         return str(self.dates(period)[0]).removesuffix(":00")
 
     def moved(self, periods: int) -> "Calendar":
-        return replace(self, start=self.starts(periods)[()])
+        return replace(self, start=self.starts([periods])[0])
+
+
+def _between(early: Any, late: Any, unit: str) -> Ints:
+    return np.asarray(late.astype(f"M8[{unit}]") - early.astype(f"M8[{unit}]")).astype(np.int64)
 
 
 def weekday(times: Times) -> Ints:
@@ -81,13 +85,13 @@ def weekday(times: Times) -> Ints:
 
 def day_of_month(times: Times) -> Ints:
     """0 is the first."""
-    return (times.astype("M8[D]") - times.astype("M8[M]")).astype(np.int64)
+    return _between(times.astype("M8[M]"), times, "D")
 
 
 def day_of_year(times: Times) -> Ints:
-    return (times.astype("M8[D]") - times.astype("M8[Y]")).astype(np.int64)
+    return _between(times.astype("M8[Y]"), times, "D")
 
 
 def days_in_month(times: Times) -> Ints:
     months = times.astype("M8[M]")
-    return ((months + 1).astype("M8[D]") - months.astype("M8[D]")).astype(np.int64)
+    return _between(months, months + 1, "D")

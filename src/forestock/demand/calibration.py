@@ -61,7 +61,7 @@ def _textbook() -> Floats:
 def _weighted_quantiles(values: Floats, weights: Floats) -> Floats:
     order = np.argsort(values)
     total = weights[order].cumsum(dtype=float)
-    return np.interp(LEVELS * total[-1], total - weights[order] / 2, values[order])
+    return np.asarray(np.interp(LEVELS * total[-1], total - weights[order] / 2, values[order]))
 
 
 def calibrate(errors: Errors, pairs: tuple[Ints, Ints]) -> Calibration:

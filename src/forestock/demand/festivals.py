@@ -56,8 +56,8 @@ def public_holidays(country: str, first_year: int, last_year: int) -> tuple[tupl
         )
         festivals.append(Festival(name, days, *reach))
     years = np.arange(first_year, last_year + 1) - 1970
-    for name, (month, day) in ({"618": (5, 17), "Double 11": (10, 10)} if code == "CN" else {}).items():
-        festivals.append(Festival(name, (years.astype("M8[Y]").astype("M8[M]") + month).astype("M8[D]") + day, 7, 7))
+    for name, (month, later) in ({"618": (5, 17), "Double 11": (10, 10)} if code == "CN" else {}).items():
+        festivals.append(Festival(name, (years.astype("M8[Y]").astype("M8[M]") + month).astype("M8[D]") + later, 7, 7))
     if code != "CN" and not any("Thanksgiving" in one.name and one.days[0].item().month == 11 for one in festivals):
         thursdays = np.busday_offset((years.astype("M8[Y]").astype("M8[M]") + 10).astype("M8[D]"), 3, "forward", "Thu")
         festivals.append(Festival("Black Friday", thursdays + 1, 4, 3))

@@ -1,11 +1,12 @@
 """Groups of series: their own histories, and forecasts that add up."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Floats, Ints, divide, filled, group_sums, mean
+from forestock.arrays import Bools, Floats, Ints, divide, filled, group_sums, mean
 from forestock.demand.distribution import Forecast
 from forestock.demand.models import Model
 from forestock.demand.panel import PRICES, Driver, Panel
@@ -55,7 +56,7 @@ def summed(history: Panel, levels: list[Level]) -> Panel:
         reach = history.grain.windows[3]
         guessed = filled(divide(*Running(sales).rolling(reach, reach))) * unknown_
 
-    def total(values: Floats) -> Floats:
+    def total(values: Floats | Bools) -> Floats:
         return np.vstack([group_sums(values, level.group) for level in levels])
 
     size = (filled(mean(sales[:, -history.grain.year :])) + 1e-6)[:, None]
@@ -98,7 +99,7 @@ def forecast_levels(
     base = model.fit(groups, seed).forecast(groups)
     means = reconcile(leaves.mean, leaves.deviation() ** 2, base.mean, base.deviation() ** 2, levels, method)
     ends = np.cumsum([0, *map(len, levels)])
-    parts = [base.take(slice(start, stop)) for start, stop in zip(ends, ends[1:], strict=False)]
+    parts = [base.take(slice(start, stop)) for start, stop in pairwise(ends)]
     found = []
     for level, part in zip(levels, parts, strict=True):
         part = part.with_mean(group_sums(means, level.group))

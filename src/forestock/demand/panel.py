@@ -30,7 +30,7 @@ class Driver:
         return self.values[self.row]
 
     def at(self, series: Ints, periods: Ints) -> Floats:
-        return self.values.ravel().take(self.row[series].astype(np.int64) * self.values.shape[1] + periods)
+        return np.asarray(self.values.ravel().take(self.row[series].astype(int) * self.values.shape[1] + periods))
 
 
 @dataclass(frozen=True)
@@ -115,16 +115,17 @@ class Panel:
         """A number for each series, shared by those that agree in these keys or attributes."""
         if not columns:
             return np.zeros(len(self), int)
-        return self.series.select(pl.struct(columns).rank("dense")).to_series().to_numpy().astype(int) - 1
+        return np.asarray(self.series.select(pl.struct(columns).rank("dense") - 1).to_series(), int)
 
     def names(self, series: Any = slice(None)) -> list[str]:
         if not self.keys:
             return ["all sales"] * len(np.arange(len(self))[series])
-        return self.series[series].select(pl.concat_str(self.keys, separator=" / ")).to_series().to_list()
+        return list(self.series[series].select(pl.concat_str(self.keys, separator=" / ")).to_series())
 
     def some(self, mask: Bools) -> str:
-        """The first few series of a mask, for a message."""
-        return some(self.names(np.flatnonzero(mask)[:3]), int(mask.sum()), most=3)
+        """The first few series of which anything is true in a mask, for a message."""
+        found = np.flatnonzero(mask.reshape(len(mask), -1).any(1))
+        return some(self.names(found[:3]), len(found), most=3)
 
     def rows(self, series: Ints, periods: Ints | None = None, **values: Any) -> pl.DataFrame:
         """A table of the keys of these series, the dates of these periods, and more columns."""

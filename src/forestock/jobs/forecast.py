@@ -127,7 +127,8 @@ def fit_or_load(sales: Source, options: Any, progress: Progress) -> tuple[Sales,
 
 def _note_short(history: Panel, notes: list[Note]) -> None:
     if (short := history.short()).any():
-        text = f"{count(int(short.sum()), 'short series')}, leaning on similar ones and with wider ranges: {history.some(short)}."
+        series = count(int(short.sum()), "short series")
+        text = f"{series}, leaning on similar ones and with wider ranges: {history.some(short)}."
         notes.append(Note("short", text, "", lambda: history.rows(np.flatnonzero(short))))
 
 
@@ -135,7 +136,7 @@ def _outlooks(
     history: Panel, leaves: Forecast, model: str, options: ForecastOptions, notes: list[Note]
 ) -> list[Outlook]:
     dates = history.calendar.dates(history.length + np.arange(history.horizon)).to_frame()
-    keys, groups = history.series.select(history.keys), []
+    keys = history.series.select(history.keys)
     if levels := find_levels(history, names(options.get("levels"))):
         method = options.get("reconcile", METHODS[0])
         leaves, groups = forecast_levels(history, leaves, levels, MODELS[model], method, options.get("seed", 0))

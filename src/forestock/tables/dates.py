@@ -96,7 +96,7 @@ def _readings(text: str, names: dict[str, int]) -> tuple[date | None, ...]:
         only = _EXCEL_ZERO + timedelta(int(parts[0]))
     elif re.fullmatch(r"(19|20)\d{4}(\d\d)?(\.0*)?", text):
         only = _date(text[:4], text[4:6], parts[0][6:] or 1)
-    elif len(parts) == 2 and sorted(map(len, parts)) in ([1, 4], [2, 4]):
+    elif len(parts) == 2 and sorted(map(len, parts)) in ([1, 4], [2, 4]) and max(parts, key=len)[:2] in ("19", "20"):
         only = _date(max(parts, key=len), min(parts, key=len), 1)
     elif len(parts) == 3 and (len(parts[0]) == 4 or "年" in text):
         only = _date(parts[0], parts[1], parts[2])
@@ -108,7 +108,7 @@ def _readings(text: str, names: dict[str, int]) -> tuple[date | None, ...]:
 
 def looks_like_dates(texts: list[str]) -> list[bool]:
     texts = [re.sub(r"[\st]+\d+:\d\d.*$", "", unicodedata.normalize("NFKC", text).lower()) for text in texts]
-    names = _language([text for text in texts if re.search(r"\d\d", text) and len(text) < 30])
+    names = _language([text for text in texts if re.search(r"(?<![\d_])(\d\d|(19|20)\d\d)\b", text) and len(text) < 40])
     return [any(_readings(text, names)) for text in texts]
 
 
@@ -173,7 +173,7 @@ def parse(text: pl.Series, pattern: str | None, timezone: str | None) -> pl.Seri
     )
     half = pl.coalesce("late", "early")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * half.is_in(["p", "下午"]))
-    clock = pl.when((hour <= 24) & (minute < 60)).then(
+    clock: pl.Expr = pl.when((hour <= 24) & (minute < 60)).then(
         pl.col("day") + pl.duration(seconds=hour * 3600 + minute * 60 + second)
     )
     if timezone:

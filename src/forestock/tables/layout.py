@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 import polars as pl
 
@@ -29,21 +30,25 @@ def find_header(rows: Sequence[Cells], name: str) -> tuple[int, list[str]]:
     def known(row: Cells) -> int:
         return sum(bool(roles.role_of(cell)) and not re.search(r"\d|:$", cell) for cell in _filled(row))
 
+    def heads_dates(row: Cells) -> bool:
+        return sum(dates.looks_like_dates(_filled(row))) >= max(2, len(_filled(row)) / 2)
+
     def is_data(row: Cells) -> bool:
         cells = _filled(row)
-        if sum(dates.looks_like_dates(cells)) >= max(2, len(cells) / 2):
-            return False
-        return any(numbers.looks_numeric(cell) for cell in cells[:2]) or sum(map(numbers.looks_numeric, cells)) > known(
-            row
-        )
+        numeric = [numbers.looks_numeric(cell) for cell in cells]
+        return (any(numeric[:2]) or sum(numeric) > known(row)) and not heads_dates(row)
 
     wide = [i for i, width in enumerate(widths) if width >= max(min(2, usual), 0.6 * usual)]
-    named = [i for i in wide[:12] if known(rows[i]) >= 2 and not is_data(rows[i])]
-    index = named[0] if named else next((i for i in wide if widths[i] >= usual - 1), wide[0])
+    named = list(islice((i for i in wide[:12] if known(rows[i]) >= 2 and not is_data(rows[i])), 1))
+    dated = [i for i in wide[:12] if i < min(named or [HEAD]) and heads_dates(rows[i])]
+    full = next((i for i in wide if widths[i] >= usual), wide[0])
+    index = min(named + dated[:1]) if named or (dated and dated[0] <= full) else full
+    if not named and index == full and is_data(rows[full]) and full - 1 in wide:  # a header with an empty cell
+        index = full - 1
     first = _filled(rows[index])
     if (
-        sum(dates.looks_like_dates(first)) == 1
-        and not known(rows[index])
+        not known(rows[index])
+        and sum(dates.looks_like_dates(first)) == 1
         and any(map(numbers.looks_numeric, first[1:]))
     ):
         raise InputError("The table has no header.", "Add a first row that names the columns.", name, index + 1)
@@ -66,7 +71,7 @@ def find_header(rows: Sequence[Cells], name: str) -> tuple[int, list[str]]:
 
 def name_columns(grid: pl.DataFrame, header: list[str], name: str, header_row: int) -> pl.DataFrame:
     """The rows below a header, under its names. Empty columns without one are dropped."""
-    named: dict[str, pl.Series] = {}
+    named: dict[str, str] = {}
     for place, column in enumerate(grid.drop(ROW)):
         title = header[place] if place < len(header) else ""
         if not title:
@@ -81,24 +86,24 @@ def name_columns(grid: pl.DataFrame, header: list[str], name: str, header_row: i
         title = re.sub(r"^'('*[=+\-@])", r"\1", title)
         if title in named:
             raise InputError(f'Two columns are named "{title}".', "Rename or remove one.", name, header_row)
-        named[title] = column
-    return pl.DataFrame({**named, ROW: grid[ROW]})
+        named[title] = column.name
+    return grid.select(*named.values(), ROW).rename({old: new for new, old in named.items()})
 
 
 def without_padding(table: Table) -> Table:
     """The table less its empty rows, repeated headers and row of units."""
     first, *_ = columns = table.columns
     # Only rows whose first cell is no ordinary value are looked at, which keeps big tidy files fast.
-    coded = table.labels(first)
+    heads = table.runs([first])
+    coded = heads.table.labels(first)
     odd = coded.values.is_null() | (coded.values == first) | coded.values.str.contains(r"^[-=_ ]{3,}$")
-    suspects = coded.where(odd)
-    suspects[:1] = True
+    suspects = table.cells.filter(heads.spread(coded.where(odd))) if odd.any() else table.cells.clear()
     cells = [pl.col(column).str.strip_chars().fill_null("") for column in columns]
     blank = pl.all_horizontal(cell.str.contains(r"^([-=_ ]{3,})?$") for cell in cells)
     repeated = pl.all_horizontal(cell == column for cell, column in zip(cells, columns, strict=True))
     unit = r"(?i)^([(\[].*[)\]]|[ymd/.-]{6,}|-|kg|l|pcs|units?|litres|eur|usd|\p{Sc}|%)?$"
     units = pl.all_horizontal(cell.str.contains(unit) for cell in cells) & (pl.col(ROW) == table.cells[ROW][0])
-    dropped = table.cells.filter(suspects).filter(blank | repeated | units)[ROW]
+    dropped = pl.concat([table.cells.head(1), suspects]).filter(blank | repeated | units)[ROW]
     return table.keep(~table.cells[ROW].is_in(dropped.implode())) if len(dropped) else table
 
 
@@ -111,7 +116,7 @@ def without_remarks(table: Table, is_data: pl.Series) -> Table:
     filled = pl.sum_horizontal(cells.is_not_null())
     worded = pl.sum_horizontal(cells.str.contains(r"\p{L}").fill_null(False))
     total = pl.any_horizontal(cells.str.contains(roles.TOTAL.pattern).fill_null(False))
-    below = pl.col(ROW) > pl.col(ROW).filter(pl.lit(is_data)).max().over(pl.col(ROW) // PART)
+    below = pl.col(ROW) > pl.col(ROW).filter(pl.lit(is_data)).max().over(pl.col(ROW).cast(pl.Int64) // PART)
     no_numbers = pl.sum_horizontal(cells.str.contains(r"^[-+(]?[\d., ]+\)?$").fill_null(False)) == 0
     remark = total | (filled == 0) | ((filled == 1) & (worded == 1)) | (below & no_numbers & (worded > 0))
     skipped = ~is_data & rows.select(remark.fill_null(False)).to_series()

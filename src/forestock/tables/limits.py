@@ -5,7 +5,7 @@ from pathlib import Path
 
 from forestock.messages import InputError
 
-BYTES_PER_CELL = 100  # at the peak of a forecast, for each period of each series
+BYTES_PER_CELL = 160  # at the peak of a forecast, for each period of each series
 
 
 def memory() -> float:
@@ -19,7 +19,8 @@ def memory() -> float:
 
 def check_size(series: int, periods: int, file: object = None, bytes_per_cell: int = BYTES_PER_CELL) -> None:
     if (needed := series * periods * bytes_per_cell) > memory():
-        cause = f"{series:,} series over {periods:,} periods need about {needed / 1e9:,.0f} GB of memory; there are {memory() / 1e9:.0f}."
+        sizes = f"about {needed / 1e9:,.0f} GB of memory; there are {memory() / 1e9:.0f}"
+        cause = f"{series:,} series over {periods:,} periods need {sizes}."
         raise InputError(
             cause, "Use fewer --keys, a longer period with --every, a shorter --horizon, or part of the file.", file
         )

@@ -1,14 +1,10 @@
 """From paths and frames to a Table."""
 
-import codecs
 import csv
 import glob
-import gzip
-import io
 import os
 import re
 import zlib
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,8 +12,9 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from forestock.messages import InputError, Note, some, unknown
-from forestock.tables import layout, numbers, roles
+from forestock.tables import layout, roles
 from forestock.tables.table import PART, ROW, Dialect, Table
+from forestock.tables.text import read_grid
 
 Source: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Any"
 """A file, folder or glob; `book.xlsx#Sheet`; a polars or pandas frame; or a list of these."""
@@ -40,7 +37,7 @@ def read_table(source: Source, dialect: Dialect, name: str = "the table") -> Tab
     if "#" in path and _kind(Path(path.rpartition("#")[0])) in EXCEL:
         path, _, sheet = path.rpartition("#")
     tables = [table for file in _files(path) for table in _read_file(file, replace(dialect, sheet=sheet))]
-    return _stack(tables) if len(tables) > 1 else tables[0]
+    return _stack(tables)
 
 
 def _check(dialect: Dialect) -> None:
@@ -63,7 +60,7 @@ def _files(path: str) -> list[Path]:
     given = Path(path).expanduser()
     if given.exists() and not given.is_dir():
         return [given]
-    matches = given.rglob("*") if given.is_dir() else map(Path, glob.glob(str(given), recursive=True))  # noqa: PTH207
+    matches = given.rglob("*") if given.is_dir() else map(Path, glob.glob(str(given), recursive=True))
     files = [file for file in matches if _kind(file) in TEXT + EXCEL + PARQUET and file.name[0] not in "._~"]
     if not files:
         cause = "The folder has no CSV, Excel or Parquet files." if given.is_dir() else "There is no such file."
@@ -78,60 +75,15 @@ def _read_file(path: Path, dialect: Dialect) -> list[Table]:
             folders = dict(part.split("=", 1) for part in path.parent.parts if "=" in part)  # partitioned Parquet
             added = {column: pl.lit(value) for column, value in folders.items() if column not in frame.columns}
             return [_from_frame(frame.with_columns(**added), str(path), dialect)]
-        data = path.read_bytes()
-        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
-        return (
-            _read_workbook(data, str(path), dialect) if _kind(path) in EXCEL else [_read_text(data, str(path), dialect)]
-        )
+        if _kind(path) in EXCEL:
+            return _read_workbook(path.read_bytes(), str(path), dialect)
+        grid, head, separator = read_grid(path, dialect.encoding)
+        return [
+            replace(_from_grid(grid, *layout.find_header(head, str(path)), str(path), dialect), separator=separator)
+        ]
     except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
         reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise InputError(f"The file cannot be read: {reason}", "Check it, or export it again.", path) from None
-
-
-def _read_text(data: bytes, name: str, dialect: Dialect) -> Table:
-    try:
-        text = (
-            data.decode(dialect.encoding or "utf-8").removeprefix("\ufeff")
-            if dialect.encoding or not data.isascii()
-            else None
-        )
-    except UnicodeError as error:
-        row = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        remedy = "Name its encoding with --encoding: gbk (Chinese Windows), cp1252 (Western Windows) or utf-16."
-        raise InputError(f"The file is not {dialect.encoding or 'UTF-8'} text.", remedy, name, row) from None
-    except LookupError:
-        raise unknown("encoding", dialect.encoding, ["utf-8", "gbk", "cp1252", "utf-16"]) from None
-    data = data if text is None else text.encode()
-    if data[:200].count(0) > 20:
-        raise InputError("The file is not UTF-8 text.", "If it is UTF-16, pass --encoding utf-16-le.", name)
-    data = data if b"\n" in data[:1_000_000] else data.replace(b"\r", b"\n")
-    lines = io.StringIO(codecs.decode(data[:2_000_000], errors="ignore"), newline="")
-    sample = [line for line, _ in zip(lines, range(layout.HEAD), strict=False)]
-    separator, rows = max(((mark, list(csv.reader(sample, delimiter=mark))) for mark in ",;\t|"), key=_evenness)
-    index, header = layout.find_header(rows, name)
-    width = max(map(len, rows)) + 1
-    try:
-        schema = {str(place): pl.String for place in range(width)}
-        grid = pl.read_csv(data, has_header=False, separator=separator, schema=schema, missing_columns="insert")
-    except pl.exceptions.ComputeError:
-        # Polars is strict about quotes, and exports are not: 5" nails. Ragged rows are named further on.
-        rows = list(csv.reader(io.StringIO(data.decode(), newline=""), delimiter=separator, skipinitialspace=True))
-        width = max(map(len, rows))
-        schema = {str(place): pl.String for place in range(width)}
-        grid = pl.DataFrame(
-            [[cell or None for cell in row] + [None] * (width - len(row)) for row in rows], schema, orient="row"
-        )
-        if unclosed := [i for i, row in enumerate(rows) if any(c.count("\n") > 1 and separator in c for c in row)]:
-            raise InputError(
-                "A quote is opened and not closed.", "Close or remove it.", name, unclosed[0] + 1
-            ) from None
-    return replace(_from_grid(grid, index, header, name, dialect), separator=separator)
-
-
-def _evenness(candidate: tuple[str, list[list[str]]]) -> tuple[int, int]:
-    """The right separator gives the most rows of one width."""
-    widths = Counter(len(row) for row in candidate[1] if len(row) > 1)
-    return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
 
 
 def _read_workbook(data: bytes, name: str, dialect: Dialect) -> list[Table]:
@@ -155,9 +107,11 @@ def _read_workbook(data: bytes, name: str, dialect: Dialect) -> list[Table]:
 
     def holds_table(grid: pl.DataFrame) -> bool:
         rows = [[cell for cell in row if cell] for row in grid.head(layout.HEAD).rows()]
-        return sum(len(row) > 1 and any(map(numbers.looks_numeric, row)) for row in rows) > 2
+        return sum(len(row) > 1 and bool(re.search(r"\d", "".join(row))) for row in rows) > 2
 
-    grids = {sheet: grid for sheet, grid in grids.items() if holds_table(grid)} or dict(list(grids.items())[:1])
+    grids = {sheet: grid for sheet, grid in grids.items() if holds_table(grid)} or dict(
+        [max(grids.items(), key=lambda item: item[1].height * item[1].width)]
+    )
     if len(grids) > 1 and dialect.sheet is None:
         remedy = f"Choose one with --sheet NAME or as {name}#NAME, or stack them with --sheet all."
         raise InputError(f"The workbook has {len(grids)} sheets with tables: {some(grids)}.", remedy, name)
@@ -170,9 +124,7 @@ def _read_workbook(data: bytes, name: str, dialect: Dialect) -> list[Table]:
 
 def _from_grid(grid: pl.DataFrame, index: int, header: list[str], name: str, dialect: Dialect) -> Table:
     first, last = re.split("[:-]", dialect.rows or ":")
-    grid = grid.with_columns(pl.int_range(1, pl.len() + 1).alias(ROW))[
-        max(index + 1, int(first or 1) - 1) : int(last or len(grid))
-    ]
+    grid = grid.with_row_index(ROW, 1)[max(index + 1, int(first or 1) - 1) : int(last or len(grid))]
     table = Table((name,), layout.name_columns(grid, header, name, index + 1), dialect)
     if index:
         table.notes.append(Note("layout", f"{name}: the header is on row {index + 1}."))
@@ -202,8 +154,8 @@ def _as_polars(frame: Any, name: str) -> pl.DataFrame:
 
 
 def _from_frame(frame: pl.DataFrame, name: str, dialect: Dialect) -> Table:
-    usable = [column for column in frame if not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object))]
-    cells = pl.DataFrame(usable).with_columns(pl.int_range(1, frame.height + 1).alias(ROW))
+    usable = [name for name, kind in frame.schema.items() if not (kind.is_nested() or kind in (pl.Binary, pl.Object))]
+    cells = frame[usable].with_row_index(ROW, 1)
     return Table((name,), cells.cast({pl.Categorical: pl.String, pl.Enum: pl.String}), dialect)
 
 
@@ -211,6 +163,8 @@ def _stack(tables: list[Table]) -> Table:
     """Parts of one table. They must share their columns, except for those that are dates."""
     from forestock.tables.wide import date_columns
 
+    if len(tables) == 1:
+        return tables[0]
     first, frames, parts = tables[0], [], 0
     shared = [column for column in first.columns if column not in date_columns(first)]
     for table in tables:
@@ -222,7 +176,7 @@ def _stack(tables: list[Table]) -> Table:
             raise table.error(
                 cause, "Give every part the same columns, or name only the right parts, as in 'sales*.csv'."
             )
-        frames.append(table.cells.rename(names).with_columns(pl.col(ROW) + parts * PART))
+        frames.append(table.cells.rename(names).with_columns(pl.col(ROW).cast(pl.Int64) + parts * PART))
         parts += len(table.parts)
     # Text from one part and dates from another meet as text, which every column is parsed from anyway.
     mixed = {c for c in shared if len({f[c].dtype for f in frames if c in f.columns}) > 1}

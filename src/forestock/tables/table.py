@@ -1,12 +1,14 @@
 """A table as it was found, whose columns are converted when their roles are known."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any, SupportsInt
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from forestock.arrays import Bools, Ints
 from forestock.messages import InputError, Note, unknown
@@ -88,6 +90,8 @@ class Table:
     separator: str = ""
     notes: list[Note] = field(default_factory=list)
     _coded: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
+    _cast: dict[str, pl.Series] = field(default_factory=dict, init=False, repr=False)
+    _runs: dict[str, pl.DataFrame] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def name(self) -> str:
@@ -103,7 +107,7 @@ class Table:
     def keep(self, rows: Bools | pl.Series) -> "Table":
         return self if rows.all() else replace(self, cells=self.cells.filter(rows))
 
-    def error(self, cause: str, remedy: str, index: int | None = None) -> InputError:
+    def error(self, cause: str, remedy: str, index: SupportsInt | None = None) -> InputError:
         if index is None:
             return InputError(cause, remedy, self.name)
         part, row = divmod(self.cells[ROW][int(index)], PART)
@@ -111,7 +115,7 @@ class Table:
 
     def places(self, rows: Bools | pl.Series) -> pl.DataFrame:
         """The file and row number of some rows."""
-        found = self.cells[ROW].filter(rows)
+        found = self.cells[ROW].filter(rows).cast(pl.Int64)
         return pl.DataFrame({"file": pl.Series(self.parts).gather(found // PART), "row": found % PART})
 
     def column(self, wanted: str) -> str:
@@ -124,6 +128,18 @@ class Table:
             self._coded[column] = Coded.of(self.cells[column])
         return self._coded[column]
 
+    def runs(self, columns: Sequence[str]) -> "Runs":
+        """Sorted files repeat their labels for many rows, and then only the first of each run needs looking at."""
+        head = self.cells.head(5000)
+        if not columns or len(self) < 20_000 or any(len(head[name].rle()) > 1000 for name in columns):
+            return Runs(self, None)
+        for name in set(columns) - self._runs.keys():
+            self._runs[name] = self.cells[name].rle().struct.unnest()
+        ends = {name: self._runs[name]["len"].to_numpy().cumsum(dtype=np.int64) for name in columns}
+        shared = np.unique(np.concatenate(list(ends.values())))
+        heads = {name: self._runs[name]["value"].gather(np.searchsorted(ends[name], shared)) for name in columns}
+        return Runs(replace(self, cells=pl.DataFrame(heads)), np.diff(shared, prepend=0))
+
     def labels(self, column: str) -> Coded:
         coded = self.coded(column)
         return Coded(as_text(coded.values).alias(column), coded.codes)
@@ -131,7 +147,13 @@ class Table:
     def sample(self, column: str) -> pl.Series:
         """Up to a few hundred filled cells, from all over the column."""
         cells = self.cells[column].drop_nulls()
-        return cells.gather_every(len(cells) // 300 + 1)
+        return cells.gather(np.arange(0, len(cells), len(cells) // 300 + 1))
+
+    def _floats(self, column: str) -> pl.Series:
+        if column not in self._cast:
+            plain = pl.col(column).cast(pl.String).cast(pl.Float64, strict=False)
+            self._cast[column] = self.cells.lazy().select(plain).collect().to_series()
+        return self._cast[column]
 
     def is_numeric(self, column: str) -> bool:
         """Whether most of its distinct values are numbers, or all are yes and no. Codes such as 007 are not numbers."""
@@ -142,7 +164,7 @@ class Table:
         if sample.str.contains(r"^\s*(0\d|\d\d?\.\d\d?\.\d{2,4}\s*$)").any():
             return False
         if not sample.cast(pl.Float64, strict=False).has_nulls():  # rare labels may hide among zeros: 0, 0, a, 0
-            if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
+            if self._floats(column).null_count() == cells.null_count():
                 return True
             sample = self.coded(column).values.drop_nulls().sort()
         text = numbers.tidy(sample.gather_every(len(sample) // 1000 + 1).unique())
@@ -165,14 +187,16 @@ class Table:
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             values = cells.cast(pl.Float64)
         else:
-            values = cells.cast(pl.String).cast(pl.Float64, strict=False)
+            values = self._floats(column)
             points_may_group = self.dialect.decimal == "," or (
                 self.separator in (";", "\t") and not self.dialect.decimal
             )
             if values.null_count() > cells.null_count() or points_may_group:
                 values = self.coded(column).spread(self._parse_numbers(column))
-        self._refuse(column, (values.abs().fill_nan(0) > 1e15).fill_null(False).to_numpy(), "is not a usable number")
-        return values.fill_nan(None).alias(column)
+        if not values.to_frame("x").select(pl.col("x").nan_max().le(1e15) & pl.min("x").ge(-1e15)).item():
+            values = values.fill_nan(None)
+            self._refuse(column, (values.abs() > 1e15).fill_null(False).to_numpy(), "is not a usable number")
+        return values.alias(column)
 
     def _parse_numbers(self, column: str) -> pl.Series:
         coded = self.coded(column)
@@ -228,7 +252,7 @@ class Table:
             example = str(doubt)
             mark, year = re.findall(r"\D", example)[0], "%Y" if re.search(r"\d{4}", example) else "%y"
             raise self.error(
-                f'"{example}" in column "{column}" could have the day or the month first, and no other date settles it.',
+                f'"{example}" in column "{column}" could have the day or the month first; no other date settles it.',
                 f"Pass --date-format %d{mark}%m{mark}{year} or --date-format %m{mark}%d{mark}{year}.",
                 coded.where(text.str.starts_with(example)).argmax(),
             ) from None
@@ -257,3 +281,12 @@ class Table:
 
     def changed(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Table":
         return replace(self, cells=change(self.cells))
+
+
+@dataclass(frozen=True)
+class Runs:
+    table: Table  # the first row of each run, or every row
+    lengths: Ints | None
+
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values if self.lengths is None else values.repeat(self.lengths)

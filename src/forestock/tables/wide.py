@@ -50,7 +50,7 @@ def _from_date_columns(table: Table, columns: list[str], value: str) -> Table:
     blocks = table.cells.with_columns((~has_values.fill_null(False)).cum_sum().alias("\0block")).filter(has_values)
     if labels:  # the same names under a second heading are another table, such as a seasonally adjusted copy
         again = blocks.select(
-            pl.col("\0block") > pl.col("\0block").min().over(*labels, pl.col(ROW) // PART)
+            pl.col("\0block") > pl.col("\0block").min().over(*labels, pl.col(ROW).cast(pl.Int64) // PART)
         ).to_series()
         if again.any():
             remedy = "Choose the block to read with --rows FIRST:LAST."

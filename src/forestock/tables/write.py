@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, cast
 
 import polars as pl
 
@@ -70,7 +71,7 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
                 foreign = any(column.str.contains(r"[^\x00-\x7f]").any() for column in text.select(pl.col(pl.String)))
                 bom = foreign or not "".join(text.columns).isascii()
                 separator = "\t" if ".tsv" in name else ","
-                text.write_csv(file, separator=separator, include_bom=bom, datetime_format="%Y-%m-%d %H:%M:%S")  # type: ignore[arg-type]
+                text.write_csv(cast(IO[bytes], file), separator=separator, include_bom=bom, datetime_format="%Y-%m-%d %H:%M:%S")
 
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:
@@ -99,7 +100,7 @@ def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
             }
             writers = []
             for place, (title, kind) in enumerate(frame.schema.items()):
-                style = book.add_format({"num_format": shown.get(kind.base_type(), "General")})  # type: ignore[call-overload]
+                style = book.add_format({"num_format": shown.get(kind.base_type(), "General")})
                 sheet.set_column(place, place, max(12 if kind.is_numeric() else 18, len(title) + 3), style)
                 sheet.write_string(0, place, title, bold)
                 # write_string, because write would turn "=1+1" into a formula and "http://" into a link.

@@ -1,5 +1,8 @@
 """The series that deserve a look, most volume first."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -20,7 +23,7 @@ def worth_a_look(history: Panel, forecast: Forecast, most: int = 12) -> pl.DataF
     out = np.zeros(len(history), int) if history.sold_out is None else history.sold_out[:, -lately:].sum(1)
     change = divide(ahead, before, 1) - 1
     selling = filled(mean((history.sales[:, -grain.year :] > 0).astype(np.float32)))
-    reasons = [  # the first that applies is given
+    reasons: list[tuple[Any, Any, Callable[[int], str]]] = [  # the first that applies is given
         (
             history.short() & (ahead > 0),
             ahead,
@@ -39,7 +42,7 @@ def worth_a_look(history: Panel, forecast: Forecast, most: int = 12) -> pl.DataF
         (
             (np.abs(change) > 0.25) & (np.abs(ahead - before) > 3 * np.sqrt(before)),
             np.abs(ahead - before),
-            lambda i: f"{change[i]:+.0%} on its recent rate of {number(before[i])}.",
+            lambda i: f"{change[i]:+.0%} on its recent rate of {number(float(before[i]))}.",
         ),
     ]
     stake = np.select([applies for applies, _, _ in reasons], [size for _, size, _ in reasons], 0)

@@ -11,6 +11,7 @@ from forestock.demand.models import MODELS
 from forestock.jobs import backtest
 from forestock.messages import InputError, Progress, count
 from forestock.options import File
+from forestock.scores import DECILES
 from forestock.views import charts, text
 from forestock.views.attention import worth_a_look
 from forestock.views.backtest import accuracy
@@ -23,19 +24,15 @@ TOP = 8
 
 
 def write_report(result: "ForecastResult", path: File, progress: Progress) -> None:
-    history, leaves, panel, options = result.history, result.distribution, result.sales.panel, result.options
+    read, history, leaves, options = result.sales, result.history, result.distribution, result.options
+    panel = read.panel
     checked = None
     with suppress(InputError):  # too short a history to test on, which the page says
         cuts = cutoffs(panel, history.horizon, None, most=2)
-        settings = {name: value for name, value in options.items() if name != "quantiles"}
+        settings = options | {"quantiles": DECILES}
         tested = backtest.run(
-            result.sales,
-            [result.model],
-            history.horizon,
-            cuts,
-            settings,
-            lambda doing, done: progress(doing, 0.9 + done / 10),
-        )  # type: ignore[arg-type]
+            read, [result.model], history.horizon, cuts, settings, lambda doing, done: progress(doing, 0.9 + done / 10)
+        )
         checked = accuracy(tested)
     total = leaves
     if len(history) > 1:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Ints, blocks, group_sums
+from forestock.arrays import Bools, Floats, blocks, group_sums
 from forestock.demand.panel import Panel
 from forestock.messages import Note, count
 from forestock.tables import roles
@@ -23,8 +23,9 @@ def with_closures(panel: Panel, infer: bool, notes: list[Note]) -> Panel:
     if infer and panel.grain.week > 1:
         inferred = _inferred(panel) & ~_declared_open(panel)
         if inferred.any():
-            every, ahead = panel.calendar.every, inferred[:, panel.length :].sum()
-            text = f"{count(int(inferred.sum() - ahead), f'closed {every}')} found in the history and {ahead:,} expected ahead: {panel.some(inferred.any(1))}."
+            ahead = int(inferred[:, panel.length :].sum())
+            past = count(int(inferred.sum()) - ahead, f"closed {panel.calendar.every}")
+            text = f"{past} found in the history and {ahead:,} expected ahead: {panel.some(inferred)}."
             notes.append(Note("closed", text, "--skip closed", lambda: panel.rows(*np.nonzero(inferred))))
         closed |= inferred
     if not closed.any():
@@ -60,7 +61,7 @@ def _declared_open(panel: Panel) -> Bools:
 
 
 def _inferred(panel: Panel) -> Bools:
-    """Weekdays or hours that never sell, days on which a whole location sold nothing, and holidays on which it always did."""
+    """Weekdays or hours that never sell, days on which a location sold nothing, and holidays that always were such."""
     sold = panel.sales > 0
     started = np.arange(panel.length) >= panel.first[:, None]
     location = panel.groups(*roles.having(panel.keys, "location")[:1])
@@ -92,7 +93,7 @@ def _inferred(panel: Panel) -> Bools:
     return closed
 
 
-def _weekly(sellers: Bools | Ints | np.ndarray, started: Bools, panel: Panel) -> Bools:
+def _weekly(sellers: Bools | Floats, started: Bools, panel: Panel) -> Bools:
     """The places in the week at which a row sold nothing lately, although it sells at nearly every other."""
     week = panel.grain.week
     recent = blocks(np.where(started, sellers, np.nan)[:, -WEEKS * week :].astype(np.float32), week)

@@ -1,5 +1,6 @@
 """Prices that cannot be right, and drivers with gaps in their past or their plan."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +11,14 @@ from forestock.demand.panel import PRICES, Driver, Panel
 from forestock.messages import Note, count
 
 
-def _listed(panel: Panel, name: str, mask: Bools, before: Floats, after: Floats) -> pl.DataFrame:
-    row = panel.drivers[name].row
-    series, periods = np.nonzero(mask[row])
-    values = {"before": before[row[series], periods], "after": after[row[series], periods]}
-    return panel.rows(series, periods, **values).with_columns(column=pl.lit(name))
+def _listing(panel: Panel, name: str, mask: Bools, before: Floats, after: Floats) -> Callable[[], pl.DataFrame]:
+    def rows() -> pl.DataFrame:
+        row = panel.drivers[name].row
+        series, periods = np.nonzero(mask[row])
+        values = {"before": before[row[series], periods], "after": after[row[series], periods]}
+        return panel.rows(series, periods, **values).with_columns(column=pl.lit(name))
+
+    return rows
 
 
 def with_checked_prices(panel: Panel, notes: list[Note]) -> Panel:
@@ -31,15 +35,9 @@ def with_checked_prices(panel: Panel, notes: list[Note]) -> Panel:
             )
             if (wrong := (prices != before) & (before == before)).any():
                 drivers[name] = replace(driver, values=prices)
-                text = f'{count(int(wrong.sum()), "value")} of "{name}" zero, negative or off by 100, mended: {panel.some(wrong.any(1)[driver.row])}.'
-                notes.append(
-                    Note(
-                        "prices",
-                        text,
-                        "--skip prices",
-                        lambda n=name, w=wrong, b=before, a=prices: _listed(panel, n, w, b, a),
-                    )
-                )  # type: ignore[misc]
+                cells, series = count(int(wrong.sum()), "value"), panel.some(wrong[driver.row])
+                text = f'{cells} of "{name}" zero, negative or off by 100, mended: {series}.'
+                notes.append(Note("prices", text, "--skip prices", _listing(panel, name, wrong, before, prices)))
     return replace(panel, drivers=drivers)
 
 
@@ -57,58 +55,38 @@ def with_filled_drivers(panel: Panel, carry: bool, notes: list[Note]) -> Panel:
     """Without `carry`, a gap gets the driver's mean and not the value before it."""
     drivers, length = {}, panel.length
     for name, driver in panel.drivers.items():
-        values, missing = driver.values, np.isnan(driver.values)
+        missing = np.isnan(driver.values)
         if missing[:, :length].all():
             notes.append(Note("gaps", f'"{name}" has no past values to learn from, and is not used.', "--drivers"))
             continue
+        driver = _with_ordinary_label(driver, panel)
+        values, past = driver.values, np.arange(missing.shape[1]) < length
         if is_flag(driver):
-            driver = _with_ordinary_label(driver, panel)
-            values, past, ahead = filled(driver.values), "none", "none"
-        elif missing.any():
+            values, assumed = filled(values), "none"
+        else:
             usual = filled(mean(values[:, :length]), filled(mean(values), mean(values[:, :length].ravel())))[:, None]
             history = filled(forward_fill(values[:, :length]) if carry else values[:, :length], usual)
-            default, ahead = _ahead(history, driver, panel)
-            values, past = (
-                np.hstack([history, filled(values[:, length:], default)]),
-                "the value before" if carry else "the mean",
-            )
-        drivers[name] = replace(driver, values=values)
-        if not missing.any():
-            continue
-
-        def listed(
-            mask: Bools, name: str = name, before: Floats = driver.values, after: Floats = values
-        ) -> pl.DataFrame:
-            return _listed(panel, name, mask, before, after)
-
-        used = np.zeros((len(panel), missing.shape[1]), bool)
-        used[:, :length] = panel.sales > 0
-        if (gaps := missing[driver.row] & used).any() and not is_flag(driver):
-            text = f'{count(int(gaps.sum()), "gap")} in "{name}" filled with {past}.'
-            notes.append(
-                Note(
-                    "gaps",
-                    text,
-                    "--skip gaps",
-                    lambda m=missing & (np.arange(missing.shape[1]) < length), f=listed: f(m),
+            default, assumed = _ahead(history, driver, panel)
+            values = np.hstack([history, filled(values[:, length:], default)])
+            if gaps := np.count_nonzero(missing[driver.row, :length] & (panel.sales > 0)):
+                text = f'{count(int(gaps), "gap")} in "{name}" filled with the {"value before" if carry else "mean"}.'
+                notes.append(
+                    Note("gaps", text, "--skip gaps", _listing(panel, name, missing & past, driver.values, values))
                 )
-            )  # type: ignore[misc]
+        drivers[name] = replace(driver, values=values)
         unplanned = missing[driver.row, length:] & (True if panel.closed is None else ~panel.closed[:, length:])
         if driver.known and unplanned.any():
-            first, last = length + np.flatnonzero(unplanned.any(0))[[0, -1]]
-            dates = f"{panel.calendar.show(first)} to {panel.calendar.show(last)}"
-            text = f'The plan lacks "{name}" for {count(int(unplanned.sum()), panel.calendar.every)} within {dates}; assumed: {ahead}. Series: {panel.some(unplanned.any(1))}.'
-            if (omitted := unplanned.all(1)).any() and not omitted.all():
-                text += f" No plan at all: {panel.some(omitted)}."
-            notes.append(
-                Note(
-                    "plan",
-                    text,
-                    "--drivers",
-                    lambda m=missing & (np.arange(missing.shape[1]) >= length), f=listed: f(m),
-                )
-            )  # type: ignore[misc]
+            text = _plan_note(panel, name, unplanned, assumed)
+            notes.append(Note("plan", text, "--drivers", _listing(panel, name, missing & ~past, driver.values, values)))
     return replace(panel, drivers=drivers)
+
+
+def _plan_note(panel: Panel, name: str, unplanned: Bools, assumed: str) -> str:
+    first, last = map(panel.calendar.show, panel.length + np.flatnonzero(unplanned.any(0))[[0, -1]])
+    text = f'The plan lacks "{name}" for {count(int(unplanned.sum()), panel.calendar.every)} within {first} to {last}'
+    text += f"; assumed: {assumed}. Series: {panel.some(unplanned)}."
+    omitted = np.asarray(unplanned.all(1))
+    return text + (f" No plan at all: {panel.some(omitted)}." if omitted.any() and not omitted.all() else "")
 
 
 def _with_ordinary_label(driver: Driver, panel: Panel) -> Driver:

@@ -117,8 +117,7 @@ def _explained(panel: Panel, cells: Cells) -> Bools:
             elif (
                 driver.role in ("promotion", "event")
                 or driver.labels
-                or (not (driver.values % 1 > 0).any()
-                and np.fmax.reduce(driver.values, None) <= 1)
+                or (not (driver.values % 1 > 0).any() and np.fmax.reduce(driver.values, None) <= 1)
             ):
                 explained = (
                     explained | ((value != usual) & (value == value)) | ((value > 0) & (driver.role == "promotion"))
@@ -136,6 +135,7 @@ def _peaks(panel: Panel, times: float) -> tuple[Cells, Floats, Floats]:
     nearby = _around(sales, series, periods, np.r_[-reach, reach])
     third = np.sort(filled(nearby), 1)[:, -3]
     keep = (sales[series, periods] > times * third) & ((nearby > 0).sum(1) >= 8)
+    keep &= grain.cycle < grain.year or panel.length >= 2 * grain.year  # one December is not yet an outlier
     series, periods, third, usual = series[keep], periods[keep], third[keep], mean(nearby[keep])
     slack = np.arange(-(reach_ := max(96 // grain.hours, grain.hours < 730)), reach_ + 1)
     yearly = filled(_around(sales, series, periods, np.r_[slack - grain.year, slack + grain.year])).max(1, initial=0)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from forestock.arrays import Floats, filled, in_parallel
 from forestock.demand.models.driver_features import Campaigns, Depth, Labelled, Measured
 from forestock.demand.models.features import Attributes, Dates, Feature, Levels, Seasons
 from forestock.demand.models.inputs import Inputs
-from forestock.demand.models.local import METHODS
+from forestock.demand.models.local import METHODS, Predictor
 from forestock.demand.models.lookback import Lookback
 from forestock.demand.models.rows import Rows, at
 from forestock.demand.panel import Panel
@@ -41,7 +42,7 @@ class Design:
 
 
 class Designer:
-    """Works a history through once, and then describes any rows of it. Without inputs, it serves local methods alone."""
+    """Works through a history once, then describes any rows of it. Without inputs, it serves local methods alone."""
 
     def __init__(self, history: Panel, local: Sequence[str], inputs: Inputs | None) -> None:
         self.look = look = Lookback(
@@ -62,8 +63,10 @@ class Designer:
                 for role in ("price", "list_price")
             )
             makers += [partial(Depth, look, paid[0], listed[0])] if paid and listed else []
-        made = in_parallel(lambda make: make(), [*makers, *(partial(METHODS[name], look) for name in local)])
-        self.describers, self.methods = made[: len(makers)], made[len(makers) :]
+        jobs: list[Callable[[], Any]] = [*makers, *(partial(METHODS[name], look) for name in local)]
+        made = in_parallel(lambda job: job(), jobs)
+        self.describers: list[Describer] = made[: len(makers)]
+        self.methods: list[Predictor] = made[len(makers) :]
 
     def __call__(self, rows: Rows) -> Design:
         scale, lift = self.look.scale(rows), self.look.lifted(rows)

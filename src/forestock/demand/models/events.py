@@ -5,18 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from forestock.arrays import Floats, Ints, blocks, divide, filled, group_sums
+from forestock.demand.models.seasons import fixed_pattern
 from forestock.demand.panel import Panel
 from forestock.demand.windows import Running
 
 
-@dataclass(frozen=True)
-class EventLift:
-    periods: Ints
-    values: Floats  # series by those periods: the logarithm of the lift
-
-
-def find_event_lift(panel: Panel, sales: Floats, groupings: list[Ints]) -> EventLift | None:
-    """A past occurrence gets the lift that the other occurrences show, so that training sees an honest estimate.
+def find_event_lift(panel: Panel, sales: Floats, groupings: list[Ints]) -> Floats | None:
+    """The lift of each series in each period. A past occurrence gets what the others show: an honest estimate.
 
     `groupings` run from the whole panel to the finest groups; each is the prior of the next, and of each series.
     """
@@ -40,9 +35,8 @@ def find_event_lift(panel: Panel, sales: Floats, groupings: list[Ints]) -> Event
         group = np.arange(len(panel)) if group is None else group
         got, base = group_sums(sold, group), group_sums(expected, group)
         noise = divide(((got - base)[:, own] ** 2).sum(1), base[:, own].sum(1), np.inf)[:, None] + 1e-6
-        got, prior = got[:, : len(past)] @ alike, lift[np.unique(group, return_index=True)[1]]
-        if len(got) < len(panel):  # members of a group may come from different coarser groups
-            prior = group_sums(lift, group) / np.bincount(group)[:, None].astype(np.float32)
+        got = got[:, : len(past)] @ alike
+        prior = group_sums(lift, group) / np.bincount(group)[:, None].astype(np.float32)
         base = base[:, : len(past)] @ alike * prior
         change = divide(got - base, base, 0)
         doubt = divide(noise * np.maximum(prior, 1), base, np.inf).clip(0, 1e6)
@@ -51,22 +45,15 @@ def find_event_lift(panel: Panel, sales: Floats, groupings: list[Ints]) -> Event
         variety = variety * 0.5 if len(got) > 8 else (change**2 - 8 * doubt).clip(0)
         change = change.clip(-0.95, 20 if len(got) == 1 else 2)
         lift *= (1 + change * variety / (variety + doubt))[group].astype(np.float32)
-    return EventLift(periods, np.log(lift.clip(0.03, 30)))
+    whole = np.ones((len(panel), length + panel.horizon), np.float32)
+    whole[:, periods] = lift.clip(0.03, 30)
+    return whole
 
 
 def _without_events(panel: Panel, sales: Floats, columns: Ints) -> Floats:
     """What some periods would have sold, going by the ordinary ones around them."""
-    week, reach = panel.grain.week, 4 * panel.grain.week
+    reach = 4 * panel.grain.week
     ordinary = np.where(panel.holidays.near[: panel.length], np.float32(np.nan), sales)
-    pattern = np.ones_like(sales)
-    if week > 1:
-        cut = blocks(ordinary, week)
-        sums, counts = filled(cut).sum(1), (cut == cut).sum(1)
-        level = divide(sums.sum(1), counts.sum(1), 0)[:, None]
-        pattern = divide(sums + 3 * level, (counts + 3) * level, 1).astype(np.float32)[
-            :, (np.arange(panel.length) - panel.length) % week
-        ]
-    return (
-        Running(ordinary, pattern).mean(np.arange(len(panel))[:, None], columns - reach, columns + reach)
-        * pattern[:, columns]
-    )
+    pattern = fixed_pattern(ordinary, panel.grain.week)
+    level = Running(ordinary, pattern).mean(np.arange(len(panel))[:, None], columns - reach, columns + reach)
+    return level * pattern[:, columns]

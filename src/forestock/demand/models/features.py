@@ -1,4 +1,4 @@
-"""What the global model sees of a row. Everything is relative to the level at the origin, so series of any size share it."""
+"""What the global model sees of a row: all relative to the level at the origin, so series of any size share it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -124,7 +124,7 @@ class Seasons:
             *((f"pool {n}", p.year, p.group[series], 0.1) for n, p in enumerate(self.pools)),
         ]
         near = look.panel.holidays.near[target]
-        for name, profile, row, doubt in sources:  # type: ignore[assignment]
+        for name, profile, row, doubt in sources:
             then, around, broadly, lately, before = (shrunk(*profile.sums(row, *span), doubt) for span in spans)
             use = "lt" if name == "own" else "l"
             yield Feature(f"{name} year, that period", then - around, use, prior=0.3 * (name == "own"))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from forestock.arrays import Floats, divide, filled, forward_fill, last_true
+from forestock.arrays import Floats, Ints, divide, filled, forward_fill, last_true
 from forestock.demand.models.lookback import Lookback
 from forestock.demand.models.rows import Rows, at
 
@@ -71,7 +71,7 @@ def _best(look: Lookback, alphas: list[float], betas: list[float] | None = None)
     return alpha[best], beta[best]
 
 
-def _damped(step: Floats | int) -> Floats:
+def _damped(step: Ints | int) -> Floats:
     return np.asarray(DAMPING * (1 - DAMPING ** np.asarray(step, np.float32)) / (1 - DAMPING))
 
 
@@ -79,6 +79,7 @@ def seasonal_naive(look: Lookback) -> Predictor:
     """The last known value a whole number of seasons before; failing that, the last known value."""
     sales = look.panel.sales
     season = look.grain.cycle if look.grain.cycle > 1 else look.grain.year
+    season = season if season <= look.panel.length else 1
     padded = np.pad(sales, ((0, 0), (season, -sales.shape[1] % season)), constant_values=np.nan).reshape(
         len(sales), -1, season
     )
@@ -94,7 +95,7 @@ def moving_average(look: Lookback) -> Predictor:
 
     def predict(rows: Rows) -> Floats:
         recent = divide(*look.window(rows, look.grain.windows[4]), divide(*look.window(rows, look.panel.length)))
-        return recent * look.season(rows) * look.lifted(rows)
+        return look.shaped(recent, rows)
 
     return predict
 
@@ -105,8 +106,9 @@ def exponential_smoothing(look: Lookback) -> Predictor:
     levels, trends = smooth(values, *_best(look, [0.05, 0.15, 0.15, 0.4, 0.4, 0.8], [0, 0, 0.1, 0, 0.1, 0.05]), trust)
 
     def predict(rows: Rows) -> Floats:
-        level = at(levels, rows.origin, rows.series) + at(trends, rows.origin, rows.series) * _damped(rows.step)  # type: ignore[arg-type]
-        return level.clip(0) * look.season(rows) * look.lifted(rows)
+        trend: Floats = at(trends, rows.origin, rows.series)
+        level: Floats = at(levels, rows.origin, rows.series) + trend * _damped(rows.step)
+        return look.shaped(level.clip(0), rows)
 
     return predict
 
@@ -116,20 +118,20 @@ def theta(look: Lookback) -> Predictor:
     values, trust = _adjusted(look)
     alpha, _ = _best(look, [0.05, 0.15, 0.4, 0.8])
     levels, _ = smooth(values, alpha, trust=trust)
-    known, time = values == values, np.arange(values.shape[1], dtype=float)
-    y = filled(values)
-    sums = [part.cumsum(1, dtype=float) for part in (known, known * time, known * time**2, y, y * time)]
+    # The slope is brought up to date once a week, which is as good and saves passes over the whole history.
+    week, length = look.grain.week, values.shape[1]
+    cut = np.pad(values, ((0, 0), (week - 1, -(length + week - 1) % week)), constant_values=np.nan).reshape(
+        len(values), -1, week
+    )
+    seen, sold, time = (cut == cut).sum(2), filled(cut).sum(2, dtype=float), week * np.arange(cut.shape[1], dtype=float)
+    sums = [part.cumsum(1) for part in (seen, seen * time, seen * time**2, sold, sold * time)]
 
     def predict(rows: Rows) -> Floats:
-        n, t, tt, total, ty = (at(part, rows.series, rows.origin) for part in sums)
+        n, t, tt, total, ty = (at(part, rows.series, rows.origin // week) for part in sums)
         slope = divide(n * ty - t * total, n * tt - t * t, 0) * (n >= 8)
         rate = alpha[rows.series]
         drift = slope / 2 * (rows.step - 1 + (1 - (1 - rate) ** n) / rate)
-        return (
-            (at(levels, rows.origin, rows.series) + drift).clip(0).astype(np.float32)
-            * look.season(rows)
-            * look.lifted(rows)
-        )
+        return look.shaped((at(levels, rows.origin, rows.series) + drift).clip(0), rows)
 
     return predict
 
@@ -140,12 +142,12 @@ def _sizes(look: Lookback) -> Floats:
 
 def _intermittent(look: Lookback, rates: Floats) -> Predictor:
     """Nothing sold so far is a forecast of zero."""
-    started = look.panel.first
-    return lambda rows: (
-        np.where(rows.origin >= started[rows.series], filled(at(rates, rows.origin, rows.series)), np.nan)
-        * look.season(rows)
-        * look.lifted(rows)
-    )
+
+    def predict(rows: Rows) -> Floats:
+        started = rows.origin >= look.panel.first[rows.series]
+        return look.shaped(np.where(started, filled(at(rates, rows.origin, rows.series)), np.nan), rows)
+
+    return predict
 
 
 def croston(look: Lookback) -> Predictor:
@@ -158,7 +160,7 @@ def croston(look: Lookback) -> Predictor:
 
 
 def tsb(look: Lookback) -> Predictor:
-    """The smoothed size of a sale times its smoothed chance, which fades when sales stop (Teunter, Syntetos and Babai)."""
+    """Teunter, Syntetos and Babai: the smoothed size of a sale times its chance, which fades when sales stop."""
     chance = smooth(np.where(look.base == look.base, look.base > 0, np.float32(np.nan)), 0.1)[0]
     return _intermittent(look, _sizes(look) * chance)
 

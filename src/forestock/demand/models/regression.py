@@ -35,7 +35,7 @@ def fit_linear(
 ) -> Linear:
     """Newton's method. `ridge` is the prior's share of the evidence for each slope, and last for the intercept."""
     if not y.any():
-        return Linear(*np.zeros((3, len(x)), np.float32), 0.0)
+        return Linear(none := np.zeros(len(x), np.float32), none, none, 0.0)
     weight = weight / weight.sum()
     centre = x @ weight
     z = np.vstack([x - centre[:, None], np.ones((1, len(y)), np.float32)])

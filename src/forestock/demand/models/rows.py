@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from forestock.arrays import Floats, Ints, blocks, divide, filled, mean
 from forestock.demand.panel import Panel
-
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,8 @@ class Rows:
         return self.origin + self.step
 
 
-def at(matrix: NDArray[Scalar], series: Ints, periods: Ints) -> NDArray[Scalar]:
-    return matrix.ravel().take(series * matrix.shape[1] + periods)
+def at(matrix: NDArray[Any], series: Ints, periods: Ints) -> NDArray[Any]:
+    return np.asarray(matrix.ravel().take(series * matrix.shape[1] + periods))
 
 
 def ahead(history: Panel, part: slice) -> Rows:
@@ -63,7 +61,7 @@ def sample(history: Panel, wanted: int, random: np.random.Generator) -> tuple[Ro
     young = np.minimum(history.first[:, None] + 1 + np.arange(youth), length - 1)
     boost = max(1.0, 0.03 * float(divide(odds.sum(), np.take_along_axis(odds, young, 1).sum(), 0)))
     np.put_along_axis(odds, young, np.take_along_axis(odds, young, 1) * np.float32(boost), 1)
-    cells = np.count_nonzero(odds)
+    cells = int(np.count_nonzero(odds))
     wanted = min(wanted, cells * min(history.horizon, 4))
     if not wanted:
         return Rows(*np.zeros((3, 0), int)), np.ones(0, np.float32), np.ones(0, np.float32)

@@ -2,9 +2,18 @@
 
 import numpy as np
 
-from forestock.arrays import Floats, Ints, divide
+from forestock.arrays import Floats, Ints, blocks, divide, filled
 from forestock.demand.panel import Panel
 from forestock.demand.windows import Running
+
+
+def fixed_pattern(values: Floats, cycle: int) -> Floats:
+    """For each period, the index of its place in the cycle over the whole history."""
+    cut = blocks(values, cycle)
+    sums, counts = filled(cut).sum(1), (cut == cut).sum(1)
+    level = divide(sums.sum(1), counts.sum(1), 0)[:, None]
+    pattern = divide(sums + 2 * level, (counts + 2) * level, 1).astype(np.float32)
+    return np.asarray(pattern[:, (np.arange(values.shape[1]) - values.shape[1]) % cycle])
 
 
 def cycle_index(values: Floats, first: Ints, noise: Floats, cycle: int) -> Floats:

@@ -24,7 +24,7 @@ class Spread:
 
 def _guess(design: Design) -> Floats:
     """With nothing to learn from, a series is as uncertain as it has been volatile."""
-    return np.minimum(design.features["volatility"].values - 0.2, 0.6).astype(np.float32)
+    return np.asarray(np.minimum(design.features["volatility"].values - 0.2, 0.6), np.float32)
 
 
 def _inputs(design: Design, names: tuple[str, ...], mean: Floats) -> Floats:

@@ -6,7 +6,7 @@ from forestock.arrays import Floats
 
 
 def stack(members: Floats, y: Floats, weight: Floats, targets: int, prior: Floats) -> Floats:
-    """Weights that are not negative and add up to one, by least squares on held-out errors. With few, they are the prior."""
+    """Shares that add up to one, by non-negative least squares on held-out errors. With few, they are the prior."""
     scaled = (members - y).clip(-20, 20) * np.sqrt(weight / (members.mean(0) + 0.2))
     gram = (scaled @ scaled.T).astype(float)
     ridge = 10 / (targets + 1)

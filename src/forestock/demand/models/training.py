@@ -40,7 +40,7 @@ def draw(designer: Designer, wanted: int, seed: int) -> tuple[list[Fold], tuple[
         y = at(history.sales, part.series, part.target) / design.scale
         targets = len(np.unique(part.series * history.length + part.target))
         weight = design.scale / by_level[chosen] / by_youth[chosen]
-        return Fold(part, design, y, weight, by_youth[chosen], targets, np.count_nonzero(np.bincount(part.target)))
+        return Fold(part, design, y, weight, by_youth[chosen], targets, len(np.unique(part.target)))
 
     parts = [np.flatnonzero(side == number) for number in (0, 1)]
     place = np.argsort(np.concatenate(parts))

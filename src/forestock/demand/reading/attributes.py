@@ -8,7 +8,7 @@ import polars as pl
 from forestock.arrays import Bools
 from forestock.demand.panel import Panel
 from forestock.demand.reading.keys import identify, match, one_spelling, shared_columns
-from forestock.messages import Note, count, some
+from forestock.messages import Note, some
 from forestock.tables import UNKNOWN, Table, roles
 from forestock.tables.layout import without_remarks
 from forestock.tables.table import Coded
@@ -100,6 +100,7 @@ def _with_launches(panel: Panel, on: list[str], labels: pl.DataFrame, values: pl
         for name, one in panel.drivers.items()
     }
     grown = replace(grown, series=pl.concat([panel.series, added], how="diagonal"), drivers=drivers)
-    text = f"{count(len(added), 'series')} with a launch date and no sales yet: {grown.some(np.arange(len(grown)) >= len(panel))}."
+    names = grown.some(np.arange(len(grown)) >= len(panel))
+    text = f"{len(added):,} series with a launch date and no sales yet: {names}."
     notes.append(Note("launches", text, "--attributes"))
     return grown

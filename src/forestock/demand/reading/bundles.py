@@ -47,7 +47,8 @@ def split_bundles(panel: Panel, totals: Floats, table: Table, notes: list[Note])
     sales[group_sums(~np.isnan(panel.sales[source]), target) == 0] = np.nan
     # A component that only sells in kits takes the kit's drivers, since the kit's price moves it.
     result = replace(panel.take(source[first]), sales=sales, series=flows[first].drop("\0from", "\0units"))
-    text = f"The sales of {count(len(np.unique(matches[key][is_kit])), 'kit')} moved to their components: {panel.some(is_kit)}."
+    sold_kits = count(len(np.unique(matches[key][is_kit])), "kit")
+    text = f"The sales of {sold_kits} moved to their components: {panel.some(is_kit)}."
     selling = np.nonzero(is_kit[:, None] & (filled(panel.sales) != 0))
     notes.append(Note("bundles", text, "--bundles", lambda: panel.rows(*selling, before=panel.sales[selling])))
     return result, np.asarray(np.bincount(target, totals[source] * units), float)

@@ -74,16 +74,21 @@ def find_keys(table: Table, columns: list[str], when: Ints) -> list[str]:
         keys += [column for column in others if _repeats(table, [*keys, column], when) < repeats]
     if len(keys) < 2:
         return keys
-    series, _ = identify(table, keys)
+    keys = [column for column in table.columns if column in keys]
+    series, _ = identify(table.runs(keys).table, keys)
     main = [found[0] for role in ("location", "product") if (found := roles.having(keys, role))]
-    for column in sorted(
-        keys[::-1], key=lambda c: (c in main, _is_code(c), roles.role_of(c) in ("location", "product"))
-    ):
+    # The least useful go first: groups before products, names before codes, later columns before earlier ones.
+    use = {c: (roles.role_of(c) in ("location", "product"), _is_code(c), c in main, -keys.index(c)) for c in keys}
+    for column in sorted(keys, key=use.__getitem__):
         rest = [key for key in keys if key != column]
         rivals = [key for key in rest if roles.role_of(key) == roles.role_of(column)]
-        if rest and (column not in main or rivals) and series.select(rest).n_unique() == len(series):
+        if (
+            rest
+            and (rivals or roles.role_of(column) not in ("location", "product"))
+            and series.select(rest).n_unique() == len(series)
+        ):
             keys = rest
-    return [column for column in table.columns if column in keys]
+    return keys
 
 
 def _is_label(table: Table, column: str) -> bool:

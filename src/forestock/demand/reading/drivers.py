@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled, last_true
 from forestock.demand.panel import Driver, Panel
@@ -29,31 +31,47 @@ class Cells:
 
     @cached_property
     def flat(self) -> Ints:
-        flat = self.row.astype(np.int64)
+        flat = self.row.astype(np.intp)
         flat *= self.periods
         flat += self.period
         if self.period.min() < 0 or self.period.max() >= self.periods:
             flat[(self.period < 0) | (self.period >= self.periods)] = self.rows * self.periods
         return flat
 
-    def _shaped(self, flat: Floats) -> Floats:
+    def shaped(self, flat: NDArray[Any]) -> NDArray[Any]:
         return flat[: self.rows * self.periods].reshape(self.rows, self.periods)
 
     def sums(self, values: Floats | Bools | None = None) -> Floats:
-        return self._shaped(np.bincount(self.flat, values, self.rows * self.periods))  # type: ignore[arg-type]
+        return self.shaped(np.bincount(self.flat, values, self.rows * self.periods))
 
     @cached_property
-    def counts(self) -> Floats:
-        return self.sums()
+    def present(self) -> Bools:
+        present = np.zeros(self.rows * self.periods + 1, bool)
+        present[self.flat] = True
+        return present
+
+    @cached_property
+    def single(self) -> bool:
+        """Whether no two rows share a cell, so that nothing needs adding up."""
+        inside = len(self.flat) - (np.count_nonzero(self.flat == len(self.present) - 1) if self.present[-1] else 0)
+        return bool(np.count_nonzero(self.present[:-1]) == inside)
+
+    def placed(self, values: Floats) -> Floats:
+        matrix = np.full(self.rows * self.periods + 1, np.nan, np.float32)
+        matrix[self.flat] = values
+        return self.shaped(matrix)
 
     def means(self, values: Floats) -> Floats:
-        known = values == values
-        return divide(self.sums(filled(values)), self.counts if known.all() else self.sums(known)).astype(np.float32)
+        if self.single:
+            return self.placed(values)
+        return divide(self.sums(filled(values)), self.sums(values == values)).astype(np.float32)
 
     def largest(self, values: Floats) -> Floats:
+        if self.single:
+            return self.placed(values)
         largest = np.full(self.rows * self.periods + 1, np.nan, np.float32)
         np.fmax.at(largest, self.flat, values.astype(np.float32))
-        return self._shaped(largest)
+        return self.shaped(largest)
 
     def fixed(self, codes: Ints) -> Ints | None:
         """One of the table's rows for each row of the matrix, if the codes never vary within them."""
@@ -97,9 +115,9 @@ def with_drivers(panel: Panel, tables: list[Table], known: list[str], date: str 
             panel = replace(panel, sold_out=sold_out if panel.sold_out is None else sold_out | panel.sold_out)
         notes += table.notes
     for wanted in known:
-        if (name := roles.same_header(wanted, drivers)) is None:
+        if (given := roles.same_header(wanted, drivers)) is None:
             raise unknown("driver", wanted, drivers)
-        drivers[name] = replace(drivers[name], known=True)
+        drivers[given] = replace(drivers[given], known=True)
     for is_known, text in ((True, "Known ahead"), (False, "Known only for the past")):
         if listed := [name for name, driver in drivers.items() if driver.known == is_known]:
             notes.append(Note("drivers", f"{text}: {some(listed, most=10)}.", "--known"))

@@ -12,7 +12,7 @@ from forestock.tables.table import Coded, renumber
 
 
 def folded(labels: pl.Series) -> pl.Series:
-    return labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    return labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars_end(".")
 
 
 def one_spelling(labels: Coded, notes: list[Note]) -> pl.Series:
@@ -49,19 +49,20 @@ def one_spelling(labels: Coded, notes: list[Note]) -> pl.Series:
 
 def identify(table: Table, keys: Sequence[str], respell: list[Note] | None = None) -> tuple[pl.DataFrame, Ints]:
     """The distinct combinations of the keys, sorted, and which one each row has."""
-    number: Ints = np.zeros(len(table), np.int32)
+    runs = table.runs(keys)
+    number: Ints = np.zeros(len(runs.table), np.int32)
     series = pl.DataFrame()
     for key in keys:
-        labels = table.labels(key)
+        labels = runs.table.labels(key)
         text = (labels.values if respell is None else one_spelling(labels, respell)).fill_null(UNKNOWN)
         distinct = text.unique().sort()
         rank = (text.rank("dense").to_numpy().astype(np.int32) - 1).take(labels.codes) if len(distinct) > 1 else 0
         width = np.int32 if len(series) * len(distinct) < 2**31 else np.int64
-        number, used = renumber(number.astype(width, copy=False) * len(distinct) + rank)
+        number, used = renumber(np.asarray(number.astype(width, copy=False) * len(distinct) + rank, width))
         series = pl.DataFrame(
             [*(column.gather(used // len(distinct)) for column in series), distinct.gather(used % len(distinct))]
         )
-    return series, number
+    return series, runs.spread(number)
 
 
 def shared_columns(table: Table, ours: Sequence[str]) -> dict[str, str]:
@@ -69,9 +70,10 @@ def shared_columns(table: Table, ours: Sequence[str]) -> dict[str, str]:
     found = {column: theirs for column in ours if (theirs := roles.same_header(column, table.columns))}
     for role in ("location", "product"):  # "store" in one file is "location" in another
         mine, theirs_ = roles.having(ours, role), roles.having(table.columns, role)
-        if mine and theirs_ and not found.keys() & set(mine) and theirs_[0] not in found.values():
-            if roles.plain(theirs_[0]).split("_")[-1] in (*roles.WORDS[role], *roles.WORDS["code"]):
-                found[mine[0]] = theirs_[0]
+        if not mine or not theirs_ or found.keys() & set(mine) or theirs_[0] in found.values():
+            continue
+        if roles.plain(theirs_[0]).split("_")[-1] in (*roles.WORDS[role], *roles.WORDS["code"]):
+            found[mine[0]] = theirs_[0]
     return found
 
 

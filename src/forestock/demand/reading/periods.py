@@ -49,7 +49,7 @@ def refuse_strays(table: Table, column: str, stamps: Coded) -> None:
         few = stray.sum() <= max(2, len(stray) / 1000) or len(np.unique(place[stamps.codes[stray]])) == 1
         if gaps[index] > 7300 or (few and gaps[index] > 365 * years):
             cell = table.cells[column][int(stray.argmax())]
-            cause = f'"{cell}" in column "{column}" is {gaps[index]:,} days from the other dates ({stray.sum():,} such in all).'
+            cause = f'"{cell}" in column "{column}" is {gaps[index]:,} days from the rest ({stray.sum():,} in all).'
             raise table.error(cause, "Correct the date, or remove the row.", stray.argmax())
 
 
@@ -97,7 +97,7 @@ def periods_of(calendar: Calendar, times: Times, found: str) -> Ints:
 
 
 def unfinished(calendar: Calendar, times: Times, rows: Ints, found: str) -> Bools:
-    """Whether the first and the last period lack a part in which sales usually happen. `rows` counts each time's rows."""
+    """Whether the first and last periods lack a part in which sales usually happen. `rows` are those of each time."""
     period = calendar.index(times)
     ends = np.zeros(2, bool)
     if found == calendar.every or period.max() < 1:

@@ -66,11 +66,12 @@ def to_panel(table: Table, options: Reading, notes: list[Note]) -> tuple[Panel, 
     period = period_at.astype(np.int32).take(stamps.codes)
     cells = Cells(row, period, size, span)
 
-    values = amounts.fill_null(0).to_numpy()
-    sums, lines = cells.sums(values), cells.sums(given if amounts.has_nulls() else None)
-    present = cells.sums() > 0 if amounts.has_nulls() else lines > 0
-    sales = sums.astype(np.float32)
-    sales[lines == 0] = np.nan
+    values, lines = amounts.to_numpy(), None
+    if cells.single:
+        sales = cells.placed(values)
+    else:
+        lines = cells.sums(given).astype(np.float32)
+        sales = np.where(lines > 0, cells.sums(filled(values)), np.nan).astype(np.float32)
     panel = Panel(series, tuple(keys), calendar, sales)
     summed = f", summed from {'transactions' if found == 'moment' else found + 's'}" if found != calendar.every else ""
     text = f"{count(stop - start, calendar.every)}, {calendar.show(start)} to {calendar.show(stop - 1)}{summed}."
@@ -80,12 +81,17 @@ def to_panel(table: Table, options: Reading, notes: list[Note]) -> tuple[Panel, 
     if aside := [edge for edge, cut in ((0, start), (stop, rows_at[period_at == stop].sum())) if cut]:
         text = f"The unfinished {calendar.every} of {' and that of '.join(map(calendar.show, aside))} is set aside."
         notes.append(Note("unfinished", text, "--skip unfinished", lambda: table.places(np.isin(period, aside))))
-    if lines.max() > 1:
+    if empty := int((~given & (period < stop)).sum()) if amounts.has_nulls() else 0:
+        text = f"{count(empty, 'row')} without a quantity taken as unknown."
+        notes.append(Note("empty", text, "", lambda: table.places(~given & (period < stop))))
+    if lines is not None:
         panel = _with_lines(panel, table, cells, values, lines, stamps.codes, "duplicates" in cleaning, notes)
-    panel = replace(panel, sales=_with_absent_rows(panel, present, stop, options.get("absent"), notes))
+    panel = replace(
+        panel, sales=_with_absent_rows(panel, cells.shaped(cells.present), stop, options.get("absent"), notes)
+    )
     panel = _with_other_columns(panel, table, [c for c in others if c not in keys], cells, stop, notes)
     panel = panel.between(start, stop, span - stop) if (start, stop) != (0, span) else panel
-    totals = sums.sum(1)
+    totals = np.asarray(np.bincount(row, filled(values) if amounts.has_nulls() else values, size), float)
     if "totals" in cleaning and (sums_of_others := _sums_of_others(panel, totals)).any():
         text = f"Left out, as the sum of other series: {panel.some(sums_of_others)}."
         notes.append(Note("totals", text, "--skip totals", lambda: table.places(sums_of_others[row])))
@@ -136,7 +142,7 @@ def _with_lines(
         notes.append(
             Note("duplicates", text, "--keys, --skip duplicates", lambda: table.places(same_time.is_duplicated()))
         )
-    return replace(panel, lines=lines.astype(np.float32), largest=cells.largest(values))
+    return replace(panel, lines=lines, largest=cells.largest(values))
 
 
 def _with_absent_rows(panel: Panel, present: Bools, stop: int, absent: str | None, notes: list[Note]) -> Floats:
