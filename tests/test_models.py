@@ -8,10 +8,13 @@ from polars.testing import assert_frame_equal
 
 import forestock
 from forestock.demand.models import MODELS
+from forestock.demand.models.blend import LOSSES, PARTS, Blend
 from forestock.demand.models.local import smooth
 from forestock.demand.windows import Running
 
-every_model = pytest.mark.parametrize("model", MODELS)
+every_model = pytest.mark.parametrize(
+    "model", [*MODELS, *(f"fast+{part}" for part in (*LOSSES, *PARTS) if part not in Blend().parts)]
+)
 
 
 @pytest.fixture(scope="module")

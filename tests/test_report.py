@@ -71,3 +71,21 @@ def test_a_history_too_short_to_test_still_gets_a_report(visit, tmp_path):
 def test_the_backtest_report(visit, sales, tmp_path):
     forestock.backtest(sales, horizon=7, models="ets", by="product", report=tmp_path / "report.html")
     assert HOSTILE in visit(tmp_path / "report.html").inner_text("main")
+
+
+def test_the_inspection_report(visit, sales, tmp_path):
+    forestock.inspect(sales, report=tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    assert "where its level changed" in page.inner_text("#kinds")
+    assert HOSTILE in page.inner_text("#largest")
+
+
+def test_the_explanation_report(visit, sales, tmp_path):
+    forestock.explain(sales.filter(sales["date"] < sales["date"].max()), out=tmp_path / "before.csv")
+    result = forestock.explain(
+        sales, where={"product": HOSTILE}, against=tmp_path / "before.csv", report=tmp_path / "report.html"
+    )
+    page = visit(tmp_path / "report.html")
+    assert HOSTILE in page.inner_text("h1")
+    assert page.evaluate("document.querySelector('#parts .chart').data[0].x") == result.totals()["part"].to_list()
+    assert "earlier" in page.inner_text("#difference")

@@ -6,16 +6,36 @@ from typing import TYPE_CHECKING, Any
 from forestock.messages import InputError
 
 if TYPE_CHECKING:
+    from forestock.demand.diagnosis.changes import Search, change_points
+    from forestock.demand.diagnosis.periods import find_periods
     from forestock.jobs.backtest import backtest
     from forestock.jobs.demo import demo
+    from forestock.jobs.explain import explain
     from forestock.jobs.forecast import forecast
     from forestock.jobs.inspect import inspect
+    from forestock.jobs.what_if import what_if
 
-__all__ = ["InputError", "backtest", "demo", "forecast", "inspect"]
+__all__ = [
+    "InputError",
+    "Search",
+    "backtest",
+    "change_points",
+    "demo",
+    "explain",
+    "find_periods",
+    "forecast",
+    "inspect",
+    "what_if",
+]
+_HOMES = {
+    "Search": "demand.diagnosis.changes",
+    "change_points": "demand.diagnosis.changes",
+    "find_periods": "demand.diagnosis.periods",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Jobs are imported when first used, so that `forestock --help` need not load numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'forestock' has no attribute '{name}'")
-    return getattr(import_module(f"forestock.jobs.{name}"), name)
+    return getattr(import_module(f"forestock.{_HOMES.get(name, f'jobs.{name}')}"), name)

@@ -53,7 +53,7 @@ def forward_fill(values: Floats) -> Floats:
 def blocks(values: Floats, length: int) -> Floats:
     """Rows cut into blocks that end with the last period; the first block is padded with NaN."""
     padded = np.pad(values, ((0, 0), (-values.shape[1] % length, 0)), constant_values=np.nan)
-    return padded.reshape(len(values), -1, length)
+    return padded.reshape(len(values), padded.shape[1] // length, length)
 
 
 def group_sums(values: NDArray[Any], group: Ints) -> Floats:

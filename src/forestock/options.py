@@ -46,9 +46,13 @@ class Reading(Files, total=False):
     absent: Annotated[str, "MEANING", "what a missing row means: zero or unknown (default: from the data)"]
     country: Annotated[str, "XX", "use this country's holidays, such as CN, US or DE-BY"]
     known: Annotated[Names, "A,B", "drivers that are known ahead, such as price,promo"]
-    drivers: Annotated[Sources, "FILE", "values by date and any of the keys: prices, promotions, weather; may repeat"]
+    drivers: Annotated[
+        Sources, "FILE", "prices or weather by date and any keys, or promotions by start and end; may repeat"
+    ]
     attributes: Annotated[Sources, "FILE", "values by any of the keys: category, brand, launch_date; may repeat"]
     bundles: Annotated[Sources, "FILE", "kits and their components, to which the kits' sales are moved"]
+    events: Annotated[Sources, "FILE", "your own big events, such as members' days: event, start, end; may repeat"]
+    seasons: Annotated[Sources, "FILE", "more keywords that give a season away: keyword, season; may repeat"]
     skip: Annotated[Names, "STEPS", f"cleaning steps to switch off, or all: {', '.join(STEPS)}"]
     changes: Annotated[File, "FILE", "list every row that cleaning touched"]
 
@@ -62,10 +66,17 @@ class Modelling(Reading, total=False):
     seed: Annotated[int, "N", "of the random sampling (default: 0)"]
 
 
-class ForecastOptions(Modelling, total=False):
+class Fitting(Modelling, total=False):
+    """Which model"""
+
+    model: Annotated[str, "NAME", "a registered model in place of the default, such as ets or default+log"]
+    save: Annotated[File, "DIR", "keep the fitted model"]
+    load: Annotated[File, "DIR", "use a saved model, without fitting"]
+
+
+class ForecastOptions(Fitting, total=False):
     """This forecast"""
 
-    model: Annotated[str, "NAME", "one registered model in place of the default blend"]
     levels: Annotated[Names, "A,B:C", "also forecast these groups: total, any key or attribute, or pairs of them"]
     reconcile: Annotated[str, "METHOD", "how levels are made to add up: mint (default), bottom-up or top-down"]
     roll_up: Annotated[str, "SPAN", "sum over time: day, week, month, quarter or year"]
@@ -73,9 +84,24 @@ class ForecastOptions(Modelling, total=False):
     out: Annotated[File, "FILE", "the forecast, as .csv, .parquet or .xlsx (command line: forecast.csv)"]
     wide: Annotated[bool, "", "write a column for each date"]
     totals: Annotated[File, "FILE", "the sum over the horizon, with its own range"]
+    event_totals: Annotated[File, "FILE", "the sum over each festival or event in the horizon, with its range"]
     report: Annotated[File, "FILE", "an HTML page to read and forward"]
-    save: Annotated[File, "DIR", "keep the fitted model"]
-    load: Annotated[File, "DIR", "forecast with a saved model, without fitting"]
+
+
+class ExplainOptions(Fitting, total=False):
+    """This explanation"""
+
+    where: Annotated[Sources, "COLUMN=LABEL", "only the series with this key or attribute; may repeat"]
+    against: Annotated[Any, "PATH", "an earlier explanation's file, or an earlier saved model, to compare with"]
+    out: Annotated[File, "FILE", "the parts for each series and period"]
+    report: Annotated[File, "FILE", "an HTML page with a waterfall chart"]
+
+
+class WhatIfOptions(Fitting, total=False):
+    """This scenario"""
+
+    scenario: Annotated[Sources, "FILE", "changed prices or promotions, laid out as --drivers; may repeat"]
+    out: Annotated[File, "FILE", "base, scenario and difference for each series and period"]
 
 
 class BacktestOptions(Modelling, total=False):
@@ -83,8 +109,9 @@ class BacktestOptions(Modelling, total=False):
 
     models: Annotated[Names, "A,B", "the models to compare with seasonal-naive (default: default)"]
     windows: Annotated[int, "N", "how many cutoffs, a horizon apart (default: up to 3)"]
-    by: Annotated[Names, "A,B", "also score by horizon, cutoff, or any key or attribute"]
+    by: Annotated[Names, "A,B", "also score by horizon, cutoff, class, abc, promoted, or any key or attribute"]
     out: Annotated[File, "FILE", "the scores, as .csv, .parquet or .xlsx"]
+    attribution: Annotated[File, "FILE", "where error and bias come from, ranked"]
     forecasts: Annotated[File, "FILE", "every forecast beside what sold"]
     report: Annotated[File, "FILE", "an HTML page to read and forward"]
 
@@ -92,7 +119,14 @@ class BacktestOptions(Modelling, total=False):
 class InspectOptions(Reading, total=False):
     """This inspection"""
 
+    change_cost: Annotated[
+        str, "NAME", "what changes at a change point: mean (default), variance, autocorrelation, rank or trend"
+    ]
+    change_search: Annotated[str, "NAME", "pelt (default) or window"]
+    change_penalty: Annotated[float, "X", "the cost of one more change point (default: from the series)"]
+    change_count: Annotated[int, "N", "find this many change points in each series"]
     out: Annotated[File, "FILE", "a row for each series, as .csv, .parquet or .xlsx"]
+    report: Annotated[File, "FILE", "an HTML page with pictures of classes, seasons and changes"]
 
 
 def names(value: Names | None) -> list[str]:

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from typing import Any
 
 from forestock.cli.parser import build_parser
 from forestock.messages import InputError
@@ -15,7 +16,7 @@ def main(arguments: list[str] | None = None) -> int:
     options = vars(build_parser().parse_args(arguments))
     _start_quickly()
     try:
-        import_module(f"forestock.cli.{options.pop('command')}").run(**options)
+        run(options)
     except InputError as error:
         print(error, file=sys.stderr)
         return 2
@@ -30,6 +31,10 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
+
+
+def run(options: dict[str, Any]) -> None:
+    import_module(f"forestock.cli.{options.pop('command').replace('-', '_')}").run(**options)
 
 
 def _start_quickly() -> None:

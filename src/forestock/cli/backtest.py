@@ -1,6 +1,6 @@
 from typing import Any
 
-from forestock.cli.terminal import progress_bar, show_notes, show_outputs, show_table
+from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
 from forestock.jobs.backtest import backtest
 
 
@@ -11,4 +11,8 @@ def run(sales: list[str], **options: Any) -> None:
     show_table(result.scores().drop("rows"), most=40)
     for name in result.by:
         show_table(result.scores([name]).drop("rmse", "mape", "smape", "r2"), most=60)
+    sources = result.attribution().filter(model=result.rows["model"][0]).drop("model")
+    if len(sources):
+        say("Where the bias comes from (excess is forecast less sales):")
+        show_table(sources.head(5))
     show_outputs(options)

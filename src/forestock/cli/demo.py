@@ -1,7 +1,7 @@
 import shlex
 from contextlib import chdir
-from importlib import import_module
 
+from forestock import cli
 from forestock.cli.parser import build_parser
 from forestock.cli.terminal import say
 from forestock.jobs.demo import JOBS, write_files
@@ -14,6 +14,5 @@ def run(folder: str) -> None:
     with chdir(path):
         for command in JOBS:
             say(f"\n$ forestock {command}")
-            options = vars(build_parser().parse_args(shlex.split(command)))
-            import_module(f"forestock.cli.{options.pop('command')}").run(**options)
+            cli.run(vars(build_parser().parse_args(shlex.split(command))))
     say(f"\nNow open {path / 'report.html'} in a browser.")

@@ -9,8 +9,10 @@ COMMANDS: dict[str, tuple[str, type]] = {
     "forecast": ("Forecast demand for each series and period, with ranges.", options.ForecastOptions),
     "backtest": ("Score models on past cutoffs, beside seasonal naive.", options.BacktestOptions),
     "inspect": ("Show what was read and assumed, and describe each series.", options.InspectOptions),
+    "explain": ("Split a forecast into baseline, season, price, promotion and the rest.", options.ExplainOptions),
+    "what-if": ("Show what a changed price or promotion plan would do.", options.WhatIfOptions),
 }
-GROUPS = (options.Modelling, options.Reading, options.Files)
+GROUPS = (options.Fitting, options.Modelling, options.Reading, options.Files)
 
 
 class Parser(argparse.ArgumentParser):
@@ -49,7 +51,11 @@ def build_parser() -> Parser:
 
 
 def _add_options(command: argparse.ArgumentParser, kind: type) -> None:
-    groups = {owner: command.add_argument_group(owner.__doc__) for owner in (kind, *GROUPS)}
+    groups = {
+        owner: command.add_argument_group(owner.__doc__)
+        for owner in (kind, *GROUPS)
+        if owner.__annotations__.keys() <= kind.__annotations__.keys()
+    }
     for name, hint in kind.__annotations__.items():
         type_, metavar, text = get_args(hint)
         group = groups[next(owner for owner in reversed(groups) if name in owner.__annotations__)]

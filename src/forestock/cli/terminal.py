@@ -12,7 +12,7 @@ import polars as pl
 from forestock.messages import Note, Progress, silent
 from forestock.views.text import cell
 
-OUTPUTS = ("out", "totals", "forecasts", "changes", "report", "save")
+OUTPUTS = ("out", "totals", "event_totals", "forecasts", "attribution", "changes", "report", "save")
 
 
 @contextmanager

@@ -11,7 +11,6 @@ from forestock.demand.models import Model
 from forestock.demand.panel import Panel
 from forestock.messages import InputError, Progress, count, silent
 from forestock.scores import column_of
-from forestock.tables import roles
 
 
 def cutoffs(panel: Panel, horizon: int, windows: int | None, most: int = 3) -> list[int]:
@@ -40,12 +39,17 @@ def replay(
 ) -> pl.DataFrame:
     """A row for each model, cutoff, series and period whose demand is known. The actuals are not cleaned."""
     actuals = panel.sales if panel.sold_out is None else np.where(panel.sold_out, np.nan, panel.sales)
-    launches = panel.series.select(pl.col(pl.Datetime))
-    announced = [launches[name].is_not_null().to_numpy() for name in roles.having(launches.columns, "launch")]
+    announced = panel.launch_periods()
+    promoted = np.zeros(panel.sales.shape, bool)
+    for driver in panel.drivers.values():
+        if driver.role == "promotion":
+            promoted |= (driver.values[:, : panel.length] > 0)[driver.row]
     frames = []
     for window, cut in enumerate(cuts):
-        # A series that starts later is unheard of at the cutoff, unless it has a launch date.
-        known = np.flatnonzero(np.logical_or.reduce([panel.first < cut, *announced]))
+        # A series that starts later is unheard of at the cutoff, unless its launch is announced.
+        known = np.flatnonzero(
+            (panel.first < cut) | ((announced >= cut - panel.grain.block) & (announced < cut + horizon))
+        )
         history = prepare(panel.take(known) if len(known) < len(panel) else panel, horizon, [], steps, cut)
         actual = actuals[known, cut : cut + horizon]
         series, step = np.nonzero(actual == actual)
@@ -54,6 +58,7 @@ def replay(
             "horizon": step + 1,
             "period": cut + step,
             "actual": actual[series, step].astype(float),
+            "promoted": promoted[known[series], cut + step],
             "naive_error": _naive_error(panel.sales[known, :cut], panel.grain.cycle)[series].astype(float),
         }
         for number, (name, model) in enumerate(models.items()):

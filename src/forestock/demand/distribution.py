@@ -1,7 +1,7 @@
 """A forecast is a distribution. Quantiles, sample paths and totals are views of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -32,10 +32,11 @@ class Forecast:
     fading: Floats  # and the share that fades by `decay` each period; the rest is new each period
     decay: float
     shared: float  # the correlation of two series' errors in one period
+    adjustments: dict[str, Floats] = field(default_factory=dict)  # the units that each added to the mean
 
     def take(self, series: Ints | slice) -> "Forecast":
         parts = {name: getattr(self, name)[series] for name in ("mean", "grid", "whole", "lasting", "fading")}
-        return replace(self, **parts)
+        return replace(self, **parts, adjustments={name: units[series] for name, units in self.adjustments.items()})
 
     def with_mean(self, mean: Floats) -> "Forecast":
         """Moved to another mean, with its ranges in proportion."""
@@ -43,6 +44,10 @@ class Forecast:
         empty = self.mean <= 0
         grid[empty] = mean[empty][:, None]
         return replace(self, mean=mean, grid=grid)
+
+    def between(self, start: int, stop: int) -> "Forecast":
+        adjustments = {name: units[:, start:stop] for name, units in self.adjustments.items()}
+        return replace(self, mean=self.mean[:, start:stop], grid=self.grid[:, start:stop], adjustments=adjustments)
 
     def _rounded(self, values: Floats) -> Floats:
         values[self.whole] = values[self.whole].round()

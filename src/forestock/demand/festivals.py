@@ -21,7 +21,8 @@ class Festival:
     name: str
     days: Times  # the first day of each occurrence
     before: int  # days of run-up
-    after: int  # days that it and the recovery last
+    after: int  # days that it and the recovery last, after its first
+    lasts: int = 1
 
 
 @cache
@@ -54,13 +55,13 @@ def public_holidays(country: str, first_year: int, last_year: int) -> tuple[tupl
             if moves or re.search("Christmas|Thanksgiving", name)
             else (3, 2)
         )
-        festivals.append(Festival(name, days, *reach))
+        festivals.append(Festival(name, days, *reach, 7 if name == "Spring Festival" else 1))
     years = np.arange(first_year, last_year + 1) - 1970
     for name, (month, later) in ({"618": (5, 17), "Double 11": (10, 10)} if code == "CN" else {}).items():
         festivals.append(Festival(name, (years.astype("M8[Y]").astype("M8[M]") + month).astype("M8[D]") + later, 7, 7))
     if code != "CN" and not any("Thanksgiving" in one.name and one.days[0].item().month == 11 for one in festivals):
         thursdays = np.busday_offset((years.astype("M8[Y]").astype("M8[M]") + 10).astype("M8[D]"), 3, "forward", "Thu")
-        festivals.append(Festival("Black Friday", thursdays + 1, 4, 3))
+        festivals.append(Festival("Black Friday", thursdays + 1, 4, 6, 4))
     return tuple(sorted(festivals, key=lambda festival: festival.before)), np.array(sorted(found), "M8[D]")
 
 
@@ -71,6 +72,7 @@ class Holidays:
     names: tuple[str, ...]
     festival: Ints  # the one that it is near, as an index into the names, or -1
     offset: Ints  # periods from that festival's first day
+    during: Bools  # the period is within it, not its run-up or recovery
     days_off: Floats  # public holidays in the period, less those on a Sunday if periods are longer than a day
     until: Floats  # periods to the next day off
     since: Floats
@@ -100,6 +102,7 @@ def place_holidays(calendar: Calendar, length: int, country: str | None, events:
 
     place = np.arange(len(span))
     festival, offset, distance = np.full(len(span), -1), np.zeros(len(span), int), np.full(len(span), np.inf)
+    during = np.zeros(len(span), bool)
     year_ago, matched = place - grain.year, np.zeros(len(span), bool)
     for number, one in enumerate(festivals if calendar.every != "month" else ()):
         before, after = (days * 24 // grain.hours for days in (one.before, one.after + 1))
@@ -107,10 +110,13 @@ def place_holidays(calendar: Calendar, length: int, country: str | None, events:
         anchors = calendar.index(one.days) + lead
         for previous, anchor in zip([-np.inf, *anchors], anchors, strict=False):
             inside = reach[(anchor + reach >= 0) & (anchor + reach < len(span))]
-            closeness = (np.abs(inside) + 0.5) / (one.before + one.after) ** 2  # a great festival outshines a small one
+            closeness = (np.abs(inside) + 0.5) / (
+                one.before + one.after + 1 + 99 * (one in events)
+            ) ** 2  # a great festival outshines a small one
             won = closeness < distance[anchor + inside]
             periods = anchor + inside[won]
             festival[periods], offset[periods], distance[periods] = number, inside[won], closeness[won]
+            during[periods] = (inside[won] >= 0) & (inside[won] * grain.hours < one.lasts * 24)
             matched[periods] = recurs = 0.85 * grain.year < anchor - previous < 1.15 * grain.year
             year_ago[periods] = periods - (anchor - previous if recurs else grain.year)
     # An ordinary period must not look back at a festival: it takes the nearest ordinary week.
@@ -125,5 +131,12 @@ def place_holidays(calendar: Calendar, length: int, country: str | None, events:
     ours = slice(lead, lead + length)
     names = tuple(one.name for one in festivals)
     return Holidays(
-        names, festival[ours], offset[ours], days_off[ours], until[ours], since[ours], year_ago[ours] - lead
+        names,
+        festival[ours],
+        offset[ours],
+        during[ours],
+        days_off[ours],
+        until[ours],
+        since[ours],
+        year_ago[ours] - lead,
     )

@@ -8,12 +8,14 @@ from forestock.demand.panel import Panel
 from forestock.tables import roles
 
 
-def unit_prices(history: Panel) -> tuple[Floats, str] | None:
-    """The price of each series in each period ahead, and the column that it comes from."""
-    shape = len(history), history.horizon
+def unit_prices(history: Panel, past: bool = False) -> tuple[Floats, str] | None:
+    """The price of each series in each period ahead, or over the last year, and the column that it comes from."""
+    shape = len(history), 1 if past else history.horizon
     numeric = [name for name, driver in history.drivers.items() if not driver.labels]
     for name in roles.having(numeric, "price", "list_price"):
-        return history.drivers[name].full()[:, history.length :], name
+        prices = history.drivers[name].full()
+        lately = prices[:, : history.length][:, -history.grain.year :]
+        return lately.mean(1, keepdims=True) if past else prices[:, history.length :], name
     for name in roles.having(history.series.select(pl.selectors.numeric()).columns, "price", "list_price", "value"):
         return np.broadcast_to(filled(history.series[name].cast(pl.Float32).to_numpy())[:, None], shape), name
     for name in roles.having(numeric, "value"):

@@ -22,11 +22,9 @@ class Outlook:
     forecast: Forecast
     value: Floats | None = None  # the mean in money
 
-    def head(self, periods: int) -> "Outlook":
-        forecast = replace(self.forecast, mean=self.forecast.mean[:, :periods], grid=self.forecast.grid[:, :periods])
-        return Outlook(
-            self.labels, self.dates.head(periods), forecast, None if self.value is None else self.value[:, :periods]
-        )
+    def between(self, start: int, stop: int) -> "Outlook":
+        value = None if self.value is None else self.value[:, start:stop]
+        return Outlook(self.labels, self.dates[start:stop], self.forecast.between(start, stop), value)
 
     def over_time(self, starts: Ints, dates: pl.DataFrame) -> "Outlook":
         value = None if self.value is None else np.add.reduceat(self.value, starts, 1)

@@ -1,6 +1,7 @@
 """The sales of many series on one calendar, with all that is known about them."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.calendar import Calendar, Grain
 from forestock.demand.festivals import Festival, Holidays, place_holidays
 from forestock.messages import some
+from forestock.tables import roles
 
 PRICES = ("price", "list_price")
 
@@ -24,6 +26,7 @@ class Driver:
     values: Floats  # rows by periods, NaN where not given
     row: Ints  # of each series
     labels: tuple[str, ...] = ()  # if there are any, values are indexes into them
+    beyond: float = np.nan  # its value after its last period: 0 for a plan, in which no row means no promotion
 
     def full(self) -> Floats:
         """A row for each series."""
@@ -31,6 +34,14 @@ class Driver:
 
     def at(self, series: Ints, periods: Ints) -> Floats:
         return np.asarray(self.values.ravel().take(self.row[series].astype(int) * self.values.shape[1] + periods))
+
+
+def is_flag(driver: Driver) -> bool:
+    """Whether no value means that nothing is going on."""
+    if driver.labels or driver.role in ("promotion", "event"):
+        return True
+    values = driver.values
+    return driver.role not in PRICES and not ((values != 0) & (values != 1) & (values == values)).any()
 
 
 @dataclass(frozen=True)
@@ -81,6 +92,25 @@ class Panel:
         """The series with too little history to stand on their own."""
         return np.asarray((self.sales == self.sales).sum(1) < self.grain.windows[3])
 
+    def launch_periods(self) -> Ints:
+        """When each series is launched by its attributes, or long ago."""
+        dates = self.series.select(pl.col(pl.Datetime))
+        found = [
+            dates[name].fill_null(datetime(1800, 1, 1)).to_numpy() for name in roles.having(dates.columns, "launch")
+        ]
+        return np.asarray(np.max([np.full(len(self), -(10**7)), *map(self.calendar.index, found)], 0))
+
+    def predecessors(self) -> Ints:
+        """The series that each one replaces: the named product, under the same other keys; or -1."""
+        named, products = roles.having(self.series.columns, "predecessor"), roles.having(self.keys, "product")
+        if not named or not self.keys:
+            return np.full(len(self), -1)
+        wanted = self.series.with_columns(pl.col(named[0]).alias((products or self.keys)[0])).select(self.keys)
+        found = wanted.join(
+            self.series.select(self.keys).with_row_index("\0"), self.keys, "left", maintain_order="left"
+        )
+        return np.asarray(found["\0"].cast(pl.Int64).fill_null(-1), int)
+
     def knowing(self, names: list[str]) -> "Panel":
         """With just these drivers known ahead."""
         return replace(self, drivers={name: replace(one, known=name in names) for name, one in self.drivers.items()})
@@ -100,7 +130,7 @@ class Panel:
         """The history from `start` up to `stop`. Of what follows, only the drivers that are known ahead remain."""
         drivers = {}
         for name, driver in self.drivers.items():
-            values = np.full((len(driver.values), stop + horizon - start), np.nan, np.float32)
+            values = np.full((len(driver.values), stop + horizon - start), driver.beyond, np.float32)
             visible = driver.values[:, start : stop + horizon * driver.known]
             values[:, : visible.shape[1]] = visible
             drivers[name] = replace(driver, values=values)

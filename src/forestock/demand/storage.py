@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from forestock.demand.models import MODELS, Fitted
+from forestock.demand.models import Fitted, lookup
 from forestock.messages import InputError
 from forestock.options import File
 from forestock.tables import check_writable, replacing
@@ -54,7 +54,7 @@ def load(folder: File) -> tuple[Fitted, Manifest]:
             cause = f"A newer forestock saved this model (format {found}; this one reads up to {FORMAT})."
             raise InputError(cause, "Upgrade forestock, or fit the model again.", folder)
         manifest = Manifest(**fields)
-        return MODELS[manifest.model].load(path), manifest
+        return lookup(manifest.model).load(path), manifest
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, SafetensorError, LightGBMError):

@@ -136,6 +136,14 @@ def generate(stations: int = 9, days: int = 1100, ahead: int = 28, seed: int = 0
         ),
         "oil": pl.DataFrame({"date": dates[:days], "oil_price": oil[:days].round(2)}),
         "products": PRODUCTS.select("product", "category", launch_date=launched),
+        "scenario": pl.DataFrame(
+            {
+                "product": ["Hot coffee", "Potato crisps"],
+                "start": dates[days + 3],
+                "end": dates[days + 9],
+                "price": [9.0, 5.0],
+            }
+        ),
         "stations": pl.DataFrame(
             {"station": names, "city": cities[city], "type": np.where(highway, "highway", "town")}
         ),

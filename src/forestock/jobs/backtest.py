@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Unpack
 
 import polars as pl
 
 from forestock.demand.backtest import cutoffs, replay
-from forestock.demand.models import MODELS, choose
+from forestock.demand.cleaning import prepare
+from forestock.demand.diagnosis.describe import classify, seasonality
+from forestock.demand.models import choose, lookup
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
 from forestock.jobs.common import check_numbers, check_outputs, given, horizon_of, levels_of, write_changes
@@ -17,12 +20,17 @@ from forestock.scores import column_of, score
 from forestock.tables import Source, roles, write_table
 
 BASELINE = "seasonal-naive"
+ATTRIBUTION = pl.Schema(
+    dict.fromkeys(("model", "by", "group"), pl.String())
+    | dict.fromkeys(("share", "error_share", "bias", "excess"), pl.Float64())
+)
 
 
 @dataclass(frozen=True)
 class BacktestResult:
     sales: Sales
     rows: pl.DataFrame  # series are numbered as in the panel
+    steps: frozenset[str]
     levels: Sequence[float]
     by: Sequence[str] = ()
 
@@ -30,19 +38,52 @@ class BacktestResult:
     def notes(self) -> list[Note]:
         return self.sales.notes
 
+    @cached_property
+    def classes(self) -> pl.DataFrame:
+        """As they were at the first cutoff."""
+        history = prepare(self.sales.panel, 0, [], self.steps, int(self.rows["period"].to_numpy().min()))
+        return classify(history, seasonality(history).seasonal)
+
+    def _labels(self, name: str) -> pl.Series:
+        """A label for each row."""
+        panel, name = self.sales.panel, _dimension(self.sales.panel, name)
+        if name in panel.series.columns or name in ("class", "abc"):
+            return (panel.series if name in panel.series.columns else self.classes)[name].gather(self.rows["series"])
+        return self.rows[name]
+
     def scores(self, by: str | Sequence[str] = ()) -> pl.DataFrame:
-        """A row for each model and each value of `by`: horizon, cutoff, or any key or attribute."""
-        panel = self.sales.panel
-        columns = [_dimension(panel, name) for name in names(by)]
-        rows = self.rows.with_columns(
-            panel.series[c].gather(self.rows["series"]).alias(f"\0{c}")
-            for c in columns
-            if c not in ("horizon", "cutoff")
+        """A row for each model and each value of `by`: horizon, cutoff, class, abc, promoted, or a key or attribute."""
+        labels = [self._labels(name) for name in names(by)]
+        inner = {f"\0{label.name}": label for label in labels}
+        table = score(self.rows.with_columns(**inner), [*inner, "model"], self.levels)
+        table = table.sort(list(inner), maintain_order=True) if inner else table
+        return table.rename({name: name[1:] + "_" * (name[1:] in table.columns) for name in inner})
+
+    def attribution(self) -> pl.DataFrame:
+        """Where error and bias come from, the largest bias first. `excess` is forecast less sales, in units."""
+        panel, tables = self.sales.panel, []
+        text = panel.series.select(pl.col(pl.String)).columns
+        splits = ["class", *roles.having(text, "group")[:2], *roles.having(text, "location")[:1], "promoted", "horizon"]
+        miss = pl.col("mean") - pl.col("actual")
+        for name in dict.fromkeys([*splits, *self.by]):
+            label = self._labels(name).cast(pl.String)
+            if name == "horizon":  # in four stretches, to be of a size with the other groups
+                step, width = self.rows["horizon"], -(-int(self.rows["horizon"].to_numpy().max()) // 4)
+                first = (step - 1) // width * width + 1
+                label = first.cast(pl.String) + " to " + (first + width - 1).clip(None, step.max()).cast(pl.String)  # type: ignore[arg-type]
+            if label.n_unique() > 1:
+                sums = self.rows.group_by("model", group=label).agg(
+                    sales=pl.sum("actual"), error=miss.abs().sum(), excess=miss.sum()
+                )
+                share, error_share = (pl.col(column) / pl.sum(column).over("model") for column in ("sales", "error"))
+                sums = sums.with_columns(
+                    by=pl.lit(name), share=share, error_share=error_share, bias=pl.col("excess") / pl.col("sales")
+                )
+                tables.append(sums.select(ATTRIBUTION.names()))
+        order = pl.col("model").replace_strict(
+            {name: n for n, name in enumerate(self.rows["model"].unique(maintain_order=True))}
         )
-        inner = [c if c in ("horizon", "cutoff") else f"\0{c}" for c in columns]
-        table = score(rows, [*inner, "model"], self.levels)
-        table = table.sort(inner, maintain_order=True) if inner else table
-        return table.rename(lambda c: c[1:] + " " * (c[1:] in table.columns) if c[0] == "\0" else c)
+        return pl.concat([ATTRIBUTION.to_frame(), *tables]).sort(order, -pl.col("excess").abs(), "by", "group")
 
     @property
     def table(self) -> pl.DataFrame:
@@ -68,7 +109,7 @@ class BacktestResult:
 
 
 def _dimension(panel: Panel, name: str) -> str:
-    choices = ["horizon", "cutoff", *panel.series.columns]
+    choices = list(dict.fromkeys(["horizon", "cutoff", "class", "abc", "promoted", *panel.series.columns]))
     if not (found := roles.same_header(name, choices)):
         raise unknown("key or attribute", name, choices)
     return found
@@ -80,7 +121,7 @@ def backtest(sales: Source, *, progress: Progress = silent, **options: Unpack[Ba
     check_numbers(options)
     check_outputs(sales, options)
     models = [
-        choose(name, options.get("preset") if name == "default" else None)
+        choose(name, options.get("preset") if name.startswith("default") else None)
         for name in names(options.get("models")) or ["default"]
     ]
     progress("Reading", 0)
@@ -95,6 +136,8 @@ def backtest(sales: Source, *, progress: Progress = silent, **options: Unpack[Ba
         write_table(result.table, options["out"])
     if "forecasts" in options:
         write_table(result.forecasts, options["forecasts"])
+    if "attribution" in options:
+        write_table(result.attribution(), options["attribution"])
     write_changes(read.notes, options)
     if "report" in options:
         from forestock.views.backtest import write_report
@@ -112,10 +155,10 @@ def run(
     progress: Progress,
     by: Sequence[str] = (),
 ) -> BacktestResult:
-    levels, chosen = levels_of(options), {name: MODELS[name] for name in [*models, BASELINE]}
+    levels, chosen = levels_of(options), {name: lookup(name) for name in [*models, BASELINE]}
     rows = replay(read.panel, chosen, horizon, cuts, levels, steps(options), options.get("seed", 0), progress)
     if rows.is_empty():
         raise InputError(
             "No sales are known after the cutoffs.", "Use more --windows or a longer --horizon.", read.name
         )
-    return BacktestResult(read, rows, levels, by)
+    return BacktestResult(read, rows, steps(options), levels, by)

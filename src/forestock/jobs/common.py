@@ -19,6 +19,8 @@ from forestock.tables.write import TABLE_FORMATS
 OUTPUTS = {
     "out": TABLE_FORMATS,
     "totals": TABLE_FORMATS,
+    "event_totals": TABLE_FORMATS,
+    "attribution": TABLE_FORMATS,
     "forecasts": TABLE_FORMATS,
     "changes": TABLE_FORMATS,
     "report": (".html", ".htm"),
@@ -46,7 +48,9 @@ def check_outputs(sales: Source, options: Mapping[str, Any]) -> None:
             check_writable(options[name], formats)
             if (path := Path(options[name]).resolve()) in taken:
                 raise InputError(
-                    "This file is also an input or another output.", f"Give --{name} another name.", options[name]
+                    "This file is also an input or another output.",
+                    f"Give --{name.replace('_', '-')} another name.",
+                    options[name],
                 )
             taken.add(path)
 

@@ -13,9 +13,11 @@ _INPUTS = (
     "--attributes products.csv --attributes stations.csv"
 )
 JOBS = (
-    f"inspect {_INPUTS} --out series.csv",
+    f"inspect {_INPUTS} --out series.csv --report series.html",
     f"backtest {_INPUTS} --models default,ets --windows 2 --by category --out scores.csv",
-    f"forecast {_INPUTS} --totals totals.csv --report report.html --save model",
+    f"forecast {_INPUTS} --totals totals.csv --report report.html --save model --levels total,category --value",
+    f"explain {_INPUTS} --load model --where category=drinks --report why.html",
+    f"what-if {_INPUTS} --load model --scenario scenario.csv",
 )
 
 

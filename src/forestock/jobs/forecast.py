@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,7 +13,7 @@ from forestock.arrays import Floats, group_sums
 from forestock.demand.cleaning import prepare
 from forestock.demand.distribution import Forecast
 from forestock.demand.hierarchy import METHODS, find_levels, forecast_levels
-from forestock.demand.models import MODELS, Fitted, choose
+from forestock.demand.models import Fitted, choose, lookup
 from forestock.demand.money import unit_prices
 from forestock.demand.outlook import Outlook, check_span, widened
 from forestock.demand.panel import Panel
@@ -22,6 +23,14 @@ from forestock.jobs.common import changes, check_numbers, check_outputs, given, 
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
 from forestock.options import ForecastOptions, names, steps
 from forestock.tables import Source, write_table
+
+WHAT = {
+    "trend": "A short-term trend is carried on",
+    "traffic": "A change in traffic is followed",
+    "dip": "A dip after a big promotion is allowed for",
+    "cap": "An implausible forecast is capped",
+    "launch": "Similar launches set the forecast",
+}
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,21 @@ class ForecastResult:
         """The sum over the horizon, whose range reflects how errors persist."""
         return _stacked([one.total() for one in self.outlooks], levels or levels_of(self.options))
 
+    def events(self) -> pl.DataFrame:
+        """The total over each festival or event within the horizon, with its range: what to stock up for."""
+        holidays, history, tables = self.history.holidays, self.history, []
+        event = np.where(holidays.during, holidays.festival, -1)[history.length :]
+        starts = np.flatnonzero(np.diff(event, prepend=-2))
+        for start, stop in pairwise([*starts, len(event)]):
+            if event[start] >= 0:
+                first, last = history.calendar.dates(history.length + np.array([start, stop - 1]))
+                label = pl.DataFrame({"event": [holidays.names[event[start]]], "start": [first], "end": [last]})
+                totals = [one.between(start, stop).over_time(np.zeros(1, int), label) for one in self.outlooks]
+                tables.append(_stacked(totals, levels_of(self.options)))
+        return (
+            pl.concat(tables) if tables else self.totals().clear().insert_column(0, pl.Series("event", [], pl.String))
+        )
+
     def paths(self, samples: int = 100, seed: int = 0) -> Floats:
         """Possible futures: series, in the order of the table, by periods by samples."""
         return self.distribution.paths(samples, seed)
@@ -85,14 +109,17 @@ def forecast(sales: Source, *, progress: Progress = silent, **options: Unpack[Fo
     horizon = int(options.get("horizon", history.horizon))
     outlooks = _outlooks(history, fitted.forecast(history), model, options, read.notes)
     if horizon < history.horizon:  # a saved model always runs over the horizon that it was fitted for
-        outlooks = [one.head(horizon) for one in outlooks]
+        outlooks = [one.between(0, horizon) for one in outlooks]
         history = history.between(0, history.length, horizon)
+    _note_adjustments(history, outlooks[0].forecast, read.notes)
     result = ForecastResult(read, history, model, outlooks, options)
     progress("Writing", 0.9)
     if "out" in options:
         write_table(widened(result.table) if options.get("wide") else result.table, options["out"])
     if "totals" in options:
         write_table(result.totals(), options["totals"])
+    if "event_totals" in options:
+        write_table(result.events(), options["event_totals"])
     write_changes(read.notes, options)
     if "report" in options:
         from forestock.views.forecast import write_report
@@ -119,7 +146,7 @@ def fit_or_load(sales: Source, options: Any, progress: Progress) -> tuple[Sales,
         read.notes.extend(fitted.review(history))
     else:
         progress("Fitting", 0.2)
-        fitted = MODELS[model].fit(history, options.get("seed", 0))
+        fitted = lookup(model).fit(history, options.get("seed", 0))
     if "save" in options:
         saved.save(fitted, model, read, history, options)
     return read, history, model, fitted
@@ -132,6 +159,18 @@ def _note_short(history: Panel, notes: list[Note]) -> None:
         notes.append(Note("short", text, "", lambda: history.rows(np.flatnonzero(short))))
 
 
+def _note_adjustments(history: Panel, forecast: Forecast, notes: list[Note]) -> None:
+    for name, units in forecast.adjustments.items():
+        if len(touched := np.flatnonzero((units != 0).any(1))):
+            text = (
+                f"{WHAT[name]} in {len(touched):,} series, by {units.sum():+,.0f} in all: {history.some(units != 0)}."
+            )
+            rows = partial(history.rows, touched, units=units[touched].sum(1))
+            notes.append(
+                Note(f"{name} adjustment", text, "" if name == "launch" else f"--model default+no-{name}", rows)
+            )
+
+
 def _outlooks(
     history: Panel, leaves: Forecast, model: str, options: ForecastOptions, notes: list[Note]
 ) -> list[Outlook]:
@@ -139,7 +178,7 @@ def _outlooks(
     keys = history.series.select(history.keys)
     if levels := find_levels(history, names(options.get("levels"))):
         method = options.get("reconcile", METHODS[0])
-        leaves, groups = forecast_levels(history, leaves, levels, MODELS[model], method, options.get("seed", 0))
+        leaves, groups = forecast_levels(history, leaves, levels, lookup(model), method, options.get("seed", 0))
         notes.append(
             Note(
                 "levels",

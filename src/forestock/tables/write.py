@@ -71,7 +71,9 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
                 foreign = any(column.str.contains(r"[^\x00-\x7f]").any() for column in text.select(pl.col(pl.String)))
                 bom = foreign or not "".join(text.columns).isascii()
                 separator = "\t" if ".tsv" in name else ","
-                text.write_csv(cast(IO[bytes], file), separator=separator, include_bom=bom, datetime_format="%Y-%m-%d %H:%M:%S")
+                text.write_csv(
+                    cast(IO[bytes], file), separator=separator, include_bom=bom, datetime_format="%Y-%m-%d %H:%M:%S"
+                )
 
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:

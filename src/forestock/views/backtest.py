@@ -26,7 +26,12 @@ def accuracy(result: "BacktestResult") -> dict[str, Any]:
     sold = charts.line("Sales", dates, sums.unique("period", maintain_order=True)["actual"], charts.INK)
     replayed = charts.lines(dates, totals.drop("period").to_dict(), "seasonal-naive", height=260)
     replayed["data"].insert(0, sold)
+    sources = result.attribution().filter(model=overall["model"][0]).head(8)
     return {
+        "sources": sources.select("by", "group", "share", "error_share", "bias"),
+        "bias": charts.bars(
+            [f"{by}: {group}" for by, group in sources.select("by", "group").rows()], sources["excess"], "~s"
+        ),
         "table": overall.select("model", *SHOWN),
         "error": overall["wmape"][0],
         "naive_error": overall["wmape"][-1],

@@ -10,6 +10,7 @@ import polars as pl
 from forestock.arrays import Floats
 from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
+from forestock.views.text import number
 
 Chart = dict[str, Any]
 INK, BLUE, ORANGE, GREY, RED = "#33404d", "#1a6fb5", "#d9822b", "#9aa5b1", "#c23b3b"
@@ -90,3 +91,61 @@ def lines(x: Sequence[Any], series: Mapping[str, Any], muted: str = "", **layout
         for name, y in series.items()
     ]
     return chart(traces, showlegend=True, **layout)
+
+
+def bars(names: Sequence[str], sizes: Any, style: str) -> Chart:
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [label(name) for name in names],
+        "x": values(sizes),
+        "marker": {"color": BLUE},
+    }
+    return chart(
+        [trace],
+        50 + 28 * len(names),
+        hovermode="y",
+        xaxis={"tickformat": style},
+        yaxis={"autorange": "reversed", "type": "category"},
+    )
+
+
+def waterfall(names: Sequence[str], steps: Sequence[float]) -> Chart:
+    """From the first value, by the steps between, to the last."""
+    trace = {
+        "type": "waterfall",
+        "x": [label(name) for name in names],
+        "y": values(steps),
+        "measure": ["absolute", *["relative"] * (len(names) - 2), "total"],
+        "text": [
+            number(step) if place in (0, len(names) - 1) else "+" * (step > 0) + number(step)
+            for place, step in enumerate(steps)
+        ],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "hoverinfo": "skip",
+        "connector": {"line": {"color": GREY, "width": 1}},
+        **{
+            kind: {"marker": {"color": colour}}
+            for kind, colour in (("increasing", PALETTE[2]), ("decreasing", ORANGE), ("totals", BLUE))
+        },
+    }
+    return chart([trace], 340, xaxis={"type": "category"}, margin={"t": 24})
+
+
+def scatter(groups: Mapping[str, tuple[Any, Any]], across: str, up: str) -> Chart:
+    traces = [
+        {
+            "name": name,
+            "x": values(x),
+            "y": values(y),
+            "mode": "markers",
+            "marker": {"color": colour, "size": 6, "opacity": 0.7},
+        }
+        for (name, (x, y)), colour in zip(groups.items(), PALETTE, strict=False)
+    ]
+    axes = {
+        name: {"type": "log", "title": {"text": title}, "dtick": 1}
+        for name, title in (("xaxis", across), ("yaxis", up))
+    }
+    return chart(traces, 260, hovermode="closest", showlegend=True, **axes)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from forestock.demand.backtest import cutoffs
+from forestock.demand.diagnosis.describe import classify, level_changes, seasonality
 from forestock.demand.hierarchy import find_levels, forecast_levels
-from forestock.demand.models import MODELS
+from forestock.demand.models import lookup
 from forestock.jobs import backtest
 from forestock.messages import InputError, Progress, count
 from forestock.options import File
@@ -15,6 +16,7 @@ from forestock.scores import DECILES
 from forestock.views import charts, text
 from forestock.views.attention import worth_a_look
 from forestock.views.backtest import accuracy
+from forestock.views.inspect import kinds
 from forestock.views.page import write_page
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ def write_report(result: "ForecastResult", path: File, progress: Progress) -> No
     total = leaves
     if len(history) > 1:
         _, (total,) = forecast_levels(
-            history, leaves, find_levels(history, ["total"]), MODELS[result.model], "bottom-up", options.get("seed", 0)
+            history, leaves, find_levels(history, ["total"]), lookup(result.model), "bottom-up", options.get("seed", 0)
         )
     low, high = total.over_time().quantiles([0.1, 0.9])[0, 0]
     volume, sold = leaves.mean.sum(1), panel.sales[:, -history.length :]
@@ -45,6 +47,7 @@ def write_report(result: "ForecastResult", path: File, progress: Progress) -> No
     sold_out = [None] * len(history) if history.sold_out is None else history.sold_out
     fans = [charts.fan(history, sold[i], leaves.take(slice(i, i + 1)), sold_out[i]) for i in top]
     all_sold = np.where(np.isnan(sold).all(0), np.nan, np.nansum(sold, 0))
+    seasons = seasonality(history)
     write_page(
         "forecast.html",
         path,
@@ -61,5 +64,6 @@ def write_report(result: "ForecastResult", path: File, progress: Progress) -> No
         total_chart=charts.fan(history, all_sold, total, height=330, showlegend=True),
         top=list(zip(history.names(top), volume[top].tolist(), fans, strict=True)),
         accuracy=checked,
+        kinds=kinds(history, classify(history, seasons.seasonal), seasons, level_changes(history)),
         look=worth_a_look(history, leaves),
     )

@@ -1,6 +1,7 @@
 """Periods in which nothing can sell: they do not lower the level, and their forecast is zero."""
 
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -41,13 +42,11 @@ def _declared(panel: Panel) -> Bools:
     for driver in panel.drivers.values():
         if driver.role in ("open", "closed") and not driver.labels:
             closed |= (driver.values == (driver.role == "closed"))[driver.row]
-    for column in panel.series.select(pl.col(pl.Datetime)):
-        edge = panel.calendar.index(column.fill_null(strategy="zero").to_numpy())[:, None]
-        if roles.role_of(column.name) == "launch":
-            sold = np.where((panel.sales > 0).any(1), (panel.sales > 0).argmax(1), len(periods))[:, None]
-            closed |= (periods < np.minimum(edge, sold)) & column.is_not_null().to_numpy()[:, None]
-        elif roles.role_of(column.name) == "delist":
-            closed |= (periods > edge) & column.is_not_null().to_numpy()[:, None]
+    if ((launched := panel.launch_periods()) > 0).any():
+        sold = np.where((panel.sales > 0).any(1), (panel.sales > 0).argmax(1), len(periods))
+        closed |= periods < np.minimum(launched, sold)[:, None]
+    for name in roles.having(panel.series.select(pl.col(pl.Datetime)).columns, "delist"):
+        closed |= periods > panel.calendar.index(panel.series[name].fill_null(datetime(2999, 1, 1)).to_numpy())[:, None]
     return closed
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, filled, forward_fill, mean, quantile
-from forestock.demand.panel import PRICES, Driver, Panel
+from forestock.demand.panel import PRICES, Driver, Panel, is_flag
 from forestock.messages import Note, count
 
 
@@ -39,16 +39,6 @@ def with_checked_prices(panel: Panel, notes: list[Note]) -> Panel:
                 text = f'{cells} of "{name}" zero, negative or off by 100, mended: {series}.'
                 notes.append(Note("prices", text, "--skip prices", _listing(panel, name, wrong, before, prices)))
     return replace(panel, drivers=drivers)
-
-
-def is_flag(driver: Driver) -> bool:
-    """Whether no value means that nothing is going on."""
-    if driver.labels or driver.role in ("promotion", "event"):
-        return True
-    return (
-        driver.role not in (*PRICES, "weather")
-        and not ((driver.values != 0) & (driver.values != 1) & (driver.values == driver.values)).any()
-    )
 
 
 def with_filled_drivers(panel: Panel, carry: bool, notes: list[Note]) -> Panel:

@@ -1,88 +1,142 @@
 """The default model: one global model for all series, blended with local methods, with ranges from held-out errors."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from forestock import stored
-from forestock.arrays import Floats, chunks, in_parallel
+from forestock.arrays import Floats, Ints, chunks, in_parallel
 from forestock.demand.calibration import Calibration, Errors, calibrate
+from forestock.demand.diagnosis.describe import level_changes
 from forestock.demand.distribution import Forecast
+from forestock.demand.models.adjustments import ADJUSTMENTS
 from forestock.demand.models.boosting import Global, fit_global
+from forestock.demand.models.clusters import Clusters, find_clusters, traits
+from forestock.demand.models.cuts import pieces, since_last
 from forestock.demand.models.design import Design, Designer
-from forestock.demand.models.inputs import Inputs, choose_inputs
-from forestock.demand.models.rows import ahead
+from forestock.demand.models.launches import with_launches
 from forestock.demand.models.spread import Spread, fit_spread
 from forestock.demand.models.stacking import stack
 from forestock.demand.models.training import draw
 from forestock.demand.panel import Panel
+from forestock.demand.patterns.inputs import Inputs, choose_inputs
+from forestock.demand.patterns.rows import ahead
 from forestock.messages import Note
 
 ROWS = 40_000  # to train on, whatever the number of series or the length of their history
+LOSSES = ("tweedie", "poisson", "log", "box-cox")
+PARTS = ("drivers", "events", "shifts", "change-points", "stl", "lds", "clusters", "select", *ADJUSTMENTS)
 
 
 @dataclass(frozen=True)
 class Blend:
     local: tuple[str, ...] = ("seasonal-naive", "moving-average", "ets", "theta", "tsb")
-    trees: bool = True
+    losses: tuple[str, ...] = ("tweedie",)  # a global model for each
+    parts: tuple[str, ...] = ("drivers", "events", "shifts", "cap")
     effort: float = 1.0
 
     def fit(self, history: Panel, seed: int) -> "FittedBlend":
-        inputs = choose_inputs(history) if self.trees else None
-        designer = Designer(history, self.local, inputs)
+        inputs = choose_inputs(history) if self.losses or self.parts else None
+        cut = "change-points" in self.parts
+        designer = self.designer(pieces(history, level_changes(history)) if cut else history, inputs)
         folds, pairs = draw(designer, int(ROWS * self.effort), seed)
-        y, weight = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("y", "weight"))
-        members, global_ = np.hstack([fold.design.local for fold in folds]), None
-        if self.trees:
-            global_, held_out = fit_global(folds, self.effort, seed)
-            members = np.vstack([held_out, members])
-        prior = np.r_[np.full(int(self.trees), 20.0), np.ones(len(self.local))]
-        weights = stack(members, y, weight, sum(fold.targets for fold in folds) // 2, prior / prior.sum())
-        mean = weights @ members
-        spread, spreads = fit_spread(folds, np.split(mean, [len(folds[0].y)]))
         rows = folds[0].rows + folds[1].rows
+        y, weight = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("y", "weight"))
+        fits = [
+            fit_global(folds, loss, "lds" in self.parts, self.effort, seed + 2 * n)
+            for n, loss in enumerate(self.losses)
+        ]
+        members = np.vstack([*(held_out for _, held_out in fits), np.hstack([fold.design.local for fold in folds])])
+
+        prior = np.r_[np.full(len(fits), 20 / max(len(fits), 1)), np.ones(len(self.local))]
+        evidence = sum(fold.targets for fold in folds) / 2
+        weights = stack(members, y, weight, evidence, prior / prior.sum())[None]
+        clusters, cluster = None, np.zeros(len(y), int)
+        if {"clusters", "select"} & set(self.parts):
+            described = traits(designer.look)
+            clusters = find_clusters(described, np.bincount(rows.series, weight, len(described)).astype(float), seed)
+            cluster = clusters(described)[rows.series]
+            of = [cluster == number for number in range(len(clusters.centres))]
+            select = "select" in self.parts
+            weights = np.array(
+                [
+                    stack(members[:, c], y[c], weight[c], evidence * c.sum() / (30 * len(y) + 1), weights[0], select)
+                    for c in of
+                ]
+            )
+        mean = np.einsum("rm,mr->r", weights[cluster], members)
+        spread, spreads = fit_spread(folds, np.split(mean, [len(folds[0].y)]))
         calibration = calibrate(Errors(y, mean, spreads, weight * mean, rows.series, rows.target), pairs)
-        fitted = FittedBlend(self.local, inputs, global_, weights, spread, calibration)
+        fitted = FittedBlend(self, inputs, tuple(model for model, _ in fits), clusters, weights, spread, calibration)
         fitted.designers.append(designer)
         return fitted
+
+    def designer(self, history: Panel, inputs: Inputs | None) -> Designer:
+        return Designer(history, self.local, inputs, frozenset(self.parts), described=bool(self.losses))
 
     def load(self, folder: Path) -> "FittedBlend":
         return stored.read(FittedBlend, folder)
 
+    def with_part(self, name: str) -> "Blend":
+        """With a loss in place of its own, or a part added or, as no-NAME, taken away."""
+        if name in LOSSES:
+            return replace(self, losses=(name,))
+        return replace(self, parts=tuple(p for p in PARTS if p == name or (p in self.parts and f"no-{p}" != name)))
+
 
 @dataclass(frozen=True)
 class FittedBlend:
-    local: tuple[str, ...]
+    settings: Blend
     inputs: Inputs | None
-    global_: Global | None
-    weights: Floats  # of the global model, then of each local method
+    globals_: tuple[Global, ...]
+    clusters: Clusters | None
+    weights: Floats  # clusters by members: the global models, then the local methods
     spread: Spread
     calibration: Calibration
     designers: list[Designer] = field(default_factory=list, init=False, repr=False)  # the fit's own, until it is used
 
     def forecast(self, history: Panel) -> Forecast:
+        return self.forecast_with(self.designer(history), history)
+
+    def designer(self, history: Panel) -> Designer:
         designer = self.designers.pop() if self.designers else None
-        if designer is None or designer.look.panel is not history:
-            designer = Designer(history, self.local, self.inputs)
+        if designer and designer.look.panel is history:
+            return designer
+        cut = "change-points" in self.settings.parts
+        return self.settings.designer(since_last(history, level_changes(history)) if cut else history, self.inputs)
+
+    def forecast_with(self, designer: Designer, history: Panel, series: Ints | None = None) -> Forecast:
+        """Of these series, or all. The others get zeros."""
+        series = np.arange(len(history)) if series is None else series
+        cluster = self.cluster(designer)
 
         def predict(part: slice) -> Floats:
-            design = designer(ahead(history, part))
-            mean = self.mean(design)
+            rows = ahead(history, series[part])
+            design = designer(rows)
+            mean = self.mean(design, cluster[rows.series])
             return np.array([mean * design.scale, self.spread(design, mean)])
 
-        parts = chunks(len(history), min(20_000 // history.horizon, -(-len(history) // 2)))
-        mean, spread = np.hstack(in_parallel(predict, parts)).reshape(2, len(history), -1)
+        mean, spread = np.zeros((2, len(history), history.horizon), np.float32)
+        parts = chunks(len(series), min(20_000 // history.horizon, -(-len(series) // 2)))
+        mean[series], spread[series] = np.hstack(in_parallel(predict, parts)).reshape(2, len(series), -1)
         if history.closed is not None:
-            mean = mean * ~history.closed[:, history.length :]
-        return self.calibration.forecast(
-            mean, spread, np.zeros(len(history), bool) if history.whole is None else history.whole
-        )
+            mean *= ~history.closed[:, history.length :]
+        adjusted = {}
+        for name in (name for name in ADJUSTMENTS if name in self.settings.parts):
+            factor = ADJUSTMENTS[name](designer.look, mean).astype(np.float32)
+            if (factor != 1).any():
+                adjusted[name], mean = mean * (factor - 1), mean * factor
+        whole = np.zeros(len(history), bool) if history.whole is None else history.whole
+        forecast = replace(self.calibration.forecast(mean, spread, whole), adjustments=adjusted)
+        return with_launches(forecast, designer.look, history)
 
-    def mean(self, design: Design) -> Floats:
-        return np.asarray(
-            self.weights @ (np.vstack([self.global_(design), design.local]) if self.global_ else design.local)
-        )
+    def cluster(self, designer: Designer) -> Ints:
+        return self.clusters(traits(designer.look)) if self.clusters else np.zeros(len(designer.look.panel), int)
+
+    def mean(self, design: Design, cluster: Ints) -> Floats:
+        members = np.vstack([*(model(design) for model in self.globals_), design.local])
+        return np.asarray(np.einsum("rm,mr->r", self.weights[cluster], members))
 
     def needs(self) -> list[str]:
         return self.inputs.needed() if self.inputs else []

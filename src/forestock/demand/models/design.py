@@ -1,7 +1,7 @@
 """Rows as matrices."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,11 +10,11 @@ import numpy as np
 from forestock.arrays import Floats, filled, in_parallel
 from forestock.demand.models.driver_features import Campaigns, Depth, Labelled, Measured
 from forestock.demand.models.features import Attributes, Dates, Feature, Levels, Seasons
-from forestock.demand.models.inputs import Inputs
 from forestock.demand.models.local import METHODS, Predictor
-from forestock.demand.models.lookback import Lookback
-from forestock.demand.models.rows import Rows, at
 from forestock.demand.panel import Panel
+from forestock.demand.patterns.inputs import Inputs
+from forestock.demand.patterns.lookback import HOLIDAY, SEASON, Lookback
+from forestock.demand.patterns.rows import Rows, at
 from forestock.tables import roles
 
 Describer = Callable[[Rows, Floats], Iterator[Feature]]
@@ -29,6 +29,10 @@ class Design:
     local: Floats  # methods by rows
     features: dict[str, Feature]
 
+    @property
+    def volatility(self) -> Floats:
+        return np.asarray(self.features["volatility"].values, np.float32)
+
     def matrix(self, names: Sequence[str]) -> Floats:
         """Features by rows. One that this history lacks, such as a driver that never varies in it, is zero."""
         matrix = np.zeros((len(names), len(self.scale)), np.float32)
@@ -40,28 +44,46 @@ class Design:
     def read_by(self, uses: str) -> list[Feature]:
         return [feature for feature in self.features.values() if set(uses) & set(feature.use)]
 
+    def without(self, topic: str, factor: Floats | None, lifts: bool) -> "Design":
+        """The same rows with a topic made ordinary. `factor` is its part of the shape, and of the lift if it `lifts`."""
+        features = dict(self.features)
+        for name, feature in self.features.items():
+            if feature.topic == topic:
+                features[name] = replace(feature, values=np.broadcast_to(feature.ordinary, self.scale.shape))
+        if factor is None:
+            return replace(self, features=features)
+        if lifts and "lift" in features:
+            features["lift"] = replace(features["lift"], values=features["lift"].values - np.log(factor))
+        return Design(self.scale, self.shape / factor, self.local / factor, features)
+
 
 class Designer:
-    """Works through a history once, then describes any rows of it. Without inputs, it serves local methods alone."""
+    """Works through a history once, then describes any rows of it; in full only if a global model reads them."""
 
-    def __init__(self, history: Panel, local: Sequence[str], inputs: Inputs | None) -> None:
+    def __init__(
+        self, history: Panel, local: Sequence[str], inputs: Inputs | None, parts: frozenset[str], described: bool
+    ) -> None:
+        given = (
+            [name for name in (*inputs.known, *inputs.past) if name in history.drivers]
+            if inputs and "drivers" in parts
+            else []
+        )
+        known = [name for name in given if inputs and name in inputs.known]
+        paid, listed = roles.having(known, "price"), roles.having(known, "list_price")
+        # Beside the paid price, a list price only says how deep the cut is.
+        used = [name for name in given if not (paid and name in listed)]
         self.look = look = Lookback(
-            history, inputs.groupings if inputs else (), inputs.known if inputs else (), bool(inputs)
+            history, inputs.groupings if inputs else (), tuple(n for n in used if n in known), parts
         )
         makers: list[Callable[[], Describer]] = [partial(Levels, look)]
-        if inputs:
+        if inputs and described:
             makers += [partial(Seasons, look), partial(Dates, look, inputs.festivals)]
             makers.append(partial(Attributes, look, inputs.kinds, inputs.numbers))
-            present = [name for name in (*inputs.known, *inputs.past) if name in history.drivers]
-            for name in present:
+            for name in used:
                 labels = inputs.labels.get(name)
-                makers.append(partial(Labelled, look, name, labels) if labels else partial(Measured, look, name))
-                if name in inputs.campaigns:
-                    makers.append(partial(Campaigns, look, name))
-            paid, listed = (
-                roles.having((name for name in inputs.known if name in present), role)
-                for role in ("price", "list_price")
-            )
+                makers += [partial(Labelled, look, name, labels)] if labels else []
+                makers += [partial(Measured, look, name)] if not labels or name in inputs.campaigns else []
+                makers += [partial(Campaigns, look, name)] if name in inputs.campaigns else []
             makers += [partial(Depth, look, paid[0], listed[0])] if paid and listed else []
         jobs: list[Callable[[], Any]] = [*makers, *(partial(METHODS[name], look) for name in local)]
         made = in_parallel(lambda job: job(), jobs)
@@ -69,13 +91,13 @@ class Designer:
         self.methods: list[Predictor] = made[len(makers) :]
 
     def __call__(self, rows: Rows) -> Design:
-        scale, lift = self.look.scale(rows), self.look.lifted(rows)
-        shape = self.look.season(rows) * lift
+        scale, shape = self.look.scale(rows), self.look.shaped(1, rows)
         local = np.array([filled(method(rows) / scale, shape) for method in self.methods], np.float32)
         features = [feature for describe in self.describers for feature in describe(rows, scale)]
-        for name, matrix in (("lift", self.look.lift), ("event lift", self.look.event_lift)):
-            if matrix is not None:
-                features.append(Feature(name, np.log(at(matrix, rows.series, rows.target)), "lts", int(name == "lift")))
+        for name, topic in (("lift", ""), ("event lift", HOLIDAY), ("yearly season", SEASON)):
+            if name in self.look.factors:
+                lift = np.log(at(self.look.factors[name], rows.series, rows.target))
+                features.append(Feature(name, lift, "lts", sign=int(name == "lift"), topic=topic))
         return Design(
             scale, shape, local.reshape(len(self.methods), len(rows)), {feature.name: feature for feature in features}
         )

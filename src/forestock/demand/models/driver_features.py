@@ -1,15 +1,16 @@
 """What the global model sees of prices, promotions and the other drivers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, divide, filled, group_sums, last_true
 from forestock.demand.models.features import Feature, codes
-from forestock.demand.models.lookback import Lookback
-from forestock.demand.models.rows import Rows, at
-from forestock.demand.panel import PRICES
+from forestock.demand.panel import PRICES, is_flag
+from forestock.demand.patterns.lookback import HOLIDAY, Lookback
+from forestock.demand.patterns.rows import Rows, at
 from forestock.demand.windows import Running
 from forestock.tables import roles
 
@@ -24,18 +25,21 @@ class Labelled:
 
     def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
         code = self.driver.at(rows.series, rows.target).astype(int).clip(0, len(self.codes) - 1)
-        yield Feature(f"driver {self.name}", self.codes[code], "c")
+        yield Feature(f"driver {self.name}: type", self.codes[code], "c", topic=self.name)
 
 
 class Measured:
     """A number: at the target if it is known ahead, and against its own recent past."""
 
     def __init__(self, look: Lookback, name: str) -> None:
-        self.name, self.driver, self.look, panel = f"driver {name}", look.panel.drivers[name], look, look.panel
+        self.name, self.driver, self.look, panel = name, look.panel.drivers[name], look, look.panel
         self.is_price, values = self.driver.role in PRICES, self.driver.values
+        values = np.sign(values) if self.driver.labels else values  # a promotion of any type
         if self.is_price:
             values = np.log(divide(values, values[:, : panel.length].mean(1, keepdims=True), 1).clip(0.01))
         self.values, self.running, self.rivals = values, Running(values[:, : panel.length]), None
+        # No promotion is the ordinary state; of anything else, its mean is.
+        self.ordinary = values[:, : panel.length].mean(1) * (not is_flag(self.driver))
         products = roles.having(panel.keys, "product")
         if self.driver.known and self.driver.role in ("price", "promotion") and products and len(values) > 1:
             kinds = roles.having(panel.series.select(pl.col(pl.String)).columns, "group")
@@ -50,34 +54,44 @@ class Measured:
             )
 
     def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
-        name, origin, windows = self.name, rows.origin, self.look.grain.windows
-        row = self.driver.row[rows.series].astype(int)
+        name, origin, windows = f"driver {self.name}", rows.origin, self.look.grain.windows
+        row, own = self.driver.row[rows.series].astype(int), partial(Feature, topic=self.name)
         now, lately, usual = (
             filled(self.running.mean(row, origin - n + 1, origin)) for n in (windows[1], windows[4], windows[-1])
         )
         if not self.driver.known:
             size = 1 if self.is_price else np.abs(usual) + 1e-6
             shared = len(self.values) < len(self.driver.row) / 4 or len(self.values) <= 2
-            yield Feature(f"{name}: now", ((now - lately) / size).clip(-3, 3), "l" if shared else "lt", shared=shared)
-            yield Feature(
-                f"{name}: lately", ((lately - usual) / size).clip(-3, 3), "l" if shared else "lt", shared=shared
-            )
+            moved = ((now - lately) / size).clip(-3, 3)
+            yield own(f"{name}: now", moved, "l" if shared else "lt", shared=shared)
+            yield own(f"{name}: lately", ((lately - usual) / size).clip(-3, 3), "l" if shared else "lt", shared=shared)
+            if self.driver.role == "traffic":
+                yield from self._warm_up(rows, own, np.log(divide(now, lately, 1).clip(0.1, 10)))
             return
-        value, sign = at(self.values, row, rows.target), -self.is_price
-        yield Feature(name, value - usual if sign else value, "lt", sign)
-        yield Feature(f"{name}: against lately", value - lately, "lt", sign)
+        value, sign, ordinary = at(self.values, row, rows.target), -self.is_price, self.ordinary[row]
+        yield own(name, value - usual * self.is_price, "lt", sign, ordinary=ordinary - usual * self.is_price)
+        yield own(f"{name}: against lately", value - lately, "lt", sign, ordinary=ordinary - lately)
         yield Feature(f"{name}: now", now - lately, "l")
         if not sign:
-            yield Feature(f"{name}: just before", at(self.values, row, rows.target - 1), "lt")
+            yield own(f"{name}: just before", at(self.values, row, rows.target - 1), "lt", ordinary=ordinary)
         if self.rivals is not None:
-            yield Feature(f"{name}: rivals", at(self.rivals, rows.series, rows.target), "lt")
+            yield Feature(f"{name}: rivals", at(self.rivals, rows.series, rows.target), "lt", topic="rival products")
+
+    def _warm_up(self, rows: Rows, own: Callable[..., Feature], interest: Floats) -> Iterator[Feature]:
+        """Seen from an event's warm-up, visits and carts tell how large the event itself will be."""
+        holidays, origin, target = self.look.panel.holidays, rows.origin, rows.target
+        if holidays.names:
+            warming = (holidays.festival[origin] == holidays.festival[target]) & (holidays.offset[origin] < 0)
+            warming &= holidays.during[target]
+            yield own(f"driver {self.name}: in a warm-up", interest * warming, "lt")
+            yield Feature("in a warm-up", warming, "l", topic=HOLIDAY)
 
 
 class Campaigns:
     """How far into a promotion or event a period is, how much is left, and its warm-up and the dip after."""
 
     def __init__(self, look: Lookback, name: str) -> None:
-        self.name, self.driver, self.look = f"driver {name}", look.panel.drivers[name], look
+        self.name, self.driver, self.look = name, look.panel.drivers[name], look
         self.on = self.driver.values != 0
         turns = np.diff(self.on, prepend=self.on[:, :1])
         self.last, self.next = (
@@ -93,18 +107,21 @@ class Campaigns:
         turn = at(self.next, row, target)
         until = np.where(turn > rows.origin + self.look.panel.horizon, 99 * reach, turn - target - 1).astype(np.float32)
         early, late = np.exp(-1.5 * since / reach), np.exp(-1.5 * until / reach)
-        yield Feature(f"{self.name}: opening", early * on, "lt")
-        yield Feature(f"{self.name}: closing", late * on, "lt")
-        yield Feature(f"{self.name}: warm-up", late * ~on, "l")
-        yield Feature(f"{self.name}: dip after", early * ~on, "l")
+        for name, values in {
+            "opening": early * on,
+            "closing": late * on,
+            "warm-up": late * ~on,
+            "dip after": early * ~on,
+        }.items():
+            yield Feature(f"driver {self.name}: {name}", values, "lt" if name.endswith("ing") else "l", topic=self.name)
 
 
 class Depth:
     """The paid price against the list price."""
 
     def __init__(self, look: Lookback, paid: str, listed: str) -> None:
-        self.name, self.paid, self.listed = f"driver {paid}", look.panel.drivers[paid], look.panel.drivers[listed]
+        self.name, self.paid, self.listed = paid, look.panel.drivers[paid], look.panel.drivers[listed]
 
     def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
         ratio = divide(self.paid.at(rows.series, rows.target), self.listed.at(rows.series, rows.target), 1)
-        yield Feature(f"{self.name}: depth", np.log(ratio.clip(0.1, 2)), "lt", -1)
+        yield Feature(f"driver {self.name}: depth", np.log(ratio.clip(0.1, 2)), "lt", -1, topic=self.name)

@@ -1,15 +1,16 @@
 """What the global model sees of a row: all relative to the level at the origin, so series of any size share it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled, last_true
 from forestock.demand.calendar import day_of_month, weekday
-from forestock.demand.models.lookback import Lookback
-from forestock.demand.models.rows import Rows, at
+from forestock.demand.patterns.lookback import HOLIDAY, SEASON, Lookback
+from forestock.demand.patterns.rows import Rows, at
 from forestock.demand.windows import Running
 
 
@@ -19,6 +20,8 @@ class Feature:
     values: Floats | Ints | Bools
     use: str  # who reads it. l: the regression, t: the trees, c: the trees as a category, s: the spread
     sign: int = 0  # +1 or -1 if the forecast may only move one way with it
+    topic: str = ""  # that an explanation counts it under
+    ordinary: Floats | float = 0  # its value when that topic has no effect
     prior: float = 0  # its slope in the regression until the data say otherwise
     shared: bool = False  # many series have the same value, so there is only as much evidence as there are periods
 
@@ -70,12 +73,12 @@ class Levels:
                 yield Feature(f"growth {periods}", growth, "lt")
                 yield Feature(f"growth {periods} by step", growth * far, "l")
         for periods in (brief, short, middle):  # geometric means, which a spike does not lift
-            logs, seen = self.logs.sums(series, look.since(rows, periods), origin)
+            logs, seen = self.logs.sums(series, origin - periods + 1, origin)
             yield Feature(
                 f"typical {periods}", (logs - seen * np.log(scale + self.floor[series])) / (seen + 0.5), "lts"
             )
         for periods in (brief, short, long):
-            sold, seen = self.selling.sums(series, look.since(rows, periods), origin)
+            sold, seen = self.selling.sums(series, origin - periods + 1, origin)
             yield Feature(f"selling {periods}", (sold + 0.5) / (seen + 0.5), "lts")
         yield Feature("unseen", 1 / (seen + 1), "ls")
         silence = (origin - at(self.last_sale, series, origin)).astype(np.float32)
@@ -88,7 +91,7 @@ class Levels:
         yield Feature("age", (origin - look.panel.first[series]).clip(0, long), "t")
         volatility, unsure = [], 0.5 + 20 / (seen + 5)  # a few calm periods prove little
         for periods in (short, long):
-            jumps, count = self.jumps.sums(series, look.since(rows, periods), origin)
+            jumps, count = self.jumps.sums(series, origin - periods + 1, origin)
             volatility.append((jumps / scale + 0.4 * unsure) / (count + unsure) + 0.005)
             yield Feature(f"volatility {periods}", np.log(volatility[-1]), "lts")
         yield Feature("volatility", np.log((volatility[0] + volatility[1]) / 2 * np.sqrt(1 + 2 / (seen + 0.5))), "")
@@ -103,7 +106,7 @@ class Seasons:
     def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
         look, series, origin, target, grain = self.look, rows.series, rows.origin, rows.target, self.look.grain
         if grain.cycle > 1:
-            yield Feature("season", np.log(look.season(rows)), "lts")
+            yield Feature("season", np.log(look.season(rows)), "lts", topic=look.cycle_topic)
             doubt = 2 * np.minimum(look.noise[series] / scale, 20) + np.float32(0.05)
             for cycle in (24, 168) if grain.hours == 1 else (grain.cycle,):
                 same = target + cycle * (-rows.step // cycle)
@@ -127,14 +130,13 @@ class Seasons:
         for name, profile, row, doubt in sources:
             then, around, broadly, lately, before = (shrunk(*profile.sums(row, *span), doubt) for span in spans)
             use = "lt" if name == "own" else "l"
-            yield Feature(f"{name} year, that period", then - around, use, prior=0.3 * (name == "own"))
-            yield Feature(
-                f"{name} year, around", around - before, use, prior=0.3 * (name == "own" and grain.hours < 730)
-            )
-            yield Feature(f"{name} year, broadly", broadly - before, "l")
-            yield Feature(f"{name} year, lately", lately - before, "l")
-            yield Feature(f"{name} year, before", before, "l", shared=name != "own")
-            yield Feature(f"{name} year, holiday", (then - before) * near, "l", prior=0.4 * (name == "own"))
+            own_, yearly = name == "own", partial(Feature, topic=SEASON)
+            yield yearly(f"{name} year, that period", then - around, use, prior=0.3 * own_)
+            yield yearly(f"{name} year, around", around - before, use, prior=0.3 * (own_ and grain.hours < 730))
+            yield yearly(f"{name} year, broadly", broadly - before, "l")
+            yield yearly(f"{name} year, lately", lately - before, "l")
+            yield yearly(f"{name} year, before", before, "l", shared=not own_)
+            yield Feature(f"{name} year, holiday", (then - before) * near, "l", topic=HOLIDAY, prior=0.4 * own_)
             if name in ("own", "pool 0"):
                 yield Feature(f"{name} year, swing", np.abs(then - before), "s")
 
@@ -153,21 +155,21 @@ class Dates:
         panel, hours, holidays = look.panel, look.grain.hours, look.panel.holidays
         span = np.arange(panel.length + panel.horizon)
         starts = panel.calendar.starts(span)
-        self.columns = [Feature("days off", holidays.days_off, "lts")] if holidays.names else []
+        self.columns = [Feature("days off", holidays.days_off, "lts", topic=HOLIDAY)] if holidays.names else []
         self.work = None
         if hours <= 168:
             self.columns.append(Feature("day of month", day_of_month(starts), "t"))
         if hours <= 24:
-            self.columns.append(Feature("weekday", weekday(starts), "t"))
+            self.columns.append(Feature("weekday", weekday(starts), "t", topic=look.cycle_topic, ordinary=2))
         if hours == 1:
-            self.columns.append(Feature("hour", starts.astype(np.int64) % 24, "t"))
+            self.columns.append(Feature("hour", starts.astype(np.int64) % 24, "t", topic=look.cycle_topic, ordinary=12))
         if hours <= 168 and holidays.names:
             festival = filled(codes(pl.Series([*holidays.names, ""]), ["", *festivals]))[holidays.festival]
             self.columns += [
-                Feature("until a holiday", holidays.until, "t"),
-                Feature("since a holiday", holidays.since, "t"),
+                Feature("until a holiday", holidays.until, "t", topic=HOLIDAY, ordinary=999),
+                Feature("since a holiday", holidays.since, "t", topic=HOLIDAY, ordinary=999),
             ]
-            self.columns.append(Feature("festival", festival, "c"))
+            self.columns.append(Feature("festival", festival, "c", topic=HOLIDAY))
         if hours == 730:  # a month with a fifth weekend has fewer working days than that month usually has
             edges = panel.calendar.starts(np.arange(-12, len(span) + 1)).astype("M8[D]")
             work = np.busday_count(edges[:-1], edges[1:]) + 0.4 * np.busday_count(edges[:-1], edges[1:], "Sat")
@@ -177,9 +179,9 @@ class Dates:
 
     def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
         for column in self.columns:
-            yield Feature(column.name, column.values[rows.target], column.use)
+            yield replace(column, values=column.values[rows.target])
         if self.work is not None:
-            yield Feature("working days", self.work[rows.target + 12], "lt")
+            yield Feature("working days", self.work[rows.target + 12], "lt", topic="working days")
             yield Feature("working days a year ago", self.work[rows.target], "l")
             yield Feature("working days at the origin", self.work[rows.origin + 12], "l")
 
@@ -198,4 +200,4 @@ class Attributes:
 
     def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
         for column in self.columns:
-            yield Feature(column.name, column.values[rows.series], column.use)
+            yield replace(column, values=column.values[rows.series])

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from forestock.arrays import Floats, Ints, divide, filled, forward_fill, last_true
-from forestock.demand.models.lookback import Lookback
-from forestock.demand.models.rows import Rows, at
+from forestock.demand.patterns.lookback import Lookback
+from forestock.demand.patterns.rows import Rows, at
 
 Predictor = Callable[[Rows], Floats]
 """NaN where the method has nothing to go on."""

@@ -1,12 +1,11 @@
-"""Ridge regression with a Tweedie loss, on the log scale."""
+"""Ridge regression under any of the losses."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from forestock.arrays import Floats, Ints
-
-POWER = 1.2  # between Poisson (1) and gamma (2)
+from forestock.demand.models.losses import Loss
 
 
 @dataclass(frozen=True)
@@ -24,14 +23,7 @@ class Linear:
 
 
 def fit_linear(
-    x: Floats,
-    y: Floats,
-    weight: Floats,
-    offset: Floats,
-    ridge: Floats,
-    signs: Ints,
-    prior: Floats | None = None,
-    power: float = POWER,
+    x: Floats, y: Floats, weight: Floats, offset: Floats, loss: Loss, ridge: Floats, prior: Floats, signs: Ints
 ) -> Linear:
     """Newton's method. `ridge` is the prior's share of the evidence for each slope, and last for the intercept."""
     if not y.any():
@@ -40,17 +32,17 @@ def fit_linear(
     centre = x @ weight
     z = np.vstack([x - centre[:, None], np.ones((1, len(y)), np.float32)])
     # A feature in its own units is reined in by its variance; one that barely varies is not blown up.
-    penalty = ridge * np.maximum(np.einsum("ij,ij,j->i", z, z, weight), 0.03)
-    # The prior is on features as they are, so its intercept undoes their centring.
-    prior = np.zeros(len(z)) if prior is None else np.r_[prior, prior @ centre]
-    slopes, free, score, base = prior, np.ones(len(z), bool), offset + prior.astype(np.float32) @ z, penalty
-    for _ in range(4):
-        mean, tilt = np.exp(score), weight * np.exp((1 - power) * score)
+    ridge = ridge * np.maximum(np.einsum("ij,ij,j->i", z, z, weight), 0.03)
+    slopes = prior = np.r_[prior, prior @ centre]
+    free, score = np.ones(len(z), bool), offset + prior.astype(np.float32) @ z
+    for _ in range(4 if loss.exponent is None else 2):
+        pull, bend = loss.derivatives(y, score)
         # The noisier the rows, the less they say.
-        penalty = base * float(np.clip(tilt / mean @ (y - mean) ** 2 / 0.25, 0.05, 10))
-        scaled = z * np.sqrt(tilt * ((2 - power) * mean + (power - 1) * y))
+        noise = weight @ (pull**2 * (np.exp((loss.power - 2) * score) if loss.exponent is None else 1))
+        penalty = ridge * float(np.clip(4 * noise, 0.05, 10))
+        scaled = z * np.sqrt(weight * bend)
         curvature = (scaled @ scaled.T).astype(float) + np.diag(penalty)
-        goal = curvature @ slopes + z @ (tilt * (y - mean)) - penalty * (slopes - prior)
+        goal = curvature @ slopes + z @ (weight * pull) - penalty * (slopes - prior)
         while True:
             slopes = np.zeros(len(z))
             slopes[free] = np.linalg.solve(curvature[free][:, free], goal[free])
@@ -59,11 +51,3 @@ def fit_linear(
             free[:-1] &= ~wrong
         score = offset + (slopes.astype(np.float32) @ z).clip(-6, 4)
     return Linear(x.min(1), x.max(1), slopes[:-1].astype(np.float32), float(slopes[-1] - slopes[:-1] @ centre))
-
-
-def deviance(y: Floats, score: Floats, weight: Floats) -> float:
-    """The Tweedie loss, up to a constant."""
-    return float(
-        weight
-        @ (y * np.exp((1 - POWER) * score) / (POWER - 1) + np.exp((2 - POWER) * score) / (2 - POWER)).astype(float)
-    )

@@ -6,6 +6,7 @@ import numpy as np
 
 from forestock.arrays import Floats, in_parallel
 from forestock.demand.models.design import Design
+from forestock.demand.models.losses import Loss
 from forestock.demand.models.regression import Linear, fit_linear
 from forestock.demand.models.training import Fold
 
@@ -24,7 +25,7 @@ class Spread:
 
 def _guess(design: Design) -> Floats:
     """With nothing to learn from, a series is as uncertain as it has been volatile."""
-    return np.asarray(np.minimum(design.features["volatility"].values - 0.2, 0.6), np.float32)
+    return (design.volatility - 0.2).clip(None, 0.6)
 
 
 def _inputs(design: Design, names: tuple[str, ...], mean: Floats) -> Floats:
@@ -41,7 +42,10 @@ def fit_spread(folds: list[Fold], means: list[Floats]) -> tuple[Spread, Floats]:
         fold, mean = folds[side], means[side]
         x, offset = _inputs(fold.design, names, mean), np.log(mean + 1e-3) + _guess(fold.design)
         ridge = np.r_[np.full(len(x), 30), 3] / (fold.targets + 1)
-        half = fit_linear(x, np.abs(fold.y - mean), fold.weight * fold.youth, offset, ridge, np.zeros(len(x), int))
+        none = np.zeros(len(x))
+        half = fit_linear(
+            x, np.abs(fold.y - mean), fold.weight * fold.youth, offset, Loss(), ridge, none, none.astype(int)
+        )
         return half, Spread(names, (half,))(folds[1 - side].design, means[1 - side])
 
     (first, of_second), (second, of_first) = in_parallel(fit_half, (0, 1))

@@ -5,10 +5,15 @@ import numpy as np
 from forestock.arrays import Floats
 
 
-def stack(members: Floats, y: Floats, weight: Floats, targets: int, prior: Floats) -> Floats:
-    """Shares that add up to one, by non-negative least squares on held-out errors. With few, they are the prior."""
+def stack(members: Floats, y: Floats, weight: Floats, targets: float, prior: Floats, select: bool = False) -> Floats:
+    """Shares that add up to one, by non-negative least squares on held-out errors. With few, they are the prior.
+
+    With `select`, the best member takes all.
+    """
     scaled = (members - y).clip(-20, 20) * np.sqrt(weight / (members.mean(0) + 0.2))
     gram = (scaled @ scaled.T).astype(float)
+    if select and len(y):
+        return (np.arange(len(members)) == np.diag(gram).argmin()).astype(np.float32)
     ridge = 10 / (targets + 1)
     gram = gram / (np.diag(gram).min() + 1e-3 * np.diag(gram).mean() + 1e-30) + np.eye(len(members)) * ridge
     free = np.ones(len(members), bool)

@@ -9,7 +9,7 @@ import numpy as np
 
 from forestock.arrays import Floats, Ints, in_parallel
 from forestock.demand.models.design import Design, Designer
-from forestock.demand.models.rows import Rows, at, partners, sample
+from forestock.demand.patterns.rows import Rows, at, partners, sample
 
 
 @dataclass(frozen=True)

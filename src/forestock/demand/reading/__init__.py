@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forestock.arrays import Floats
+from forestock.demand.diagnosis.keywords import keyword_seasons
 from forestock.demand.festivals import public_holidays
 from forestock.demand.panel import Panel
 from forestock.demand.reading.attributes import with_attributes
 from forestock.demand.reading.bundles import split_bundles
 from forestock.demand.reading.drivers import with_drivers
+from forestock.demand.reading.plans import read_events
 from forestock.demand.reading.sales import to_panel
-from forestock.messages import Note
+from forestock.messages import Note, some
 from forestock.options import Files, Reading, names, sources, steps
-from forestock.tables import Dialect, Source, read_table
+from forestock.tables import UNKNOWN, Dialect, Source, read_table
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,16 @@ def read_sales(source: Source, options: Reading) -> Sales:
     panel = with_attributes(panel, attributes, "labels" in steps(options), notes)
     drivers = [read_table(one, dialect, "the drivers") for one in sources(options.get("drivers"))]
     panel = with_drivers(panel, drivers, names(options.get("known")), options.get("date"), notes)
+    events = tuple(
+        event for one in sources(options.get("events")) for event in read_events(read_table(one, dialect, "the events"))
+    )
+    if events:
+        notes.append(Note("events", f"Events: {some(event.name for event in events)}.", "--events"))
+    keywords = keyword_seasons(
+        panel.series, [read_table(one, dialect, "the seasons") for one in sources(options.get("seasons"))]
+    )
+    if keywords.null_count() < len(keywords):
+        panel = replace(panel, series=panel.series.with_columns(keywords.fill_null(UNKNOWN)))
     notes.append(Note("holidays", f"Holidays of {country.upper()}." if country else "No holidays.", "--country"))
     totals = np.pad(totals, (0, len(panel) - len(totals)))
-    return Sales(table.name, replace(panel, country=country), totals, notes)
+    return Sales(table.name, replace(panel, country=country, events=events), totals, notes)

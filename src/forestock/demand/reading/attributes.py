@@ -44,9 +44,28 @@ def with_attributes(panel: Panel, tables: list[Table], respell: bool, notes: lis
         coded = Coded.of(column)
         coded = Coded(coded.values.alias(column.name), coded.codes)
         series = series.with_columns(coded.spread(one_spelling(coded, notes) if respell else None).fill_null(UNKNOWN))
+    panel = replace(panel, series=series)
+    _check_launches(panel, notes)
     if found := series.drop(panel.keys).columns:
         notes.append(Note("attributes", f"Attributes: {some(found, most=8)}.", "--attributes"))
-    return replace(panel, series=series)
+    return panel
+
+
+def _check_launches(panel: Panel, notes: list[Note]) -> None:
+    new, told = panel.first == panel.length, panel.series.drop(panel.keys).select(pl.exclude(pl.Datetime))
+    described = [(column.cast(pl.String).fill_null(UNKNOWN) != UNKNOWN).to_numpy() for column in told]
+    if (bare := new & ~np.any([np.zeros(len(panel), bool), *described], 0)).any():
+        text = f"No attributes say what these launches are like, so they go by their names and the other series: {panel.some(bare)}."
+        notes.append(Note("launches", text, "--attributes"))
+    for name in roles.having(told.columns, "predecessor")[:1]:
+        if (lost := new & (told[name] != UNKNOWN).to_numpy() & (panel.predecessors() < 0)).any():
+            notes.append(
+                Note(
+                    "launches",
+                    f"The predecessor has no sales in the same place, and is not used: {panel.some(lost)}.",
+                    "--attributes",
+                )
+            )
 
 
 def _prepared(panel: Panel, table: Table) -> tuple[Table, list[str], pl.DataFrame, pl.DataFrame]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled, last_true
 from forestock.demand.panel import Driver, Panel
+from forestock.demand.reading import plans
 from forestock.demand.reading.keys import identify, match, one_spelling, shared_columns
 from forestock.demand.reading.periods import periods_of, spacing, times_of
 from forestock.messages import Note, count, some, unknown
@@ -100,16 +101,24 @@ def to_driver(table: Table, column: str, cells: Cells, row: Ints, length: int) -
     return Driver(roles.role_of(column), bool((values[:, length:] == values[:, length:]).any()), values, row, labels)
 
 
-def with_drivers(panel: Panel, tables: list[Table], known: list[str], date: str | None, notes: list[Note]) -> Panel:
+def with_drivers(
+    panel: Panel, tables: list[Table], known: list[str], date: str | None, notes: list[Note], strict: bool = False
+) -> Panel:
+    """If `strict`, a label that the sales do not have is an error."""
     # In the sales file, the rest of an unfinished period is not a plan.
     drivers = {
         name: replace(one, known=one.known and not _only_unfinished(one, panel, notes))
         for name, one in panel.drivers.items()
     }
     for table in tables:
-        found, sold_out = _read(panel, table, date, notes)
+        if len(span := plans.edges(table)) == 2:
+            found, sold_out = _read(panel, plans.by_day(table, *span), "date", notes, strict, "day")
+            found = plans.as_plan(panel, found, drivers)
+        else:
+            found, sold_out = _read(panel, table, date, notes, strict)
         for name, driver in found.items():
-            name = roles.same_header(name, drivers) or name
+            alike = [n for n in roles.having(drivers, "promotion") if name == plans.PROMOTION and n != plans.DEPTH]
+            name = roles.same_header(name, drivers) or next(iter(alike), name)
             drivers[name] = _overlaid(drivers[name], driver) if name in drivers else driver
         if sold_out is not None:
             panel = replace(panel, sold_out=sold_out if panel.sold_out is None else sold_out | panel.sold_out)
@@ -130,7 +139,9 @@ def _only_unfinished(driver: Driver, panel: Panel, notes: list[Note]) -> bool:
     )
 
 
-def _read(panel: Panel, table: Table, date: str | None, notes: list[Note]) -> tuple[dict[str, Driver], Bools | None]:
+def _read(
+    panel: Panel, table: Table, date: str | None, notes: list[Note], strict: bool, found: str = ""
+) -> tuple[dict[str, Driver], Bools | None]:
     stem = table.parts[0].rpartition("#")[2].replace("\\", "/").rpartition("/")[2].partition(".")[0]
     table, date = dated(table, date if date and roles.same_header(date, table.columns) else None, value=stem)
     on = shared_columns(table, panel.series.select(pl.col(pl.String)).columns)
@@ -147,13 +158,19 @@ def _read(panel: Panel, table: Table, date: str | None, notes: list[Note]) -> tu
         raise table.error(cause, "Write the keys as the sales file does.")
     if len(strangers := np.setdiff1d(np.arange(rows), row)):
         listed = some((" / ".join(labels) for labels in theirs[strangers].iter_rows()), len(strangers), most=3)
+        if strict:
+            raise table.error(
+                f"The sales have no {listed}.",
+                "Write the keys as the sales file does.",
+                np.isin(their_row, strangers).argmax(),
+            )
         notes.append(
             Note("drivers", f"{table.name}: no sales for {count(len(strangers), 'label')}, left out: {listed}.")
         )
 
     stamps = table.dates(date)
     times = times_of(stamps)
-    found = spacing(times)
+    found = found or spacing(times)
     period = periods_of(panel.calendar, times, found)
     if not ((period >= 0) & (period < panel.length + MAX_HORIZON)).any():
         raise table.error(
@@ -170,7 +187,7 @@ def _read(panel: Panel, table: Table, date: str | None, notes: list[Note]) -> tu
         if (
             column in (date, *on.values())
             or roles.role_of(column) in roles.TIME_ROLES
-            or roles.same_header(column, panel.series.columns)
+            or roles.same_header(column, panel.series.select(pl.col(pl.String)).columns)
         ):
             continue
         if roles.role_of(column) in ("in_stock", "out_of_stock"):
@@ -200,12 +217,20 @@ def _held(values: Floats, periods: int) -> Floats:
 
 def _overlaid(under: Driver, over: Driver) -> Driver:
     """One driver from two tables, such as past prices in the sales and planned ones in a file."""
-    labels = tuple(dict.fromkeys(under.labels + over.labels))
-    top = over.full()
-    if over.labels:
-        top = np.array([*map(labels.index, over.labels), np.nan], np.float32)[filled(top, -1).astype(int)]
-    width = max(under.values.shape[1], top.shape[1])
+    width = max(under.values.shape[1], over.values.shape[1])
     bottom, top = (
-        np.pad(part, ((0, 0), (0, width - part.shape[1])), constant_values=np.nan) for part in (under.full(), top)
+        np.pad(one.full(), ((0, 0), (0, width - one.values.shape[1])), constant_values=np.float32(one.beyond))
+        for one in (under, over)
     )
-    return Driver(over.role, under.known or over.known, filled(top, bottom), np.arange(len(top)), labels)
+    if over.beyond == 0:  # a plan adds its promotions to those that are there
+        top = np.where((top == 0) & (bottom == bottom), np.nan, top)
+    labels = tuple(dict.fromkeys(under.labels + over.labels[over.beyond == 0 :])) if under.labels else ()
+    if labels:  # a plain flag, laid over types of promotion, is the most common type
+        codes = [labels.index(label) if label in labels else 0 for label in over.labels] or [0, min(1, len(labels) - 1)]
+        top = np.array([*codes, np.nan], np.float32)[
+            np.where(top == top, np.minimum(np.ceil(filled(top)), len(codes) - 1), -1).astype(int)
+        ]
+    elif over.labels:
+        top = np.sign(top)
+    beyond = float(np.fmax(under.beyond, over.beyond))
+    return Driver(under.role, under.known or over.known, filled(top, bottom), np.arange(len(top)), labels, beyond)

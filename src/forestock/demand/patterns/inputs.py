@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import blocks, divide, filled, group_sums, mean
+from forestock.demand.diagnosis.keywords import KEYWORD
 from forestock.demand.panel import Panel
 from forestock.messages import Note, some
 from forestock.tables import roles
@@ -48,7 +49,7 @@ def choose_inputs(panel: Panel) -> Inputs:
     sizes = {
         name: size
         for name in series.columns
-        if series[name].dtype != pl.Datetime and (size := series[name].n_unique()) > 1
+        if name != KEYWORD and series[name].dtype != pl.Datetime and (size := series[name].n_unique()) > 1
     }
     text = [name for name in sizes if series[name].dtype == pl.String]
     groups = [name for name, size in sizes.items() if size <= len(panel) / 2 and (name in text or size <= 200)]

@@ -1,12 +1,10 @@
 """The lift of festivals and big events, day by day, with their run-up and recovery, learned across products."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from forestock.arrays import Floats, Ints, blocks, divide, filled, group_sums
-from forestock.demand.models.seasons import fixed_pattern
+from forestock.arrays import Floats, Ints, divide, filled, group_sums
 from forestock.demand.panel import Panel
+from forestock.demand.patterns.seasons import fixed_pattern
 from forestock.demand.windows import Running
 
 

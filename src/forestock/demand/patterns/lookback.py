@@ -6,12 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from forestock.arrays import Floats, Ints, divide, filled, group_sums, mean
-from forestock.demand.models.events import find_event_lift
-from forestock.demand.models.lift import find_lifts
-from forestock.demand.models.rows import Rows, at
-from forestock.demand.models.seasons import cycle_index, year_profile
+from forestock.demand.diagnosis.keywords import KEYWORD
 from forestock.demand.panel import Panel
+from forestock.demand.patterns.events import find_event_lift
+from forestock.demand.patterns.lift import find_lifts
+from forestock.demand.patterns.rows import Rows, at
+from forestock.demand.patterns.seasons import cycle_index, year_profile
+from forestock.demand.patterns.shifts import find_shifts
+from forestock.demand.patterns.stl import yearly_season
 from forestock.demand.windows import Running
+
+HOLIDAY, SEASON = "holiday", "season"
 
 
 @dataclass(frozen=True)
@@ -24,23 +29,31 @@ class Pool:
 
 
 class Lookback:
-    """Sales are split into lift x season x level, where the lift is that of the known drivers and of events."""
+    """Sales are split into lift x cycle x level. The lift is that of drivers, events, a yearly season or a shift."""
 
     def __init__(
-        self, panel: Panel, groupings: tuple[str, ...] = (), drivers: tuple[str, ...] = (), events: bool = False
+        self,
+        panel: Panel,
+        groupings: tuple[str, ...] = (),
+        drivers: tuple[str, ...] = (),
+        parts: frozenset[str] = frozenset(),
+        hindsight: bool = False,
     ) -> None:
         self.panel, self.grain = panel, panel.grain
         self.groupings = [panel.groups(), *map(panel.groups, groupings)]
         self.terms = find_lifts(panel, drivers, self.groupings)
-        sales = panel.sales if panel.smoothed is None else panel.smoothed
-        self.lift = np.exp(np.clip(sum(term.effect() for term in self.terms), -4, 4)) if self.terms else None
-        self.base = sales if self.lift is None else sales / self.lift[:, : panel.length]
-        self.events = find_event_lift(panel, self.base, self.groupings) if events else None
-        self.event_lift = None
-        if self.events:
-            self.event_lift = np.ones((len(panel), panel.length + panel.horizon), np.float32)
-            self.event_lift[:, self.events.periods] = np.exp(self.events.values)
-            self.base = self.base / self.event_lift[:, : panel.length]
+        self.base = sales = panel.sales if panel.smoothed is None else panel.smoothed
+        self.factors: dict[str, Floats] = {}
+        self.lift: Floats | None = None
+        if self.terms:
+            self._take_out("lift", np.exp(np.clip(sum(term.effect() for term in self.terms), -4, 4)))
+        if "events" in parts:
+            self._take_out("event lift", find_event_lift(panel, self.base, self.groupings))
+        if "stl" in parts:
+            named = [panel.groups(KEYWORD)] if KEYWORD in panel.series.columns else []
+            self._take_out("yearly season", yearly_season(panel, self.base, self.groupings + named, hindsight))
+        if "shifts" in parts:
+            self._take_out("shift", find_shifts(panel, self.base))
         self.usual = filled(mean(self.base))
         self.noise = self._noise()
         self.chance = 15 * self.noise * divide((sales == 0).sum(1), (sales == sales).sum(1), 0).astype(np.float32)
@@ -56,6 +69,11 @@ class Lookback:
         self.weights = self.index[:, : panel.length]
         self.level = Running(self.base, self.weights)
 
+    def _take_out(self, name: str, factor: Floats | None) -> None:
+        if factor is not None:
+            self.factors[name], self.lift = factor, factor if self.lift is None else self.lift * factor
+            self.base = self.base / factor[:, : self.panel.length]
+
     def _noise(self) -> Floats:
         """Variance over mean, apart from trend and season: about 1 for counts that come by chance."""
         recent = self.base[:, -max(2 * self.grain.year, 48) :]
@@ -67,9 +85,25 @@ class Lookback:
         cycle = self.grain.cycle
         return at(self.index, rows.series, rows.target + cycle * (1 + -rows.step // cycle))
 
-    def lifted(self, rows: Rows) -> Floats:
-        lifts = [at(lift, rows.series, rows.target) for lift in (self.lift, self.event_lift) if lift is not None]
-        return np.asarray(np.prod([np.ones(len(rows), np.float32), *lifts], 0))
+    def shaped(self, level: Floats | float, rows: Rows) -> Floats:
+        """What a level comes to at each row's target."""
+        lift = 1 if self.lift is None else at(self.lift, rows.series, rows.target)
+        return np.asarray(level * self.season(rows) * lift, np.float32)
+
+    def factors_by_topic(self, rows: Rows) -> dict[str, Floats]:
+        """The same, taken apart for an explanation."""
+        factors: dict[str, Floats] = {}
+        for term in self.terms:
+            effect = at(term.values, term.row[rows.series].astype(int), rows.target) * term.slope[rows.series]
+            factors[term.driver] = factors.get(term.driver, 1) * np.exp(effect.clip(-4, 4))
+        for name, topic in (("event lift", HOLIDAY), ("yearly season", SEASON)):
+            if name in self.factors:
+                factors[topic] = factors.get(topic, 1) * at(self.factors[name], rows.series, rows.target)
+        return factors | {self.cycle_topic: factors.get(self.cycle_topic, 1) * self.season(rows)}
+
+    @property
+    def cycle_topic(self) -> str:
+        return {1: "hour and weekday", 24: "weekday"}.get(self.grain.hours, SEASON)
 
     @cached_property
     def year(self) -> Running:
@@ -90,12 +124,8 @@ class Lookback:
             pools.append(Pool(group, level, year_profile(values, weights, (weights > 0).argmax(1), self.panel)))
         return pools
 
-    def since(self, rows: Rows, periods: int) -> Ints:
-        """The first period of a window that ends at the origin."""
-        return rows.origin - (periods - 1)
-
     def window(self, rows: Rows, periods: int) -> tuple[Floats, Floats]:
-        return self.level.sums(rows.series, self.since(rows, periods), rows.origin)
+        return self.level.sums(rows.series, rows.origin - periods + 1, rows.origin)
 
     def scale(self, rows: Rows) -> Floats:
         """The level at the origin, never zero. A series with no history takes that of its kind."""
@@ -107,7 +137,6 @@ class Lookback:
             sums, weights = self.window(rows, periods)
             # A slow seller's window counts as far as it holds enough sales to tell a change from chance.
             evidence = np.maximum(weights * level, sums)
-            level = level + np.minimum(share, divide(evidence, evidence + self.chance[rows.series], 0)) * (
-                divide(sums, weights, level) - level
-            )
+            credit = np.minimum(share, divide(evidence, evidence + self.chance[rows.series], 0))
+            level = level + credit * (divide(sums, weights, level) - level)
         return np.maximum(level, 1e-9).astype(np.float32)

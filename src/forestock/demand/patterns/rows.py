@@ -35,9 +35,9 @@ def at(matrix: NDArray[Any], series: Ints, periods: Ints) -> NDArray[Any]:
     return np.asarray(matrix.ravel().take(series * matrix.shape[1] + periods))
 
 
-def ahead(history: Panel, part: slice) -> Rows:
+def ahead(history: Panel, chosen: Ints) -> Rows:
     """Every step of the horizon, for some of the series."""
-    series = np.arange(len(history))[part].repeat(history.horizon)
+    series = chosen.repeat(history.horizon)
     return Rows(series, np.full(len(series), history.length - 1), np.arange(len(series)) % history.horizon + 1)
 
 

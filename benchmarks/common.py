@@ -1,0 +1,84 @@
+"""What the benchmarks share: the data folder, its tasks, and a timed process."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+TASKS = tomllib.loads((Path(__file__).parent / "tasks.toml").read_text())
+KEYS = ("location", "product", "concession", "type")
+
+
+def parser_for(text):
+    parser = argparse.ArgumentParser(description=text, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of data sets; see docs/benchmarks.md")
+    return parser
+
+
+@dataclass(frozen=True)
+class Window:
+    task: dict
+    keys: list
+    history: pl.DataFrame
+    drivers: pl.DataFrame | None
+    attributes: dict
+    truth: pl.DataFrame  # the keys, date, actual and the known drivers
+
+    def lay(self, folder):
+        """Write the inputs, never the truth, and return forestock's arguments for them."""
+        self.history.write_parquet(folder / "sales.parquet")
+        arguments = ["forecast", "sales.parquet", "--keys", ",".join(self.keys), "--out", "forecast.parquet"]
+        for name in self.task.keys() & {"horizon", "absent", "country"}:
+            arguments += [f"--{name}", str(self.task[name])]
+        for name, table in [("drivers", self.drivers), *self.attributes.items()]:
+            if table is not None:
+                table.write_parquet(folder / f"{name}.parquet")
+                arguments += ["--drivers" if name == "drivers" else "--attributes", f"{name}.parquet"]
+        return arguments
+
+
+def attributes_of(folder):
+    paths = [folder / f"{name}.parquet" for name in ("products", "locations")]
+    return {path.stem: pl.read_parquet(path).cast({path.stem[:-1]: pl.String}) for path in paths if path.exists()}
+
+
+def windows(task, data, back=0):
+    """The task's windows, oldest first, moved back by `back` times their span."""
+    folder, known, horizon = data / task["data"], task.get("known", []), task["horizon"]
+    sales = pl.read_parquet(folder / "sales.parquet").drop_nulls("quantity")
+    keys = [key for key in KEYS if key in sales.columns]
+    if outside := [name for name in known if name not in sales.columns]:
+        drivers = pl.read_parquet(folder / "drivers.parquet")
+        on = [name for name in (*keys, "date") if name in drivers.columns]
+        sales = sales.join(drivers.select(*on, *outside), on, "left")
+    kept = sales.select(keys).unique().sort(keys).gather_every(task.get("one_in", 1))
+    sales = sales.join(kept, keys).select(*keys, "date", "quantity", pl.col("^in_stock$"), *known)
+    sales = sales.with_columns(pl.col(keys).cast(pl.String)).sort(*keys, "date")
+    dates = pl.date_range(sales["date"].min(), sales["date"].max(), task["every"], eager=True)
+    dates = dates.head(len(dates) - task.get("reserved", 0) - back * task["windows"] * horizon)
+    for number in range(task["windows"], 0, -1):
+        ahead = dates.tail(number * horizon).head(horizon)
+        history = sales.filter(pl.col("date") < ahead[0])
+        series = history.select(keys).unique()
+        planned = sales.filter(pl.col("date") <= ahead[-1]).join(series, keys, "semi").select(*keys, "date", *known)
+        truth = series.join(ahead.to_frame("date"), how="cross").join(sales, [*keys, "date"], "left")
+        truth = truth.with_columns(pl.col("quantity").fill_null(0)) if task["absent"] == "zero" else truth
+        truth = truth.filter("in_stock") if "in_stock" in truth.columns else truth
+        truth = truth.drop_nulls("quantity").with_columns(actual=pl.col("quantity").cast(pl.Float64).clip(0))
+        yield Window(task, keys, history.drop(known), planned if known else None, attributes_of(folder), truth)
+
+
+def timed(command, folder=None):
+    """Seconds and peak gigabytes of a whole process."""
+    started = time.perf_counter()
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return time.perf_counter() - started, usage.ru_maxrss / 1e6

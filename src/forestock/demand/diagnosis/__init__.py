@@ -1,0 +1,1 @@
+"""What kind of series each one is: its class, seasons and change points."""

@@ -1,0 +1,1 @@
+"""What a history shows, as seen from any origin: levels, seasons, and the lift of drivers and events."""

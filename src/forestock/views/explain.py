@@ -1,0 +1,42 @@
+"""The explanation's page."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from forestock.demand.explanation import BASELINE
+from forestock.options import File
+from forestock.views import charts
+from forestock.views.page import write_page
+
+if TYPE_CHECKING:
+    from forestock.jobs.explain import Explanation
+
+
+def write_report(result: "Explanation", path: File) -> None:
+    totals, importance = result.totals(), result.importance()
+    daily = result.table.group_by("date", maintain_order=True).agg(pl.col(*result.parts, "mean").sum())
+    moving = {name: daily[name] for name in importance["part"].head(6)}
+    difference, change = None, None
+    if result.earlier is not None:
+        difference = result.difference()
+        steps = [difference["earlier"][-1], *difference["difference"][:-1], difference["now"][-1]]
+        change = charts.waterfall(["earlier", *difference["part"][:-1], "now"], steps)
+    write_page(
+        "explain.html",
+        path,
+        source=result.sales.name,
+        notes=result.notes,
+        subject=result.subject,
+        totals=totals,
+        waterfall=charts.waterfall(totals["part"].to_list(), totals["units"].to_list()),
+        over_time=charts.lines(
+            charts.days(daily["date"]),
+            {"forecast": daily["mean"], BASELINE: daily[BASELINE]} | moving,
+            BASELINE,
+            height=320,
+        ),
+        importance=charts.bars(importance["part"].to_list(), importance["share"], ".0%"),
+        difference=difference,
+        change=change,
+    )
