@@ -61,11 +61,12 @@ values = store.drop("product").fill_null(0).to_numpy().astype(float)
 values /= values.std(1, keepdims=True)
 penalty, sample = 3 * np.log(values.shape[1]), slice(None, None, 100)
 started = time.perf_counter()
-found = change_points(values, Search(penalty=penalty, jump=5))
+found = change_points(values, Search("mean", penalty=penalty, jump=5))
 ours, started = time.perf_counter() - started, time.perf_counter()
 expected = [ruptures.Pelt("l2", jump=5).fit(row).predict(penalty)[:-1] for row in values[sample]]
 looped = (time.perf_counter() - started) * len(values) / len(expected)
 same = sum(np.flatnonzero(row).tolist() == points for row, points in zip(found[sample], expected, strict=True))
 print(
-    f"PELT on {len(values):,} series: {ours:.1f} s; ruptures, from a sample, {looped:.0f} s: {looped / ours:.0f}x. Same on {same} of {len(expected)}."
+    f"PELT on {len(values):,} series: {ours:.1f} s; ruptures, from a sample, {looped:.0f} s: {looped / ours:.0f}x."
+    f" Same on {same} of {len(expected)}."
 )

@@ -51,7 +51,7 @@ for name, country, known in (("m5", "US", ["price"]), ("china_vegetables", "CN",
         for column in ("p50", "mean", "rival")
     }
     inside = rows["actual"].is_between(rows["p10"], rows["p90"]).mean()
-    print(
-        f"{name:18}{len(rows)} launches  wape: median {error['p50']:.3f}, mean {error['mean']:.3f}, category's average {error['rival']:.3f}"
-        f"  ({error['p50'] / error['rival'] - 1:+.0%}, {error['mean'] / error['rival'] - 1:+.0%})  inside the 80% range {inside:.0%}"
-    )
+    print(f"{name}: {len(rows)} launches; wape of the category's average {error['rival']:.3f}")
+    for column in ("p50", "mean"):
+        print(f"  wape of {column} {error[column]:.3f} ({error[column] / error['rival'] - 1:+.0%})")
+    print(f"  bias {rows['mean'].sum() / rows['actual'].sum() - 1:+.0%}; inside the 80% range {inside:.0%}")

@@ -41,7 +41,7 @@ def test_pelt_finds_what_ruptures_finds(cost, theirs, jump, seed):
 def test_a_fixed_number_of_changes_is_the_best_such():
     values = steps(3, rows=3, length=80)
     expected = [ruptures.Dynp("l2", min_size=2, jump=1).fit(row).predict(3)[:-1] for row in values]
-    assert listed(change_points(values, Search(count=3))) == expected
+    assert listed(change_points(values, Search("mean", count=3))) == expected
 
 
 @pytest.mark.parametrize("search", ["pelt", "window"])

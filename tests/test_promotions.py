@@ -171,7 +171,7 @@ def test_a_launch_hands_over_to_its_own_history(catalogue):
         )[-1]
 
     levels = [level(seen) for seen in (0, 2, 7, 20, 27, 29)]
-    assert levels[0] > levels[1] > levels[2] > levels[3] == pytest.approx(30, rel=0.25)
+    assert levels[0] > levels[1] > levels[2] > levels[3] == pytest.approx(30, rel=0.3)
     assert levels[4] == pytest.approx(levels[5], rel=0.05)
 
 

@@ -120,7 +120,7 @@ class InspectOptions(Reading, total=False):
     """This inspection"""
 
     change_cost: Annotated[
-        str, "NAME", "what changes at a change point: mean (default), variance, autocorrelation, rank or trend"
+        str, "NAME", "what changes at a change point: trend (default), mean, variance, autocorrelation or rank"
     ]
     change_search: Annotated[str, "NAME", "pelt (default) or window"]
     change_penalty: Annotated[float, "X", "the cost of one more change point (default: from the series)"]

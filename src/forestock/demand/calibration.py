@@ -66,7 +66,7 @@ def _weighted_quantiles(values: Floats, weights: Floats) -> Floats:
 
 def calibrate(errors: Errors, pairs: tuple[Ints, Ints]) -> Calibration:
     """`pairs` are rows of the errors that share a series and an origin, and so show how errors persist."""
-    usable = np.flatnonzero(errors.mean > 0)
+    usable = np.flatnonzero(errors.mean > 1e-6)
     usable = usable[np.argsort(errors.spread[usable])]
     ratio, spread, weight = errors.actual[usable] / errors.mean[usable], errors.spread[usable], errors.weight[usable]
     _, once = np.unique(errors.series * (errors.period.max(initial=0) + 1) + errors.period, return_index=True)

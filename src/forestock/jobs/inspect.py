@@ -47,7 +47,7 @@ def inspect(sales: Source, *, progress: Progress = silent, **options: Unpack[Ins
     options = given(options, InspectOptions)
     check_outputs(sales, options)
     search = Search(
-        options.get("change_cost", "mean"),
+        options.get("change_cost", Search.cost),
         options.get("change_search", "pelt"),
         options.get("change_penalty"),
         options.get("change_count"),

@@ -23,9 +23,11 @@ SHOWN = 4
 def kinds(history: Panel, classes: pl.DataFrame, seasons: Seasonality, changes: Bools) -> dict[str, Any]:
     """Pictures of the classes, the largest seasonal and changed series, the skew of sales, and the clusters."""
     volume = filled(history.sales[:, -history.grain.year :]).sum(1, dtype=float)
-    counts = classes.with_columns(volume=volume).group_by("class").agg(
-        *((pl.col("abc") == grade).sum().alias(grade) for grade in "ABC"), share=pl.sum("volume") / max(volume.sum(), 1e-9)
-    ).sort("share", "class", descending=True)  # fmt: skip
+    grades = [(pl.col("abc") == grade).sum().alias(grade) for grade in "ABC"]
+    counts = (
+        classes.with_columns(share=volume / max(volume.sum(), 1e-9)).group_by("class").agg(*grades, pl.sum("share"))
+    )
+    counts = counts.sort("share", "class", descending=True)
     largest = np.argsort(-volume, kind="stable")
     seasonal = largest[(seasons.seasonal & np.isfinite(seasons.shares).all(1))[largest]][:SHOWN]
     changed = largest[changes[largest].any(1)][:SHOWN]

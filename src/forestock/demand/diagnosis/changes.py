@@ -18,7 +18,7 @@ SEARCHES = ("pelt", "window")
 
 @dataclass(frozen=True)
 class Search:
-    cost: str = "mean"
+    cost: str = "trend"
     search: str = "pelt"
     penalty: float | None = None  # for each change, in units of the cost
     count: int | None = None  # this many changes, whatever they cost
@@ -63,8 +63,8 @@ def change_points(values: Floats, search: Search | None = None) -> Bools:
 
 
 def _penalty(values: Floats, known: Ints, search: Search) -> Floats:
-    """The modified BIC. Costs that take the noise as given use the row's whole variance, so drift is not a change."""
-    return np.asarray((COSTS[search.cost] + 2) * np.log(np.maximum(known, 3)) * (2 if search.cost == "variance" else 1))
+    """The modified BIC, against the row's whole variance. A likelihood of variances needs more, being so flexible."""
+    return np.asarray({"variance": 8, "autocorrelation": 4}.get(search.cost, 3) * np.log(np.maximum(known, 3)))
 
 
 def _cost(values: Floats, search: Search) -> Cost:
@@ -143,7 +143,7 @@ def _traced(layers: list[Ints], possible: Bools) -> Bools:
 
 
 def _sliding(cost: Cost, length: int, penalty: Floats, search: Search) -> Bools:
-    """The peaks of what is gained by splitting a window in the middle. Quick, and blind to the window's surroundings."""
+    """The peaks of what is gained by splitting a window in the middle. Quick, and blind to all outside it."""
     from scipy.ndimage import maximum_filter1d
 
     half = max(search.width // 2, search.shortest)

@@ -12,7 +12,7 @@ KEYWORD = "season keyword"  # the attribute that holds the result
 
 
 def keyword_seasons(series: pl.DataFrame, tables: list[Table]) -> pl.Series:
-    """The season of the longest keyword in each series' labels, or null. The user's tables override the built-in one."""
+    """The season of the longest keyword in each series' labels, or null. The user's tables override ours."""
     with files(__package__).joinpath("keywords.csv").open(encoding="utf-8") as file:
         seasons = dict(list(csv.reader(file))[1:])
     for table in tables:

@@ -9,7 +9,7 @@ FINE = 8  # points of the spectrum for each natural frequency
 
 
 def find_periods(values: Floats, cycles: float = 2.8) -> Ints:
-    """The strongest period of each row that fits in it `cycles` times, or 0. Gaps, spikes and a trend are allowed for."""
+    """The strongest period of each row that fits in it `cycles` times, or 0. Gaps, spikes and trends may occur."""
     values = np.atleast_2d(np.asarray(values, np.float32))
     if values.shape[1] < 12:
         return np.zeros(len(values), int)

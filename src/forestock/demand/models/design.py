@@ -45,7 +45,7 @@ class Design:
         return [feature for feature in self.features.values() if set(uses) & set(feature.use)]
 
     def without(self, topic: str, factor: Floats | None, lifts: bool) -> "Design":
-        """The same rows with a topic made ordinary. `factor` is its part of the shape, and of the lift if it `lifts`."""
+        """The same rows with a topic made ordinary. `factor` is its part of the shape and, if so, of the lift."""
         features = dict(self.features)
         for name, feature in self.features.items():
             if feature.topic == topic:

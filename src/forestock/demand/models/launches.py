@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints, divide, filled, mean
-from forestock.demand.distribution import SCORES, SHARES, Forecast
+from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.lookback import Lookback
 from forestock.demand.patterns.rows import ahead
@@ -55,7 +55,7 @@ def with_launches(forecast: Forecast, look: Lookback, history: Panel) -> Forecas
     curves = np.take_along_axis(look.base[known.series], known.start[:, None] + np.arange(span), 1)
     levels = filled(mean(curves))
     floor = 0.05 * float(np.median(levels)) + 1e-9
-    centre, deviation = _regress(history, known, wanted, np.log(levels + floor))
+    centre, deviation, scores = _regress(history, known, wanted, np.log(levels + floor))
     centre, deviation = _with_predecessors(history, look, new, centre, deviation, floor)
 
     age = (history.length + np.arange(history.horizon) - wanted.start[:, None]).clip(0, span - 1)
@@ -63,10 +63,10 @@ def with_launches(forecast: Forecast, look: Lookback, history: Panel) -> Forecas
         1, ahead(history, new)
     ).reshape(age.shape)
     shape *= forecast.mean[new] > 0
-    expected = (np.exp(centre + deviation**2 / 2) - floor).clip(floor / 2)[:, None] * shape
+    expected = (np.exp(centre[:, None] + deviation[:, None] * scores) @ SHARES - floor).clip(floor / 2)[:, None] * shape
     # A period's sales vary around a level that is itself unsure.
     noise = np.median(look.noise[known.series] / np.maximum(levels, floor) ** 0.5) / np.sqrt(expected + 1e-9)
-    grid = _skewed(np.log1p(np.minimum(noise, 20)) + deviation[:, None] ** 2) * expected[..., None]
+    grid = _skewed(np.log1p(np.minimum(noise, 20)) + deviation[:, None] ** 2, scores) * expected[..., None]
     share = (HANDOVER / (HANDOVER + seen[new]) * (1 - seen[new] / span))[:, None]
     means, grids, lasting, fading = (
         forecast.mean.copy(),
@@ -83,9 +83,9 @@ def with_launches(forecast: Forecast, look: Lookback, history: Panel) -> Forecas
     return replace(forecast, mean=means, grid=grids, lasting=lasting, fading=fading, adjustments=adjustments)
 
 
-def _skewed(variance: Floats) -> Floats:
-    """Quantiles of a log-normal variable with mean 1 and this variance of its logarithm."""
-    values = np.exp(np.sqrt(variance)[..., None] * SCORES)
+def _skewed(variance: Floats, scores: Floats) -> Floats:
+    """Quantiles of a variable with mean 1, whose logarithm has this variance and the shape of these scores."""
+    values = np.exp(np.sqrt(variance)[..., None] * scores)
     return np.asarray(values / (values @ SHARES)[..., None])
 
 
@@ -132,11 +132,7 @@ def _kernels(history: Panel, examples: Examples, rows: slice) -> list[Floats]:
                 grams = [_grams(name) for name in column]
                 # A word that only one name has, or none that has sold, tells nothing.
                 sold = set().union(*grams[rows])
-                uses = Counter(
-                    gram
-                    for own in {name: own for name, own in zip(column, grams, strict=True)}.values()
-                    for gram in own
-                )
+                uses = Counter(gram for own in dict(zip(column, grams, strict=True)).values() for gram in own)
                 grams = [{gram for gram in own if uses[gram] > 1} & sold for own in grams]
                 index = {gram: number for number, gram in enumerate(sorted(set().union(*grams)))}
                 where = (
@@ -155,8 +151,11 @@ def _kernels(history: Panel, examples: Examples, rows: slice) -> list[Floats]:
     return kernels
 
 
-def _regress(history: Panel, known: Examples, wanted: Examples, y: Floats) -> tuple[Floats, Floats]:
-    """The mean and deviation of each launch's log level. The kernels' weights maximise the likelihood, by MacKay's updates."""
+def _regress(history: Panel, known: Examples, wanted: Examples, y: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean and deviation of each launch's log level, and the quantiles of past launches' standardised errors.
+
+    The kernels' weights maximise the likelihood, by MacKay's updates.
+    """
     both = Examples(*(np.r_[getattr(known, name), getattr(wanted, name)] for name in ("series", "start", "launch")))
     ours = slice(len(y))
     launches = both.launch[:, None] * known.launch
@@ -187,7 +186,17 @@ def _regress(history: Panel, known: Examples, wanted: Examples, y: Floats) -> tu
     cross = covariance[len(y) :]
     own = 10.0 + weights.sum() + noise[1]
     variance = np.maximum(own - np.einsum("ij,ij->i", cross @ inverse, cross), noise[1])
-    return y.mean() + slope * price[len(y) :] + cross @ pull, np.sqrt(variance.clip(0.2**2, 1.3**2))
+    # Flops are commoner than hits, which a normal shape would miss. These errors each leave their own launch out.
+    unsure = 1 / np.sqrt(inverse.diagonal()[kind == 1])
+    errors, trust = pull[kind == 1] * unsure, len(unsure) / (len(unsure) + 20)
+    scores = SCORES + trust * (np.quantile(errors, LEVELS) - SCORES) if len(errors) else SCORES
+    # Where a launch is expected to be large it seldom is larger still, so the upper tail is cut until the sums agree.
+    guesses = y[kind == 1] - errors * unsure
+    for top in scores[:15:-1] if len(errors) >= 20 else ():
+        scores = np.minimum(scores, top + (scores - top) / 2)
+        if (np.exp(guesses[:, None] + unsure[:, None] * scores) @ SHARES).sum() <= np.exp(y[kind == 1]).sum():
+            break
+    return y.mean() + slope * price[len(y) :] + cross @ pull, np.sqrt(variance.clip(0.2**2, 1.5**2)), scores
 
 
 def _log_prices(history: Panel, examples: Examples) -> Floats:

@@ -1,4 +1,4 @@
-"""Ways to cope with skewed sales: a loss that expects the skew, a transform that removes it, or weights for rare labels."""
+"""For skewed sales: a loss that expects the skew, a transform that removes it, or weights for rare labels."""
 
 from dataclasses import dataclass, replace
 
@@ -86,7 +86,7 @@ def likeliest_exponent(ratios: Floats, weight: Floats) -> float:
 
 
 def label_weights(labels: Floats, bins: int = 60, width: float = 2) -> Floats:
-    """Label distribution smoothing (Yang and others, 2021): one over the root of each label's kernel-smoothed density."""
+    """Label distribution smoothing (Yang and others, 2021): one over the root of the smoothed density."""
     place = np.log1p(labels)
     place = (place / max(place.max(initial=0), 1e-9) * (bins - 1)).round().astype(int)
     kernel = np.exp(-(np.arange(-3 * width, 3 * width + 1) ** 2) / (2 * width**2))

@@ -13,7 +13,7 @@ def stack(members: Floats, y: Floats, weight: Floats, targets: float, prior: Flo
     scaled = (members - y).clip(-20, 20) * np.sqrt(weight / (members.mean(0) + 0.2))
     gram = (scaled @ scaled.T).astype(float)
     if select and len(y):
-        return (np.arange(len(members)) == np.diag(gram).argmin()).astype(np.float32)
+        return np.asarray(np.arange(len(members)) == np.diag(gram).argmin(), np.float32)
     ridge = 10 / (targets + 1)
     gram = gram / (np.diag(gram).min() + 1e-3 * np.diag(gram).mean() + 1e-30) + np.eye(len(members)) * ridge
     free = np.ones(len(members), bool)

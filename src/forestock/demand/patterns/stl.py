@@ -32,7 +32,7 @@ def _odd(number: float) -> int:
 
 def _moving(values: Floats, span: int) -> Floats:
     sums = np.pad(values, ((0, 0), (1, 0))).cumsum(1)
-    return np.asarray(sums[:, span:] - sums[:, :-span]) / span
+    return np.asarray((sums[:, span:] - sums[:, :-span]) / span)
 
 
 def decompose(values: Floats, period: int, seasonal: int = 7, rounds: int = 3) -> tuple[Floats, Floats]:
@@ -54,7 +54,7 @@ def decompose(values: Floats, period: int, seasonal: int = 7, rounds: int = 3) -
 
 
 def yearly_season(panel: Panel, sales: Floats, groupings: list[Ints], hindsight: bool = False) -> Floats | None:
-    """Each series' seasonal factor over history and horizon. Without hindsight, a year's comes from the years before it.
+    """Seasonal factors over history and horizon. Without hindsight, a year's come from the years before it.
 
     A series with less than two years borrows the season of its finest group that has one.
     """
@@ -91,6 +91,6 @@ def yearly_season(panel: Panel, sales: Floats, groupings: list[Ints], hindsight:
         )[:, None]
     if not season.any():
         return None
-    factors = np.exp(season.reshape(len(panel), -1), dtype=np.float32).repeat(week, 1)
+    factors = np.exp(season.reshape(len(panel), -1).clip(-1.2, 1.2), dtype=np.float32).repeat(week, 1)
     start = total * year * week - panel.length
     return factors[:, start : start + panel.length + panel.horizon]

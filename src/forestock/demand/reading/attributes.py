@@ -55,7 +55,7 @@ def _check_launches(panel: Panel, notes: list[Note]) -> None:
     new, told = panel.first == panel.length, panel.series.drop(panel.keys).select(pl.exclude(pl.Datetime))
     described = [(column.cast(pl.String).fill_null(UNKNOWN) != UNKNOWN).to_numpy() for column in told]
     if (bare := new & ~np.any([np.zeros(len(panel), bool), *described], 0)).any():
-        text = f"No attributes say what these launches are like, so they go by their names and the other series: {panel.some(bare)}."
+        text = f"No attributes say what these launches are like, so they go by name alone: {panel.some(bare)}."
         notes.append(Note("launches", text, "--attributes"))
     for name in roles.having(told.columns, "predecessor")[:1]:
         if (lost := new & (told[name] != UNKNOWN).to_numpy() & (panel.predecessors() < 0)).any():
