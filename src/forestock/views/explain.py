@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def write_report(result: "Explanation", path: File) -> None:
     totals, importance = result.totals(), result.importance()
     daily = result.table.group_by("date", maintain_order=True).agg(pl.col(*result.parts, "mean").sum())
-    moving = {name: daily[name] for name in importance["part"].head(6)}
+    moving = {name: daily[name] for name in importance["part"].head(5)}
     difference, change = None, None
     if result.earlier is not None:
         difference = result.difference()

@@ -93,6 +93,6 @@ def _with_changes(history: Panel, series: int, changes: Bools) -> charts.Chart:
 
 
 def write_report(result: "Inspection", path: File) -> None:
-    largest = result.table.sort("total", descending=True, maintain_order=True).head(50).drop("known", "zeros")
+    largest = result.table.sort("total", descending=True, maintain_order=True).head(25).drop("known", "zeros")
     content = kinds(result.history, result.table.select("class", "abc"), result.seasons, result.change_points)
     write_page("inspect.html", path, source=result.sales.name, notes=result.notes, kinds=content, largest=largest)

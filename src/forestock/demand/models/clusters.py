@@ -17,7 +17,7 @@ def traits(look: Lookback) -> Floats:
     level, lately = filled(mean(recent)) + 1e-6, filled(mean(recent[:, -grain.windows[-3] :]))
     lift = look.factors.get("lift")
     columns = [
-        np.log(level + 0.01 * level.mean()),
+        np.log(level + 0.01 * np.median(level)),
         filled(mean(np.sign(recent))),
         np.log(divide(look.noise, level, 20).clip(1e-3, 20)),
         np.log(look.index[:, -grain.cycle :].std(1) + 0.05),

@@ -93,4 +93,4 @@ def yearly_season(panel: Panel, sales: Floats, groupings: list[Ints], hindsight:
         return None
     factors = np.exp(season.reshape(len(panel), -1).clip(-1.2, 1.2), dtype=np.float32).repeat(week, 1)
     start = total * year * week - panel.length
-    return factors[:, start : start + panel.length + panel.horizon]
+    return np.asarray(factors[:, start : start + panel.length + panel.horizon])
