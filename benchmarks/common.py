@@ -1,10 +1,8 @@
 """What the benchmarks share: the data folder, its tasks, and a timed process."""
 
 import argparse
-import os
 import subprocess
 import sys
-import time
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +10,12 @@ from pathlib import Path
 import polars as pl
 
 TASKS = tomllib.loads((Path(__file__).parent / "tasks.toml").read_text())
+_BETWEEN = """
+import resource, subprocess, sys, time
+started, done = time.perf_counter(), subprocess.run(sys.argv[1:], capture_output=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+sys.exit(done.stderr.decode()[-2000:] if done.returncode else 0)
+"""
 KEYS = ("location", "product", "concession", "type")
 
 
@@ -75,10 +79,5 @@ def windows(task, data, back=0):
 
 
 def timed(command, folder=None):
-    """Seconds and peak gigabytes of a whole process."""
-    started = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1e6
+    """Seconds and peak gigabytes of a whole process. A small go-between starts it, or our own memory would count."""
+    return tuple(map(float, subprocess.check_output([sys.executable, "-c", _BETWEEN, *command], cwd=folder).split()))

@@ -7,9 +7,9 @@ from helpers import DECILES, hours, of, poisson, sales_of
 from polars.testing import assert_frame_equal
 
 import forestock
-from forestock.demand.models import MODELS
 from forestock.demand.models.blend import LOSSES, PARTS, Blend
 from forestock.demand.models.local import smooth
+from forestock.demand.registry import MODELS
 from forestock.demand.windows import Running
 
 every_model = pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from helpers import of, poisson, said, sales_of
 
 import forestock
 from forestock import InputError
-from forestock.demand.models import lookup
 from forestock.demand.models.losses import label_weights
+from forestock.demand.registry import lookup
 
 
 @pytest.mark.parametrize("factor", [3, 0.5])

@@ -89,3 +89,11 @@ def test_the_explanation_report(visit, sales, tmp_path):
     assert HOSTILE in page.inner_text("h1")
     assert page.evaluate("document.querySelector('#parts .chart').data[0].x") == result.totals()["part"].to_list()
     assert "earlier" in page.inner_text("#difference")
+
+
+def test_the_neighbourhood_report(visit, sales, tmp_path):
+    forestock.graph_build(sales.with_columns(station=sales["date"].dt.weekday()), out=tmp_path / "graph")
+    forestock.graph_query(tmp_path / "graph", about=f"Product:{HOSTILE}", report=tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    assert HOSTILE in page.inner_text("h1")
+    assert page.locator(".chart .point").count() == 1 + 10 + 7  # itself, ten transactions, and their stations

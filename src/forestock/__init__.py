@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from forestock.jobs.demo import demo
     from forestock.jobs.explain import explain
     from forestock.jobs.forecast import forecast
+    from forestock.jobs.graph import graph_build, graph_embed, graph_export, graph_query, graph_similar
     from forestock.jobs.inspect import inspect
     from forestock.jobs.what_if import what_if
 
@@ -24,6 +25,11 @@ __all__ = [
     "explain",
     "find_periods",
     "forecast",
+    "graph_build",
+    "graph_embed",
+    "graph_export",
+    "graph_query",
+    "graph_similar",
     "inspect",
     "what_if",
 ]
@@ -38,4 +44,7 @@ def __getattr__(name: str) -> Any:
     """Jobs are imported when first used, so that `forestock --help` need not load numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'forestock' has no attribute '{name}'")
-    return getattr(import_module(f"forestock.{_HOMES.get(name, f'jobs.{name}')}"), name)
+    return getattr(
+        import_module(f"forestock.{_HOMES.get(name, 'jobs.graph' if name.startswith('graph_') else f'jobs.{name}')}"),
+        name,
+    )

@@ -8,7 +8,7 @@ from forestock.messages import unknown
 
 Names = str | Sequence[str]  # "a,b" or ["a", "b"]
 File = str | os.PathLike[str]
-Sources = Any  # a path or frame, or a list of them
+Sources = Any | Sequence[Any]  # a path or frame, or a list of them
 
 STEPS = (
     "duplicates",
@@ -51,6 +51,7 @@ class Reading(Files, total=False):
     ]
     attributes: Annotated[Sources, "FILE", "values by any of the keys: category, brand, launch_date; may repeat"]
     bundles: Annotated[Sources, "FILE", "kits and their components, to which the kits' sales are moved"]
+    graph: Annotated[Any, "VECTORS", "vectors of products and stations, from `forestock graph embed`"]
     events: Annotated[Sources, "FILE", "your own big events, such as members' days: event, start, end; may repeat"]
     seasons: Annotated[Sources, "FILE", "more keywords that give a season away: keyword, season; may repeat"]
     skip: Annotated[Names, "STEPS", f"cleaning steps to switch off, or all: {', '.join(STEPS)}"]
@@ -70,6 +71,9 @@ class Fitting(Modelling, total=False):
     """Which model"""
 
     model: Annotated[str, "NAME", "a registered model in place of the default, such as ets or default+log"]
+    scope: Annotated[
+        str, "NAME", "fit linear, xgboost, random-forest or svr for all (default), each location or each series"
+    ]
     save: Annotated[File, "DIR", "keep the fitted model"]
     load: Annotated[File, "DIR", "use a saved model, without fitting"]
 
@@ -108,6 +112,7 @@ class BacktestOptions(Modelling, total=False):
     """This backtest"""
 
     models: Annotated[Names, "A,B", "the models to compare with seasonal-naive (default: default)"]
+    scope: Annotated[Names, "A,B", "fit linear, xgboost, random-forest and svr for all, each location or each series"]
     windows: Annotated[int, "N", "how many cutoffs, a horizon apart (default: up to 3)"]
     by: Annotated[Names, "A,B", "also score by horizon, cutoff, class, abc, promoted, or any key or attribute"]
     out: Annotated[File, "FILE", "the scores, as .csv, .parquet or .xlsx"]
@@ -127,6 +132,67 @@ class InspectOptions(Reading, total=False):
     change_count: Annotated[int, "N", "find this many change points in each series"]
     out: Annotated[File, "FILE", "a row for each series, as .csv, .parquet or .xlsx"]
     report: Annotated[File, "FILE", "an HTML page with pictures of classes, seasons and changes"]
+
+
+class BuildOptions(Files, total=False):
+    """This graph"""
+
+    products: Annotated[Any, "FILE", "a row for each product, with its categories and attributes"]
+    stations: Annotated[Any, "FILE", "a row for each station or store"]
+    users: Annotated[Any, "FILE", "a row for each e-user, and perhaps the person it represents"]
+    cards: Annotated[Any, "FILE", "a row for each card: its card user, e-user and station of issue"]
+    schema: Annotated[File, "FILE", "other entities and relations, in TOML"]
+    table: Annotated[Sources, "NAME=FILE", "a table that the schema names; may repeat"]
+    until: Annotated[Any, "DATE", "use nothing after this day"]
+    out: Annotated[File, "DIR", "where the graph goes (command line: graph)"]
+
+
+class QueryOptions(TypedDict, total=False):
+    """This query"""
+
+    cypher: Annotated[str, "QUERY", "in Cypher"]
+    param: Annotated[Sources, "NAME=VALUE", "the text that $NAME stands for in the query; may repeat"]
+    ask: Annotated[str, "QUESTION", "buyers or bought-with (a product), sold-at (a station), purchases (an e-user)"]
+    about: Annotated[str, "KIND:ID", "the entity to ask about or draw; alone, lists its neighbours"]
+    out: Annotated[File, "FILE", "the answer, as .csv, .parquet or .xlsx"]
+    report: Annotated[File, "FILE", "an HTML page that draws the entity's neighbourhood"]
+
+
+class EmbedOptions(Files, total=False):
+    """These vectors"""
+
+    model: Annotated[str, "NAME", "gatne (default), or the paper's gatne-t or gatne-i"]
+    valid: Annotated[Any, "EDGES", "held-out relation, source, target and label: the best state on them is kept"]
+    nodes: Annotated[Names, "KINDS", "the kinds of node to write vectors for (default: products and stations)"]
+    meta_paths: Annotated[Names, "A-B,A-C", "cycles of kinds for walks to follow (default: the schema's)"]
+    dimensions: Annotated[int, "N", "of each vector (default: 200)"]
+    epochs: Annotated[float, "N", "how long to train (default: by the model)"]
+    sample: Annotated[float, "SHARE", "train gatne-i on this share of the nodes, such as 0.1"]
+    device: Annotated[str, "NAME", "cpu or cuda (default: a GPU if there is one)"]
+    seed: Annotated[int, "N", "of the random walks (default: 0)"]
+    save: Annotated[File, "DIR", "keep gatne-i, to give later nodes their vectors at once"]
+    load: Annotated[File, "DIR", "use a saved gatne-i, without training"]
+    out: Annotated[File, "FILE", "the vectors, as .parquet (command line: vectors.parquet)"]
+
+
+class SimilarOptions(TypedDict, total=False):
+    """This search"""
+
+    about: Annotated[str, "KIND:ID", "the node whose nearest neighbours are wanted; the id alone will often do"]
+    top: Annotated[int, "N", "how many (default: 10)"]
+    out: Annotated[File, "FILE", "the list, as .csv, .parquet or .xlsx"]
+
+
+class ExportOptions(TypedDict, total=False):
+    """This export"""
+
+    format: Annotated[str, "NAME", "arango (default) or csv"]
+    out: Annotated[File, "DIR", "where the files go (default: export)"]
+
+
+def pairs(value: Sources) -> dict[str, Any]:
+    """From a dict, or from NAME=VALUE texts."""
+    return dict(value) if isinstance(value, dict) else dict(str(one).partition("=")[::2] for one in sources(value))
 
 
 def names(value: Names | None) -> list[str]:

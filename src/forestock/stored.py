@@ -4,7 +4,7 @@ import json
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from lightgbm import Booster
@@ -41,7 +41,7 @@ def read(kind: type[Record], folder: Path) -> Record:
     def typed(hint: Any, value: Any) -> Any:
         if value is None:
             return None
-        hint = get_args(hint)[0] if isinstance(hint, UnionType) else hint
+        hint = get_args(hint)[0] if get_origin(hint) in (UnionType, Union) else hint
         if get_origin(hint) in (tuple, list):
             return get_origin(hint)(typed(get_args(hint)[0], item) for item in value)
         if hint is Booster:

@@ -12,6 +12,17 @@ COMMANDS: dict[str, tuple[str, type]] = {
     "explain": ("Split a forecast into baseline, season, price, promotion and the rest.", options.ExplainOptions),
     "what-if": ("Show what a changed price or promotion plan would do.", options.WhatIfOptions),
 }
+GRAPH_COMMANDS: dict[str, tuple[str, str, type]] = {
+    "build": (
+        "Build the knowledge graph from a transaction log and other tables.",
+        "TRANSACTIONS",
+        options.BuildOptions,
+    ),
+    "query": ("Ask the graph a ready question or one in Cypher, or draw an entity.", "GRAPH", options.QueryOptions),
+    "embed": ("Learn a vector for each node, with GATNE.", "GRAPH", options.EmbedOptions),
+    "similar": ("List a node's nearest neighbours.", "VECTORS", options.SimilarOptions),
+    "export": ("Write the graph for ArangoDB, or as CSV.", "GRAPH", options.ExportOptions),
+}
 GROUPS = (options.Fitting, options.Modelling, options.Reading, options.Files)
 
 
@@ -46,6 +57,16 @@ def build_parser() -> Parser:
         command.add_argument(
             "sales", metavar="SALES", nargs="+", help="CSV, Excel or Parquet: files, a folder or a glob"
         )
+        _add_options(command, kind)
+    text = "The retail knowledge graph and its vectors."
+    actions = commands.add_parser("graph", help=text, description=text).add_subparsers(
+        dest="action", required=True, metavar="ACTION"
+    )
+    for name, (text, source, kind) in GRAPH_COMMANDS.items():
+        command = actions.add_parser(
+            name, help=text, description=text, argument_default=argparse.SUPPRESS, allow_abbrev=False
+        )
+        command.add_argument("source", metavar=source, nargs="*" if name == "build" else None, default=[])
         _add_options(command, kind)
     return parser
 

@@ -7,8 +7,8 @@ import polars as pl
 
 from forestock.arrays import Floats, mean
 from forestock.demand.cleaning import prepare
-from forestock.demand.models import Model
 from forestock.demand.panel import Panel
+from forestock.demand.registry import Model
 from forestock.messages import InputError, Progress, count, silent
 from forestock.scores import column_of
 
@@ -27,6 +27,11 @@ def cutoffs(panel: Panel, horizon: int, windows: int | None, most: int = 3) -> l
     return [panel.length - back * horizon for back in range(windows, 0, -1)]
 
 
+def sees_ahead(panel: Panel, cut: int) -> bool:
+    """Whether the graph behind the panel's vectors saw a day that ends after this cutoff."""
+    return bool(panel.graph_until and np.datetime64(panel.graph_until) + 1 > panel.calendar.starts(cut))
+
+
 def replay(
     panel: Panel,
     models: Mapping[str, Model],
@@ -38,6 +43,10 @@ def replay(
     progress: Progress = silent,
 ) -> pl.DataFrame:
     """A row for each model, cutoff, series and period whose demand is known. The actuals are not cleaned."""
+    if sees_ahead(panel, cuts[0]):
+        last = panel.calendar.starts(cuts[0]).astype("M8[D]") - 1
+        cause = f"The vectors' graph saw transactions up to {panel.graph_until}, after the first cutoff."
+        raise InputError(cause, f"Build it with --until {last} and embed it again, or use fewer --windows.")
     actuals = panel.sales if panel.sold_out is None else np.where(panel.sold_out, np.nan, panel.sales)
     announced = panel.launch_periods()
     promoted = np.zeros(panel.sales.shape, bool)

@@ -8,8 +8,8 @@ import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled, group_sums, mean
 from forestock.demand.distribution import Forecast
-from forestock.demand.models import Model
 from forestock.demand.panel import PRICES, Driver, Panel
+from forestock.demand.registry import Model
 from forestock.demand.windows import Running
 from forestock.messages import unknown
 from forestock.tables import roles

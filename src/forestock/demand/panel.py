@@ -14,6 +14,7 @@ from forestock.demand.festivals import Festival, Holidays, place_holidays
 from forestock.messages import some
 from forestock.tables import roles
 
+GRAPH = "graph: "  # starts the names of the attributes that come from graph vectors
 PRICES = ("price", "list_price")
 
 
@@ -56,6 +57,7 @@ class Panel:
     drivers: dict[str, Driver] = field(default_factory=dict)
     country: str | None = None
     events: tuple[Festival, ...] = ()  # the user's own
+    graph_until: str | None = None  # the last date behind those attributes
     sold_out: Bools | None = None  # sales are only a lower bound on demand
     lines: Floats | None = None  # of a transaction log: how many lines each period has
     largest: Floats | None = None  # and the largest of them
@@ -110,6 +112,13 @@ class Panel:
             self.series.select(self.keys).with_row_index("\0"), self.keys, "left", maintain_order="left"
         )
         return np.asarray(found["\0"].cast(pl.Int64).fill_null(-1), int)
+
+    def without_graph(self) -> "Panel":
+        return replace(
+            self,
+            series=self.series.drop(name for name in self.series.columns if name.startswith(GRAPH)),
+            graph_until=None,
+        )
 
     def knowing(self, names: list[str]) -> "Panel":
         """With just these drivers known ahead."""

@@ -66,6 +66,10 @@ def generate(stations: int = 9, days: int = 1100, ahead: int = 28, seed: int = 0
     temperature = np.array(list(CITIES.values()))[:, None] + 11 * summer + wave(len(CITIES), 0.75, 3.5)
     rain = wave(len(CITIES), 0.4, 1) > 0.9
     oil = 78 * np.exp(wave(1, 0.995, 0.15)[0])
+    outbreaks = (random.random((len(CITIES), span // 30 + 1)) < 0.08).repeat(30, 1)[:, :span]
+    cases = random.poisson(
+        outbreaks * 120 * np.sin(np.pi * (np.arange(span) % 30) / 30) ** 2 * (np.arange(span) < days)
+    )
     # Pump prices follow oil, and are reset every two weeks.
     list_price = (of["price"] * np.where(fuel, (oil[np.arange(span) // 14 * 14] / 78) ** 0.4, 1)).round(2)
     promoted = (random.random((products, span // 7 + 1)) < 0.1).repeat(7, 1)[:, :span] & (of["promotion"] > 0)
@@ -94,6 +98,7 @@ def generate(stations: int = 9, days: int = 1100, ahead: int = 28, seed: int = 0
         "price": (price / of["price"]) ** of["elasticity"],
         "promotion": 1 + of["promotion"] * promoted,
         "temperature": np.exp(of["warmth"] * (temperature[city][:, None] - 14) / 10),
+        "epidemic": np.exp(-cases[city][:, None] / 500),
         "rain": np.where(rain[city][:, None], 0.9, 1),
     }
     truth = {name: np.broadcast_to(factor, drift.shape) for name, factor in truth.items()}
@@ -134,7 +139,12 @@ def generate(stations: int = 9, days: int = 1100, ahead: int = 28, seed: int = 0
                 "rain": rain[c, d].astype(int),
             }
         ),
-        "oil": pl.DataFrame({"date": dates[:days], "oil_price": oil[:days].round(2)}),
+        "oil": pl.DataFrame(
+            {"date": dates, "spot_price": oil.round(2), "futures_price": (oil + wave(1, 0.9, 1.5)[0]).round(2)}
+        ).head(days),
+        "epidemic": pl.DataFrame({"date": dates[d], "city": cities[c], "cases": cases[c, d]}).filter(
+            pl.col("date") <= LAST_DAY
+        ),
         "products": PRODUCTS.select("product", "category", launch_date=launched),
         "scenario": pl.DataFrame(
             {

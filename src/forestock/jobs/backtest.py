@@ -8,11 +8,12 @@ from typing import Unpack
 import polars as pl
 
 from forestock.demand.backtest import cutoffs, replay
+from forestock.demand.classic.unified import Unified
 from forestock.demand.cleaning import prepare
 from forestock.demand.diagnosis.describe import classify, seasonality
-from forestock.demand.models import choose, lookup
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
+from forestock.demand.registry import choose, lookup
 from forestock.jobs.common import check_numbers, check_outputs, given, horizon_of, levels_of, write_changes
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
 from forestock.options import BacktestOptions, Modelling, names, steps
@@ -120,10 +121,7 @@ def backtest(sales: Source, *, progress: Progress = silent, **options: Unpack[Ba
     options = given(options, BacktestOptions)
     check_numbers(options)
     check_outputs(sales, options)
-    models = [
-        choose(name, options.get("preset") if name.startswith("default") else None)
-        for name in names(options.get("models")) or ["default"]
-    ]
+    models = _compared(options)
     progress("Reading", 0)
     read = read_sales(sales, options)
     by = [_dimension(read.panel, name) for name in names(options.get("by"))]
@@ -144,6 +142,17 @@ def backtest(sales: Source, *, progress: Progress = silent, **options: Unpack[Ba
 
         write_report(result, options["report"])
     return result
+
+
+def _compared(options: BacktestOptions) -> list[str]:
+    """Each model in each scope that it has and, given vectors, once more without them."""
+    models = []
+    for name in names(options.get("models")) or ["default"]:
+        model = lookup(name := choose(name, options.get("preset") if name.startswith("default") else None))
+        scopes = names(options.get("scope")) * isinstance(model, Unified) or ["all"]
+        uses_graph = "graph" in options and (isinstance(model, Unified) or "graph" in getattr(model, "parts", ()))
+        models += [choose(name, None, scope) + twin for scope in scopes for twin in ("", "+no-graph")[: 1 + uses_graph]]
+    return models
 
 
 def run(

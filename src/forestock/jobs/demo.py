@@ -3,22 +3,30 @@
 from pathlib import Path
 
 from forestock.demo.chain import generate
+from forestock.demo.customers import with_customers
 from forestock.messages import InputError
 from forestock.options import File
 from forestock.tables import write_table
 
 NOTICE = "SYNTHETIC.txt"
 _INPUTS = (
-    "sales.csv --country CN --drivers prices.csv --drivers weather.csv --drivers oil.csv "
+    "sales.csv --country CN --drivers prices.csv --drivers weather.csv --drivers oil.csv --drivers epidemic.csv "
     "--attributes products.csv --attributes stations.csv"
 )
-JOBS = (
-    f"inspect {_INPUTS} --out series.csv --report series.html",
-    f"backtest {_INPUTS} --models default,ets --windows 2 --by category --out scores.csv",
-    f"forecast {_INPUTS} --totals totals.csv --report report.html --save model --levels total,category --value",
-    f"explain {_INPUTS} --load model --where category=drinks --report why.html",
-    f"what-if {_INPUTS} --load model --scenario scenario.csv",
-)
+_TABLES = "--products products.csv --stations stations.csv --users users.csv --cards cards.csv"
+JOBS = {  # with the extras that each needs
+    f"inspect {_INPUTS} --out series.csv --report series.html": (),
+    f"backtest {_INPUTS} --models default,ets --windows 2 --by category --out scores.csv": (),
+    f"forecast {_INPUTS} --totals totals.csv --report report.html --save model --levels total,category --value": (),
+    f"explain {_INPUTS} --load model --where category=drinks --report why.html": (),
+    f"what-if {_INPUTS} --load model --scenario scenario.csv": (),
+    "backtest depots.csv --drivers weather.csv --drivers oil.csv --horizon 7 --models depot,default": (),
+    f"graph build transactions.csv {_TABLES} --until 2026-01-24": (),
+    "graph query graph --ask buyers --about '98 petrol' --report graph.html": ("graph",),
+    "graph embed graph --epochs 1": ("graph",),
+    "graph similar vectors.parquet --about '0 diesel' --top 3": ("graph",),
+    f"backtest {_INPUTS} --graph vectors.parquet --horizon 7 --windows 1 --models linear,xgboost": ("graph", "classic"),
+}
 
 
 def write_files(folder: File) -> Path:
@@ -32,7 +40,7 @@ def write_files(folder: File) -> Path:
         (path / NOTICE).write_text("Every file here is synthetic, written by `forestock demo`. No figure is real.\n")
     except OSError as error:
         raise InputError(f"The folder cannot be written: {error.strerror}.", "Name another.", folder) from None
-    for name, table in generate().tables.items():
+    for name, table in with_customers(generate().tables).items():
         write_table(table, path / f"{name}.csv")
     return path
 

@@ -18,7 +18,7 @@ from forestock.jobs import saved
 from forestock.jobs.common import check_numbers, check_outputs, given, write_changes
 from forestock.jobs.forecast import fit_or_load
 from forestock.messages import InputError, Note, Progress, silent, unknown
-from forestock.options import ExplainOptions, sources, steps
+from forestock.options import ExplainOptions, pairs, steps
 from forestock.tables import Source, read_table, roles, write_table
 
 
@@ -105,9 +105,7 @@ def explain(sales: Source, *, progress: Progress = silent, **options: Unpack[Exp
 
 def select(panel: Panel, where: Any) -> tuple[Ints, str]:
     """The series that meet every COLUMN=LABEL, and words for them."""
-    conditions = (
-        list(where.items()) if isinstance(where, dict) else [str(one).partition("=")[::2] for one in sources(where)]
-    )
+    conditions = list(pairs(where).items())
     chosen = np.ones(len(panel), bool)
     for name, label in conditions:
         if not (column := roles.same_header(name, panel.series.columns)):
@@ -128,7 +126,8 @@ def select(panel: Panel, where: Any) -> tuple[Ints, str]:
 
 
 def _table(fitted: object, history: Panel, series: Ints) -> pl.DataFrame:
-    assert isinstance(fitted, FittedBlend)
+    if not isinstance(fitted, FittedBlend):
+        raise InputError("This model cannot be taken apart.", "Explain the default model, or any other blend.")
     parts, mean = explanation.explain(fitted, history, series)
     taken = (*history.keys, "date", "mean")
     columns: dict[str, Floats] = {

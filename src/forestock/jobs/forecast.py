@@ -13,11 +13,11 @@ from forestock.arrays import Floats, group_sums
 from forestock.demand.cleaning import prepare
 from forestock.demand.distribution import Forecast
 from forestock.demand.hierarchy import METHODS, find_levels, forecast_levels
-from forestock.demand.models import Fitted, choose, lookup
 from forestock.demand.money import unit_prices
 from forestock.demand.outlook import Outlook, check_span, widened
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
+from forestock.demand.registry import Fitted, choose, lookup
 from forestock.jobs import saved
 from forestock.jobs.common import changes, check_numbers, check_outputs, given, horizon_of, levels_of, write_changes
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
@@ -130,7 +130,7 @@ def forecast(sales: Source, *, progress: Progress = silent, **options: Unpack[Fo
 
 def fit_or_load(sales: Source, options: Any, progress: Progress) -> tuple[Sales, Panel, str, Fitted]:
     """The sales, their clean history, the model's name and the model, fitted now or before."""
-    model = choose(options.get("model"), options.get("preset"))
+    model = choose(options.get("model"), options.get("preset"), options.get("scope"))
     if "load" in options:
         fitted, manifest, read = saved.load(sales, options)
         model, horizon = manifest.model, manifest.horizon

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from forestock import folders
 from forestock.demand import storage
-from forestock.demand.models import Fitted
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
+from forestock.demand.registry import Fitted
 from forestock.messages import InputError, Note, count, some
 from forestock.options import names
 from forestock.tables import Source
@@ -15,7 +16,7 @@ KEPT = ("encoding", "decimal", "date_format", "timezone", "date", "absent", "cou
 
 def check(options: Any) -> None:
     if "save" in options:
-        storage.check_savable(options["save"])
+        folders.check(storage.KIND, options["save"])
     if "load" in options and (clash := options.keys() & {"model", "preset", "save"}):
         raise InputError(
             f"--load uses a fitted model as it is, so --{min(clash)} has nothing to do.", "Leave one of the two out."
@@ -44,7 +45,7 @@ def load(sales: Source, options: Any) -> tuple[Fitted, storage.Manifest, Sales]:
     if lacking := [name for name in fitted.needs() if name not in (*read.panel.drivers, *read.panel.series.columns)]:
         raise InputError(
             f"The model reads {some(lacking)}, which are not given.",
-            "Pass the same --drivers and --attributes as when it was saved.",
+            "Pass the same --drivers, --attributes and --graph as when it was saved.",
             folder,
         )
     notes = [note for note in read.notes if not note.text.startswith("Known ")]

@@ -55,7 +55,11 @@ def what_if(sales: Source, *, progress: Progress = silent, **options: Unpack[Wha
     progress("Forecasting the scenario", 0.8)
     planned = with_drivers(read.panel, tables, [], options.get("date"), [], strict=True)
     usable = [name for name in fitted.needs() if name in history.drivers and history.drivers[name].known]
-    changed = [name for name, driver in planned.drivers.items() if name not in read.panel.drivers or driver.values is not read.panel.drivers[name].values]
+    changed = [
+        name
+        for name, driver in planned.drivers.items()
+        if name not in read.panel.drivers or driver.values is not read.panel.drivers[name].values
+    ]
     if unusable := [
         name for name in changed if name not in usable and planned.drivers[name].role not in ("open", "closed")
     ]:

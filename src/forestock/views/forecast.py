@@ -1,14 +1,15 @@
 """The forecast's report."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from forestock.demand.backtest import cutoffs
+from forestock.demand.backtest import cutoffs, sees_ahead
 from forestock.demand.diagnosis.describe import classify, level_changes, seasonality
 from forestock.demand.hierarchy import find_levels, forecast_levels
-from forestock.demand.models import lookup
+from forestock.demand.registry import lookup
 from forestock.jobs import backtest
 from forestock.messages import InputError, Progress, count
 from forestock.options import File
@@ -32,8 +33,9 @@ def write_report(result: "ForecastResult", path: File, progress: Progress) -> No
     with suppress(InputError):  # too short a history to test on, which the page says
         cuts = cutoffs(panel, history.horizon, None, most=2)
         settings = options | {"quantiles": DECILES}
+        fair = replace(read, panel=panel.without_graph()) if sees_ahead(panel, cuts[0]) else read
         tested = backtest.run(
-            read, [result.model], history.horizon, cuts, settings, lambda doing, done: progress(doing, 0.9 + done / 10)
+            fair, [result.model], history.horizon, cuts, settings, lambda doing, done: progress(doing, 0.9 + done / 10)
         )
         checked = accuracy(tested)
     total = leaves

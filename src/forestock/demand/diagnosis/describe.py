@@ -32,7 +32,14 @@ def seasonality(history: Panel) -> Seasonality:
     """Whether each series has a yearly season, on what evidence, and the lengths of its short and long cycles."""
     grain = history.grain
     weekly = mean(blocks(history.sales, grain.week))
-    short = find_periods(history.sales[:, -52 * grain.week :], min(24, history.length // grain.week // 2 + 1) if grain.week == 7 else 4) if grain.week > 1 else np.zeros(len(history), int)
+    short = (
+        find_periods(
+            history.sales[:, -52 * grain.week :],
+            min(24, history.length // grain.week // 2 + 1) if grain.week == 7 else 4,
+        )
+        if grain.week > 1
+        else np.zeros(len(history), int)
+    )
     long = find_periods(weekly, 1.9)
     year = grain.year // grain.week
     by_spectrum = np.abs(long - year) <= year // 12

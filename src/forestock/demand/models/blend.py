@@ -22,22 +22,26 @@ from forestock.demand.models.training import draw
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.inputs import Inputs, choose_inputs
 from forestock.demand.patterns.rows import ahead
-from forestock.messages import Note
+from forestock.messages import Note, unknown
 
 ROWS = 40_000  # to train on, whatever the number of series or the length of their history
 LOSSES = ("tweedie", "poisson", "log", "box-cox")
-PARTS = ("drivers", "events", "shifts", "change-points", "stl", "lds", "clusters", "select", *ADJUSTMENTS)
+PARTS = ("drivers", "graph", "events", "shifts", "change-points", "stl", "lds", "clusters", "select", *ADJUSTMENTS)
 
 
 @dataclass(frozen=True)
 class Blend:
     local: tuple[str, ...] = ("seasonal-naive", "moving-average", "ets", "theta", "tsb")
     losses: tuple[str, ...] = ("tweedie",)  # a global model for each
-    parts: tuple[str, ...] = ("drivers", "events", "shifts", "cap")
+    parts: tuple[str, ...] = ("drivers", "graph", "events", "shifts", "cap")
     effort: float = 1.0
 
     def fit(self, history: Panel, seed: int) -> "FittedBlend":
-        inputs = choose_inputs(history) if self.losses or self.parts else None
+        inputs = (
+            choose_inputs(history if "graph" in self.parts else history.without_graph())
+            if self.losses or self.parts
+            else None
+        )
         cut = "change-points" in self.parts
         designer = self.designer(pieces(history, level_changes(history)) if cut else history, inputs)
         folds, pairs = draw(designer, int(ROWS * self.effort), seed)
@@ -82,6 +86,8 @@ class Blend:
         """With a loss in place of its own, or a part added or, as no-NAME, taken away."""
         if name in LOSSES:
             return replace(self, losses=(name,))
+        if name.removeprefix("no-") not in PARTS:
+            raise unknown("part of this model", name, [*LOSSES, *PARTS])
         return replace(self, parts=tuple(p for p in PARTS if p == name or (p in self.parts and f"no-{p}" != name)))
 
 
@@ -129,7 +135,9 @@ class FittedBlend:
                 adjusted[name], mean = mean * (factor - 1), mean * factor
         whole = np.zeros(len(history), bool) if history.whole is None else history.whole
         forecast = replace(self.calibration.forecast(mean, spread, whole), adjustments=adjusted)
-        return with_launches(forecast, designer.look, history)
+        return with_launches(
+            forecast, designer.look, history if "graph" in self.settings.parts else history.without_graph()
+        )
 
     def cluster(self, designer: Designer) -> Ints:
         return self.clusters(traits(designer.look)) if self.clusters else np.zeros(len(designer.look.panel), int)

@@ -13,7 +13,7 @@ import polars as pl
 
 from forestock.arrays import Floats, Ints, divide, filled, mean
 from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast
-from forestock.demand.panel import Panel
+from forestock.demand.panel import GRAPH, Panel
 from forestock.demand.patterns.lookback import Lookback
 from forestock.demand.patterns.rows import ahead
 from forestock.tables import UNKNOWN, roles
@@ -124,7 +124,12 @@ def _kernels(history: Panel, examples: Examples, rows: slice) -> list[Floats]:
     from scipy.sparse import csr_array
 
     series, kernels = history.series[examples.series] if history.series.width else history.series, []
-    for column in series:
+    vectors = series.select(pl.selectors.numeric() & pl.selectors.starts_with(GRAPH))
+    for key in history.keys:
+        if (own := vectors.select(pl.selectors.starts_with(f"{GRAPH}{key} "))).width:
+            unit = divide(matrix := filled(own.to_numpy()), np.linalg.norm(matrix, axis=1, keepdims=True), 0)
+            kernels.append(np.exp(4 * (unit @ unit[rows].T - 1)) * np.outer(unit.any(1), unit[rows].any(1)))
+    for column in series.drop(vectors.columns):
         if column.dtype == pl.String and column.n_unique() > 1 and roles.role_of(column.name) != "predecessor":
             code = column.rank("dense").to_numpy()
             kernels.append(((code[:, None] == code[rows]) & (column != UNKNOWN).to_numpy()[:, None]).astype(float))
@@ -143,8 +148,8 @@ def _kernels(history: Panel, examples: Examples, rows: slice) -> list[Floats]:
                 if index:
                     rarity = np.log(len(grams) / np.bincount(where[1]))[where[1]] + 1e-3
                     rarity /= np.sqrt(np.bincount(where[0], rarity**2))[where[0]]
-                    vectors = csr_array((rarity, tuple(where)), (len(grams), len(index)))
-                    kernels.append((vectors @ vectors[rows].T).toarray())
+                    words = csr_array((rarity, tuple(where)), (len(grams), len(index)))
+                    kernels.append((words @ words[rows].T).toarray())
         elif column.dtype.is_numeric() and column.n_unique() > 1 and len(kernels) < 12:
             rank = filled(column.rank().to_numpy().astype(float) / len(column), 0.5)
             kernels.append(np.exp(-0.5 * ((rank[:, None] - rank[rows]) / 0.25) ** 2))

@@ -7,7 +7,7 @@ import polars as pl
 
 from forestock.arrays import blocks, divide, filled, group_sums, mean
 from forestock.demand.diagnosis.keywords import KEYWORD
-from forestock.demand.panel import Panel
+from forestock.demand.panel import GRAPH, Panel
 from forestock.messages import Note, some
 from forestock.tables import roles
 
@@ -52,7 +52,11 @@ def choose_inputs(panel: Panel) -> Inputs:
         if name != KEYWORD and series[name].dtype != pl.Datetime and (size := series[name].n_unique()) > 1
     }
     text = [name for name in sizes if series[name].dtype == pl.String]
-    groups = [name for name, size in sizes.items() if size <= len(panel) / 2 and (name in text or size <= 200)]
+    groups = [
+        name
+        for name, size in sizes.items()
+        if size <= len(panel) / 2 and (name in text or (size <= 200 and not name.startswith(GRAPH)))
+    ]
     ranked = _by_agreement(panel, groups)
     groupings: list[str] = []
     for name in ranked:  # a name and a code for the same groups count once
@@ -65,7 +69,8 @@ def choose_inputs(panel: Panel) -> Inputs:
         name for name in dict.fromkeys([*status, *ranked, *groups]) if name in text and sizes[name] <= MOST_LABELS
     ][:5]
     kinds += [key for key in panel.keys if key in sizes and len(panel) <= 30 and key not in kinds]
-    numbers = [name for name in dict.fromkeys([*ranked, *sizes]) if name not in text][:4]
+    numbers = [name for name in dict.fromkeys([*ranked, *sizes]) if name not in text and not name.startswith(GRAPH)][:4]
+    numbers += [name for name in sizes if name.startswith(GRAPH) and name.split()[-1] in ("1", "2", "3")]
 
     drivers = {
         name: panel.drivers[name] for name in [*roles.having(panel.drivers, *roles.DRIVER_ROLES), *panel.drivers]

@@ -53,7 +53,9 @@ def find_lifts(panel: Panel, drivers: tuple[str, ...], groupings: list[Ints]) ->
     cycle = grain.week
     span = cycle * min(grain.block // cycle, 13)
     used = slice(max(panel.length - min(3 * grain.year, grain.memory), 0) if grain.year > 12 else 0, panel.length)
-    sales = panel.sales[:, used]
+    sales = np.where(
+        panel.holidays.near[used], np.float32(np.nan), panel.sales[:, used]
+    )  # festivals would drown a price
     pad = -sales.shape[1] % span
     known = np.pad(sales == sales, ((0, 0), (pad, 0))).reshape(len(panel), -1, span // cycle, cycle)
     ones = np.ones((1, span // cycle), np.float32)

@@ -13,9 +13,11 @@ from forestock.demand.reading.bundles import split_bundles
 from forestock.demand.reading.drivers import with_drivers
 from forestock.demand.reading.plans import read_events
 from forestock.demand.reading.sales import to_panel
+from forestock.demand.reading.vectors import with_vectors
 from forestock.messages import Note, some
 from forestock.options import Files, Reading, names, sources, steps
 from forestock.tables import UNKNOWN, Dialect, Source, read_table
+from forestock.tables.vectors import read_vectors
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def read_sales(source: Source, options: Reading) -> Sales:
     panel = with_attributes(panel, attributes, "labels" in steps(options), notes)
     drivers = [read_table(one, dialect, "the drivers") for one in sources(options.get("drivers"))]
     panel = with_drivers(panel, drivers, names(options.get("known")), options.get("date"), notes)
+    if "graph" in options:
+        panel = with_vectors(panel, read_vectors(options["graph"]), notes)
     events = tuple(
         event for one in sources(options.get("events")) for event in read_events(read_table(one, dialect, "the events"))
     )

@@ -1,0 +1,1 @@
+"""The retail knowledge graph, and vectors for its nodes."""

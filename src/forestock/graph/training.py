@@ -1,0 +1,173 @@
+"""Trains GATNE on random walks. A batch is whole walks, so each node's vector serves all of its pairs."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from forestock.arrays import Bools, Floats, Ints
+from forestock.graph.gatne import Gatne, Rows
+from forestock.graph.network import Network, Route
+from forestock.messages import InputError, Progress
+from forestock.tables.table import renumber
+
+WALKS = 20  # from each node in an epoch
+NOISE = 5  # noise nodes that each pair is contrasted with, in expectation
+DRAWN = 128  # noise nodes that a batch shares to estimate that
+STRANGERS, ODDS = 384, 30  # likewise for the default model, which contrasts a pair with pairs of any two nodes
+CHECKS = 6
+MOST_STEPS = 2400  # at the usual number of epochs
+
+
+@dataclass(frozen=True)
+class Trained:
+    pairs: int
+    seconds: float  # of training alone
+    auc: float | None  # on the validation edges
+
+
+class Noise:
+    """Each kind's nodes by how often walks visit them, with the paper's log-uniform law over that rank."""
+
+    def __init__(self, network: Network, routes: list[Route], random: np.random.Generator) -> None:
+        visits = np.zeros(len(network))
+        for route in routes:
+            nodes, alive = route.walks(min(2 * len(route.starts), 200_000), 10, random)
+            visits += np.bincount(nodes[alive], minlength=len(network))
+        self.log_share = np.zeros(len(network), np.float32)
+        self.ranked, self.log_expected = [], np.zeros(len(network), np.float32)
+        for start, stop in zip(network.offsets, network.offsets[1:], strict=False):
+            self.ranked.append(start + np.argsort(-visits[start:stop], kind="stable"))
+            self.log_share[start:stop] = np.log((visits[start:stop] + 0.5) / (visits[start:stop] + 0.5).sum())
+            rank = np.arange(stop - start)
+            self.log_expected[self.ranked[-1]] = np.log(
+                NOISE * np.log((rank + 2) / (rank + 1)) / np.log(stop - start + 1)
+            )
+
+    def draw(self, kind: int, uniform: bool, random: np.random.Generator) -> Ints:
+        ranked = self.ranked[kind]
+        if uniform:
+            return random.choice(ranked, STRANGERS)
+        return np.asarray(ranked[((len(ranked) + 1) ** random.random(DRAWN) - 1).astype(int)])
+
+
+def train(
+    model: Gatne,
+    network: Network,
+    routes: list[Route],
+    epochs: float,
+    seed: int,
+    validate: Callable[[], float] | None,
+    progress: Progress,
+) -> Trained:
+    recipe, random = model.recipe, np.random.default_rng(seed)
+    noise, sizes = Noise(network, routes, random), np.array([len(route.starts) for route in routes])
+    batch = int(np.clip(sizes.sum() // 8, 64, 1536))
+    steps = int(np.clip(epochs * WALKS * sizes.sum() / batch, 60 * epochs, MOST_STEPS * epochs / recipe.epochs)) + 1
+    # Routes share the steps by their size, but one that starts from a few stations is not starved.
+    chosen = random.choice(
+        len(routes), steps, p=np.sqrt(sizes) / np.sqrt(sizes).sum() if len(network.kinds) > 1 else sizes / sizes.sum()
+    )
+    contexts = (
+        None if recipe.temperature else Rows(model.base.values.new_zeros(len(network), model.base.values.shape[1] + 1))
+    )
+    if contexts:  # the bias starts where it would end without vectors, which saves most of the early steps
+        contexts.values[:, -1] = model.tensor(noise.log_share)
+    tables = [model.base, model.edge, *([contexts] if contexts else [])]
+    optimiser = torch.optim.Adam(model.parameters(), 0.003)
+    pairs, seconds, best, kept = 0, 0.0, None, None
+    for step, route in enumerate(routes[index] for index in chosen):
+        started = time.perf_counter()
+        # The paper makes its walks once and reuses them; a seed for each batch does so without storing them.
+        walker = np.random.default_rng([seed, random.integers(int(steps / epochs) + 1)]) if contexts else random
+        loss, count = _loss(
+            model, contexts, network, route, route.walks(batch, recipe.walk_length, walker), noise, random
+        )
+        if not torch.isfinite(loss):
+            raise InputError("Training diverged.", "Try another --seed, and check the attributes for extreme numbers.")
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        for table in tables:
+            table.step((0.2 if table is contexts else 1) * recipe.rate * (1 - step / steps))
+        pairs, seconds = pairs + count, seconds + time.perf_counter() - started
+        progress("Training", 0.1 + 0.8 * step / steps)
+        if validate and (steps - 1 - step) % (steps // CHECKS + 1) == 0 and ((auc := validate()) > (best or 0)):
+            best, kept = auc, [tensor.detach().clone() for tensor in state(model).values()]
+    for tensor, value in zip(state(model).values(), kept or (), strict=False):
+        tensor.data.copy_(value)
+    return Trained(pairs, seconds, best)
+
+
+def state(model: Gatne) -> dict[str, Tensor]:
+    return {"base": model.base.values, "edge": model.edge.values, **dict(model.named_parameters())}
+
+
+def _loss(
+    model: Gatne,
+    contexts: Rows | None,
+    network: Network,
+    route: Route,
+    walked: tuple[Ints, Bools],
+    noise: Noise,
+    random: np.random.Generator,
+) -> tuple[Tensor, int]:
+    recipe, cycle = model.recipe, len(route.kinds)
+    (walks, alive), batch = walked, len(walked[0])
+    turn = np.arange(recipe.walk_length) % cycle
+    drawn = np.array([noise.draw(kind, contexts is None, random) for kind in route.kinds])
+    nodes = np.r_[walks.ravel(), drawn.ravel()]
+    relation = np.array(route.relations)[np.r_[np.tile(turn, batch), np.arange(cycle).repeat(drawn.shape[1])]]
+
+    place = np.empty(len(nodes), np.int64)
+    parts: list[Tensor] = []
+    seed = int(random.integers(1 << 20)) if recipe.smoothing else 0
+    for one in sorted(set(route.relations)):
+        local, used = renumber(nodes[relation == one])
+        place[relation == one] = local + sum(len(part) for part in parts)
+        parts.append(model(network, used, one, seed))
+    vectors = torch.cat(parts) if len(parts) > 1 else parts[0]
+    at, shape = model.tensor(place), (*walks.shape, -1)
+    centres = functional.embedding(at[: walks.size], vectors).view(shape)
+
+    # Across kinds, nodes two steps apart are the first that can be alike.
+    apart = np.abs(np.arange(recipe.walk_length)[:, None] - np.arange(recipe.walk_length))
+    near = (apart > 0) & (apart <= max(recipe.window, min(cycle, 2)))
+    paired = near & alive[:, :, None] & alive[:, None, :]
+    weight, count = model.tensor(paired.astype(np.float32)), int(paired.sum())
+    if contexts is None:
+        assert recipe.temperature
+        # Against all pairs, not those of the same node: cosines then compare across nodes, and show how busy each is.
+        half = STRANGERS // 2
+        ones, others = vectors[at[walks.size :]].view(cycle, 2, half, -1).unbind(1)
+        same = model.tensor(drawn[:, None, :half, None] == drawn[None, :, None, half:])
+        chance = (
+            (torch.einsum("aid,bjd->abij", ones, others) / recipe.temperature).masked_fill(same, -1e4).logsumexp((2, 3))
+        )
+        chance = chance[model.tensor(turn)][:, model.tensor(turn)] + np.log(ODDS / half**2)
+        loss = functional.softplus(chance - centres @ centres.transpose(1, 2) / recipe.temperature)
+        return (loss * weight).sum() / max(count, 1), count
+    local, used = renumber(nodes)
+    found, index = contexts.take(used), model.tensor(local)
+    bias = (found[:, -1] - model.tensor(noise.log_expected[used]))[index]
+    others = functional.embedding(index, found[:, :-1].contiguous())
+    logits = centres @ others[: walks.size].view(shape).transpose(1, 2) + bias[: walks.size].view(batch, 1, -1)
+    against = (
+        functional.softplus(vectors @ others[walks.size :].T + bias[walks.size :])
+        .view(len(vectors), cycle, DRAWN)
+        .mean(2)
+    )
+    rivals = against[at[: walks.size]].view(*walks.shape, cycle)[..., model.tensor(turn)]
+    return ((functional.softplus(-logits) + NOISE * rivals) * weight).sum() / max(count, 1), count
+
+
+def roc_auc(scores: Floats, is_edge: np.ndarray) -> float:
+    """In percent, by the rank-sum formula."""
+    from scipy.stats import rankdata
+
+    true = int(is_edge.sum())
+    return float(100 * (rankdata(scores)[is_edge].sum() - true * (true + 1) / 2) / max(true * (len(scores) - true), 1))

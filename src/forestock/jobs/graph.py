@@ -1,0 +1,206 @@
+"""The knowledge graph: build, query, embed, find neighbours and export."""
+
+import os
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from forestock import folders
+from forestock.demand.reading import dialect_of
+from forestock.extras import require
+from forestock.graph import build, database, store
+from forestock.graph.export import export
+from forestock.graph.questions import QUESTIONS
+from forestock.graph.schema import read_schema
+from forestock.jobs.common import check_outputs, given
+from forestock.messages import InputError, Note, Progress, silent, unknown
+from forestock.options import (
+    BuildOptions,
+    EmbedOptions,
+    ExportOptions,
+    File,
+    QueryOptions,
+    SimilarOptions,
+    names,
+    pairs,
+)
+from forestock.tables import Source, check_writable, read_table, write_table
+from forestock.tables.vectors import Vectors, read_vectors
+
+
+@dataclass(frozen=True)
+class Built:
+    graph: store.Graph
+    notes: list[Note]
+
+
+@dataclass(frozen=True)
+class Embedded:
+    vectors: Vectors
+    notes: list[Note]
+    pairs_per_second: float | None = None
+    auc: float | None = None  # on --valid
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.vectors.table
+
+
+def graph_build(transactions: Source = None, *, progress: Progress = silent, **options: Unpack[BuildOptions]) -> Built:
+    """Build the graph from a transaction log and any other tables, and write it to `out`."""
+    options = given(options, BuildOptions)
+    schema = read_schema(options.get("schema"))
+    if "out" in options:
+        folders.check(store.KIND, options["out"])
+    try:
+        until = date.fromisoformat(str(options["until"])[:10]) if "until" in options else None
+    except ValueError:
+        raise InputError(f'"{options["until"]}" is not a date.', "Write --until as 2025-12-31.") from None
+    named: dict[str, Any] = {
+        name: value for name, value in options.items() if name in ("products", "stations", "users", "cards")
+    }
+    named = (
+        (
+            {}
+            if transactions is None or (isinstance(transactions, list) and not transactions)
+            else {build.LOG: transactions}
+        )
+        | named
+        | pairs(options.get("table"))
+    )
+    for name in named.keys() - set(schema.tables):
+        raise unknown("table in the schema", name, schema.tables)
+    progress("Reading", 0)
+    tables = {name: read_table(source, dialect_of(options), f"the {name}") for name, source in named.items()}
+    progress("Building", 0.3)
+    notes: list[Note] = []
+    graph = build.build(schema, tables, until, notes)
+    if "out" in options:
+        store.save(graph, options["out"])
+    return Built(graph, notes)
+
+
+def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
+    """Run Cypher or a ready question. With `report`, draw the neighbourhood of the entity that it is `about`."""
+    options = given(options, QueryOptions)
+    check_outputs(graph, options)
+    found, asked = store.load(graph), options.get("ask")
+    if ("cypher" in options) + bool(asked) > 1 or not options.keys() & {"cypher", "ask", "about"}:
+        raise InputError("Ask one thing.", "Give --cypher QUERY, or --ask QUESTION --about ID, or --about KIND:ID.")
+    if asked and asked not in QUESTIONS:
+        raise unknown("question", asked, QUESTIONS)
+    if (asked or "report" in options) and "about" not in options:
+        raise InputError("No entity is named.", "Name it with --about, such as --about Product:95.")
+    kind, number, label = "", 0, str(options.get("about", ""))
+    if "about" in options:
+        kind, _, label = (
+            (QUESTIONS[asked].about, "", label.removeprefix(f"{QUESTIONS[asked].about}:"))
+            if asked
+            else label.partition(":")
+        )
+        kind = found.entity(kind)
+        number = found.number(kind, label)
+    if asked:
+        table = database.run(found, graph, QUESTIONS[asked].cypher, {"id": label})
+    elif "cypher" in options:
+        table = database.run(found, graph, options["cypher"], pairs(options.get("param")))
+    else:
+        table = found.around(kind, [number]).drop("from", "number")
+    if "out" in options:
+        write_table(table, options["out"])
+    if "report" in options:
+        from forestock.views.graph import write_report
+
+        write_report(found, str(graph), kind, number, table, options["report"])
+    return table
+
+
+def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack[EmbedOptions]) -> Embedded:
+    """Vectors for the nodes of a built graph, or of a table of relation, source and target."""
+    options = given(options, EmbedOptions)
+    require("torch", "Embedding a graph")
+    from forestock.graph import embed
+
+    if "out" in options:
+        check_writable(options["out"], (".parquet",))
+        check_outputs(graph, options)
+    if "save" in options:
+        folders.check(embed.KIND, options["save"])
+    if not (
+        2 <= options.get("dimensions", 2) <= 2048
+        and 0 < options.get("sample", 1) <= 1
+        and 0 < options.get("epochs", 1) <= 1000
+        and options.get("seed", 0) >= 0
+    ):
+        raise InputError(
+            "A number is out of range.",
+            "--dimensions is 2 to 2,048; --sample above 0 and up to 1; --epochs up to 1,000; --seed from 0.",
+        )
+    notes: list[Note] = []
+    progress("Reading", 0)
+    if isinstance(graph, str | os.PathLike) and (Path(graph) / store.KIND.manifest).exists():
+        found = store.load(graph)
+    else:
+        found = (
+            graph.graph
+            if isinstance(graph, Built)
+            else build.from_edges(read_table(graph, dialect_of(options), "the edges"), notes)
+        )
+    kinds = [found.entity(name) for name in names(options.get("nodes"))] or found.embed or list(found.nodes)
+    if "load" in options:
+        embedder, speed, auc = (
+            embed.load(found, options["load"], embed.choose_device(options.get("device"))),
+            None,
+            None,
+        )
+    else:
+        paths = [[found.entity(kind) for kind in path.split("-")] for path in names(options.get("meta_paths"))]
+        valid = (
+            read_table(options["valid"], dialect_of(options), "the validation edges") if "valid" in options else None
+        )
+        embedder, trained = embed.fit(found, valid, paths or found.walkable(), options, notes, progress)
+        speed, auc = trained.pairs / trained.seconds, trained.auc
+    if "save" in options:
+        embedder.save(options["save"])
+    progress("Writing", 0.9)
+    vectors = Vectors(embedder.table(found, kinds), found.until)
+    if "out" in options:
+        vectors.write(options["out"])
+    return Embedded(vectors, notes, speed, auc)
+
+
+def graph_similar(vectors: Any, **options: Unpack[SimilarOptions]) -> pl.DataFrame:
+    """The nodes of the same kind whose vectors are nearest to that of the one it is `about`."""
+    options = given(options, SimilarOptions)
+    check_outputs(vectors, options)
+    found, about = read_vectors(vectors), str(options.get("about", ""))
+    kind, _, label = about.partition(":")
+    kinds = [one for one in found.kinds() if one.lower() == kind.lower()]
+    kinds, label = (
+        (kinds, label) if kinds else (found.table.filter(node=about)["kind"].unique().sort().to_list(), about)
+    )
+    if len(kinds) > 1:
+        raise InputError(
+            f'"{about}" is the id of a {" and of a ".join(kinds)}.', f"Say which, as in --about {kinds[0]}:{about}."
+        )
+    nodes, matrix = found.of(kinds[0]) if kinds else (found.table["node"].unique().sort(), np.zeros(0))
+    if (index := nodes.index_of(label)) is None:
+        raise unknown("node", label, nodes.head(20_000))
+    table = pl.DataFrame({"node": nodes, "similarity": (matrix @ matrix[index]).astype(float)}).filter(
+        pl.col("node") != label
+    )
+    table = table.sort("similarity", descending=True, maintain_order=True).head(max(options.get("top", 10), 0))
+    if "out" in options:
+        write_table(table, options["out"])
+    return table
+
+
+def graph_export(graph: File, **options: Unpack[ExportOptions]) -> Path:
+    """Write the graph for ArangoDB or as CSV, and return the folder."""
+    options = given(options, ExportOptions)
+    export(store.load(graph), folder := options.get("out", "export"), options.get("format", "arango"))
+    return Path(folder)

@@ -1,0 +1,173 @@
+"""The knowledge graph: building, querying with a real database, and exporting."""
+
+import json
+from datetime import date
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import forestock
+from forestock import InputError
+from forestock.demo.chain import generate
+from forestock.demo.customers import with_customers
+
+HOSTILE = "x'}) DETACH DELETE n // \\ \" `"
+
+
+@pytest.fixture(scope="module")
+def tables():
+    tables = with_customers(generate(days=120).tables)
+    products = tables["products"].with_columns(subcategory=pl.col("product").str.slice(0, 1), department=pl.lit("all"))
+    return tables | {"products": products}
+
+
+@pytest.fixture(scope="module")
+def graph(tables, tmp_path_factory):
+    folder = tmp_path_factory.mktemp('it\'s a "graph"') / "graph"
+    forestock.graph_build(
+        tables["transactions"],
+        out=folder,
+        **{name: tables[name] for name in ("products", "stations", "users", "cards")},
+    )
+    return folder
+
+
+def test_the_default_schema_has_ten_entities_and_seven_relations(tables, graph):
+    manifest = json.loads((graph / "forestock-graph.json").read_text())
+    assert len(manifest["sizes"]) == 10 and len({link[0] for link in manifest["links"]}) == 7
+    assert manifest["sizes"]["Transaction"] == tables["transactions"]["transaction"].n_unique()
+    assert manifest["until"] == "2026-01-31"
+
+
+def test_a_plain_log_is_enough_and_until_cuts_it():
+    log = pl.DataFrame(
+        {
+            "日期": [date(2024, 1, n) for n in (1, 2, 3)],
+            "加油站": list("AAB"),
+            "油品": ["92", "95", "98"],
+            "销量": [1, 2, 3],
+        }
+    )
+    built = forestock.graph_build(log, until="2024-01-02")
+    assert built.graph.sizes == {"Transaction": 2, "Product": 2, "Station": 1}
+    assert built.graph.until == "2024-01-02"
+
+
+def test_who_bought_this_product_at_which_station(tables, graph):
+    lines = tables["transactions"].filter(product="98 petrol")
+    expected = lines.group_by("station", customer=pl.coalesce("user", "card")).agg(purchases=pl.len().cast(pl.Int64))
+    found = forestock.graph_query(graph, ask="buyers", about="98 petrol")
+    assert_frame_equal(found.select(expected.columns), expected, check_row_order=False)
+
+
+@pytest.mark.parametrize(
+    ("question", "about"), [("bought-with", "0 diesel"), ("sold-at", "Station 01"), ("purchases", "U0001")]
+)
+def test_the_other_ready_questions_have_answers(graph, question, about):
+    assert (
+        forestock.graph_query(graph, ask=question, about=about)["product"]
+        .str.contains("petrol|diesel|coffee|water")
+        .any()
+    )
+
+
+def test_cypher_with_parameters(tables, graph):
+    cypher = "MATCH (t:Transaction)-[:took_place_at]->(s:Station) WHERE s.city = $city RETURN sum(t.quantity) AS sold"
+    expected = tables["transactions"].join(tables["stations"], "station").filter(city="Lakeside")["quantity"].sum()
+    assert forestock.graph_query(graph, cypher=cypher, param="city=Lakeside").item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cypher": "MATCH (n RETURN n"}, r"query failed[\s\S]*relations are"),
+        ({"cypher": "MATCH (n:Station) DETACH DELETE n"}, "only read"),
+        ({"cypher": "RETURN $x"}, r"\$x has no value"),
+        ({"ask": "buyers", "about": "89 petrol"}, 'Did you mean "9'),
+        ({"about": "Pump:1"}, "no kind of entity"),
+        ({}, "Ask one thing"),
+    ],
+)
+def test_a_bad_query_is_explained(graph, options, message):
+    with pytest.raises(InputError, match=message):
+        forestock.graph_query(graph, **options)
+
+
+def test_users_text_never_becomes_cypher(tmp_path):
+    log = pl.DataFrame(
+        {"date": date(2024, 1, 1), "product": [HOSTILE, "b"], "store": "s", "customer": ["c", "d"], HOSTILE: HOSTILE}
+    )
+    forestock.graph_build(log, out=tmp_path / "graph")
+    assert forestock.graph_query(tmp_path / "graph", ask="buyers", about=HOSTILE)["customer"].to_list() == ["c"]
+    assert (
+        forestock.graph_query(tmp_path / "graph", cypher="MATCH (t:Transaction) RETURN t.x_detach_delete_n")
+        .to_series()
+        .to_list()
+        == [HOSTILE] * 2
+    )
+    (tmp_path / "bad.toml").write_text('[entities]\n"a`b" = {}\n[relations]\n')
+    with pytest.raises(InputError, match="cannot name an entity"):
+        forestock.graph_build(log, schema=tmp_path / "bad.toml")
+
+
+def test_another_schema_with_unknown_ids_self_loops_and_isolated_nodes(tmp_path):
+    (tmp_path / "schema.toml").write_text(
+        '[entities]\nPart = { table = "parts" }\nSupplier = {}\n'
+        '[relations]\nsupplies = [["orders", "Supplier", "Part"]]\n'
+    )
+    parts, orders = (
+        pl.DataFrame({"part": list("abc"), "kg": [1, 2, 3]}),
+        pl.DataFrame({"Supplier ID": ["s", "s"], "part": ["a", "z"]}),
+    )
+    built = forestock.graph_build(schema=tmp_path / "schema.toml", table={"parts": parts, "orders": orders})
+    notes = {note.topic: note.text for note in built.notes}
+    assert built.graph.sizes == {"Part": 4, "Supplier": 1}
+    assert notes["unknown ids"].endswith(": z.") and notes["isolated"].startswith("2 Part nodes")
+
+    edges = pl.DataFrame({"relation": "r", "source": list("aabc"), "target": list("abac")})
+    embedded = forestock.graph_embed(edges, epochs=0.1)
+    assert "2 self-loops" in str(embedded.notes) and "1 node" in str(embedded.notes)
+    assert embedded.table["vector"].explode().is_finite().all() and len(embedded.table) == 3
+
+
+def test_a_rebuild_that_fails_leaves_the_earlier_graph_and_one_that_works_is_seen(tables, tmp_path):
+    log, folder = tables["transactions"], tmp_path / "graph"
+    count = lambda: forestock.graph_query(folder, cypher="MATCH (t:Transaction) RETURN count(*)").item()
+    forestock.graph_build(log.head(1), out=folder)
+    assert count() == 1
+    with pytest.raises(InputError, match="names its rows"):
+        forestock.graph_build(log, products=pl.DataFrame({"colour": ["red"]}), out=folder)
+    assert count() == 1
+    forestock.graph_build(log, out=folder)
+    assert count() == 6000
+
+
+def test_the_export_follows_arangoimports_rules(graph, tmp_path):
+    folder = forestock.graph_export(graph, out=tmp_path / "arango")
+    documents = {file.stem.removeprefix("forestock-"): pl.read_ndjson(file) for file in folder.glob("*.jsonl")}
+    handles = {f"{name}/{key}" for name, rows in documents.items() if "_key" in rows.columns for key in rows["_key"]}
+    edges = pl.concat(rows for rows in documents.values() if "_from" in rows.columns)
+
+    assert len(documents) == 17 and len(handles) == sum(
+        len(rows) for rows in documents.values() if "_key" in rows.columns
+    )
+    assert all(handle.partition("/")[2].isalnum() for handle in handles)
+    assert {*edges["_from"], *edges["_to"]} <= handles
+    assert (folder / "forestock-import.sh").read_text().count("--create-collection-type edge") == 7
+
+
+def test_the_csv_export_has_the_users_ids(tables, graph, tmp_path):
+    folder = forestock.graph_export(graph, out=tmp_path / "csv", format="csv")
+    assert set(pl.read_csv(folder / "forestock-card_issued_at.csv").select("source", "target").rows()) == set(
+        tables["cards"].select("card", "station").rows()
+    )
+
+
+def test_the_commands(cli, tables, tmp_path):
+    tables["transactions"].write_csv(tmp_path / "till.csv")
+    assert "traded_product" in cli("graph", "build", "till.csv", "--until", "2026-01-10")
+    assert "Station 0" in cli("graph", "query", "graph", "--ask", "buyers", "--about", "0 diesel")
+    assert "pairs a second" in cli("graph", "embed", "graph", "--epochs", "0.2", "--dimensions", "16")
+    assert "similarity" in cli("graph", "similar", "vectors.parquet", "--about", "Station 01")
+    assert "no such file" in cli("graph", "embed", "nothing.csv", ok=False)
