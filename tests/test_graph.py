@@ -44,7 +44,7 @@ def test_a_plain_log_is_enough_and_until_cuts_it():
     log = pl.DataFrame(
         {
             "日期": [date(2024, 1, n) for n in (1, 2, 3)],
-            "加油站": list("AAB"),
+            "加油站": list("AaB"),
             "油品": ["92", "95", "98"],
             "销量": [1, 2, 3],
         }

@@ -66,6 +66,16 @@ def group_sums(values: NDArray[Any], group: Ints) -> Floats:
     return np.asarray(members @ values.reshape(len(group), -1)).reshape(-1, *values.shape[1:])
 
 
+def renumber(codes: Ints) -> tuple[Ints, Ints]:
+    """Codes numbered from 0 without gaps, in order, and the old code of each new one."""
+    if codes.max(initial=0) > 4 * len(codes) + 1_000_000:
+        used, new = np.unique(codes, return_inverse=True)
+        return new, used
+    seen = np.zeros(int(codes.max(initial=0)) + 1, bool)
+    seen[codes] = True
+    return (seen.cumsum(dtype=np.int32) - 1)[codes], np.flatnonzero(seen)
+
+
 def chunks(length: int, size: int) -> list[slice]:
     """Equal slices of at most about `size`."""
     edges = np.linspace(0, length, -(-length // max(size, 1)) + 1).astype(int)

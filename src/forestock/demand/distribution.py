@@ -54,8 +54,9 @@ class Forecast:
         return values
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
-        """Series by periods by levels."""
-        return self._rounded(interpolate(self.grid, np.array([NormalDist().inv_cdf(level) for level in levels])))
+        """Series by periods by levels, which must rise."""
+        values = interpolate(self.grid, np.array([NormalDist().inv_cdf(level) for level in levels]))
+        return self._rounded(np.maximum.accumulate(values, -1))  # rounding must not make near-equal ones cross
 
     def paths(self, samples: int, seed: int = 0, first: int = 0) -> Floats:
         """Series by periods by samples. `first` numbers the first series, so that parts of a panel differ."""

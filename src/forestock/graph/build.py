@@ -1,6 +1,7 @@
 """From tables to a graph."""
 
 from collections import defaultdict
+from dataclasses import replace
 from datetime import date
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ from forestock.graph.schema import Schema
 from forestock.graph.store import ID, Graph, Link
 from forestock.messages import InputError, Note, count, some
 from forestock.tables import ROW, Table, roles
+from forestock.tables.coded import one_spelling
 from forestock.tables.wide import dated
 
 LOG = "transactions"  # the table whose rows are events: it must have dates, and an entity may span several rows
@@ -25,7 +27,7 @@ def build(schema: Schema, tables: dict[str, Table], until: date | None, notes: l
         if when is not None and name == LOG:
             last.append(when.dt.date().top_k(1).item())
         columns = {kind: found for kind, entity in schema.entities.items() if (found := entity.column(table.columns))}
-        labels = {kind: table.labels(column).spread() for kind, column in columns.items()}
+        labels = {kind: _ids(table, column, notes) for kind, column in columns.items()}
         owners = [kind for kind, entity in schema.entities.items() if entity.table == name]
         if name == LOG and owners and owners[0] not in labels:  # without receipt numbers, each row is a transaction
             labels[owners[0]] = table.cells[ROW].cast(pl.String)
@@ -53,7 +55,9 @@ def build(schema: Schema, tables: dict[str, Table], until: date | None, notes: l
         if kind in described:
             if len(strangers := nodes[kind].join(described[kind], ID, "anti")[ID]):
                 text = f"{count(len(strangers), f'{kind} id')} not in the {schema.entities[kind].table} table"
-                notes.append(Note("unknown ids", f"{text}, kept without attributes: {some(strangers, len(strangers))}."))
+                notes.append(
+                    Note("unknown ids", f"{text}, kept without attributes: {some(strangers, len(strangers))}.")
+                )
             nodes[kind] = nodes[kind].join(described[kind], ID, "left", maintain_order="left")
     edges = {link: numbered(pl.concat(found).unique(), link, nodes, notes) for link, found in pairs.items()}
     edges = {link: found for link, found in edges.items() if len(found)}
@@ -70,6 +74,13 @@ def build(schema: Schema, tables: dict[str, Table], until: date | None, notes: l
         schema.meta_paths,
         [kind for kind in schema.embed if kind in nodes],
     )
+
+
+def _ids(table: Table, column: str, notes: list[Note]) -> pl.Series:
+    labels, respelt = table.labels(column), list[Note]()
+    ids = labels.spread(one_spelling(labels, respelt))
+    notes += [replace(note, flag="") for note in respelt]
+    return ids
 
 
 def _up_to(table: Table, is_log: bool, until: date | None, notes: list[Note]) -> tuple[Table, pl.Series | None]:

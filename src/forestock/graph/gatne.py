@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from forestock.arrays import Ints
+from forestock.arrays import Ints, renumber
 from forestock.graph.features import Described
 from forestock.graph.network import Network
-from forestock.tables.table import renumber
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,8 @@ class Recipe:
     neighbours: int = 10
     walk_length: int = 10
     window: int = 2
-    epochs: int = 2  # of 20 walks from every node
-    rate: float = 0.15
+    epochs: int = 8  # of 20 walks from every node
+    rate: float = 0.06
     start: float = 1.0  # rows start uniform within this of zero
     temperature: float | None = None  # if set, vectors are scored against each other, and not against contexts
     smoothing: float = 0.0  # how much of its neighbours' base a node's base takes in

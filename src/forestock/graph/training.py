@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from forestock.arrays import Bools, Floats, Ints
+from forestock.arrays import Bools, Floats, Ints, renumber
 from forestock.graph.gatne import Gatne, Rows
 from forestock.graph.network import Network, Route
 from forestock.messages import InputError, Progress
-from forestock.tables.table import renumber
 
 WALKS = 20  # from each node in an epoch
 NOISE = 5  # noise nodes that each pair is contrasted with, in expectation
@@ -83,7 +82,7 @@ def train(
     for step, route in enumerate(routes[index] for index in chosen):
         started = time.perf_counter()
         # The paper makes its walks once and reuses them; a seed for each batch does so without storing them.
-        walker = np.random.default_rng([seed, random.integers(int(steps / epochs) + 1)]) if contexts else random
+        walker = np.random.default_rng([seed, int(random.integers(int(steps / epochs) + 1))]) if contexts else random
         loss, count = _loss(
             model, contexts, network, route, route.walks(batch, recipe.walk_length, walker), noise, random
         )

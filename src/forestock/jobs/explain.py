@@ -13,13 +13,14 @@ from forestock.demand.cleaning import prepare
 from forestock.demand.models.blend import FittedBlend
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, dialect_of
-from forestock.demand.reading.keys import folded, identify
+from forestock.demand.reading.keys import identify
 from forestock.jobs import saved
 from forestock.jobs.common import check_numbers, check_outputs, given, write_changes
 from forestock.jobs.forecast import fit_or_load
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import ExplainOptions, pairs, steps
 from forestock.tables import Source, read_table, roles, write_table
+from forestock.tables.coded import folded
 
 
 @dataclass(frozen=True)

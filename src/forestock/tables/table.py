@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from forestock.arrays import Bools, Ints
 from forestock.messages import InputError, Note, unknown
 from forestock.tables import dates, numbers, roles
+from forestock.tables.coded import Coded, as_text
 
 ROW = "\0row"  # the row's number as a spreadsheet shows it, plus PART times the number of its file or sheet
 PART = 1 << 32
@@ -32,57 +33,6 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class Coded:
-    """A column as its distinct values and a code for each row, so that work is done once for each value."""
-
-    values: pl.Series
-    codes: Ints
-
-    @staticmethod
-    def of(column: pl.Series) -> "Coded":
-        if column.dtype == pl.Date and not column.has_nulls() and len(column):
-            days = column.to_physical().to_numpy()
-            codes, used = renumber(days - days.min())
-            return Coded(pl.Series(used + days.min()).cast(pl.Int32).cast(pl.Date), codes)
-        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-            categories = pl.Categories.random()
-            coded = column.cast(pl.String).to_frame().lazy().cast(pl.Categorical(categories)).collect().to_series()
-            values = categories.to_series()
-            codes = coded.to_physical().fill_null(len(values)).to_numpy()
-            return Coded(values.extend_constant(None, 1) if column.has_nulls() else values, codes)
-        values = column.unique()
-        return Coded(values, column.replace_strict(values, np.arange(len(values), dtype=np.uint32)).to_numpy())
-
-    def spread(self, values: pl.Series | None = None) -> pl.Series:
-        return (self.values if values is None else values).gather(self.codes)
-
-    def where(self, mask: pl.Series) -> Bools:
-        return np.asarray(mask.fill_null(False).to_numpy()[self.codes], bool)
-
-
-def renumber(codes: Ints) -> tuple[Ints, Ints]:
-    """Codes numbered from 0 without gaps, in order, and the old code of each new one."""
-    if codes.max(initial=0) > 4 * len(codes) + 1_000_000:
-        used, new = np.unique(codes, return_inverse=True)
-        return new, used
-    seen = np.zeros(int(codes.max(initial=0)) + 1, bool)
-    seen[codes] = True
-    return (seen.cumsum(dtype=np.int32) - 1)[codes], np.flatnonzero(seen)
-
-
-def as_text(values: pl.Series) -> pl.Series:
-    """Values as the labels that a person sees: 7.0 is "7", and stray spaces and spreadsheet guards are gone."""
-    text = values.cast(pl.String)
-    if values.dtype.is_float():
-        text = text.set(values.is_nan().fill_null(False), None)
-    if values.dtype.is_float() or text.str.contains(r"^-?\d+\.0$").all():
-        text = text.str.strip_suffix(".0")
-    text = text.str.normalize("NFC").str.replace_all("[\u200b\ufeff\0]", "").str.strip_chars()
-    text = text.str.replace(r'^="(.*)"$', "$1").str.replace(r"^'('*[=+\-@])", "$1")
-    return text.set((text == "").fill_null(False), None)
-
-
-@dataclass(frozen=True)
 class Table:
     parts: tuple[str, ...]  # the files or sheets that the rows came from
     cells: pl.DataFrame
@@ -90,6 +40,7 @@ class Table:
     separator: str = ""
     notes: list[Note] = field(default_factory=list)
     _coded: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
+    _dates: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
     _cast: dict[str, pl.Series] = field(default_factory=dict, init=False, repr=False)
     _runs: dict[str, pl.DataFrame] = field(default_factory=dict, init=False, repr=False)
 
@@ -240,6 +191,11 @@ class Table:
 
     def try_dates(self, column: str) -> Coded:
         """The column as local clock times, null where a cell holds no date."""
+        if column not in self._dates:
+            self._dates[column] = self._parse_dates(column)
+        return self._dates[column]
+
+    def _parse_dates(self, column: str) -> Coded:
         coded = self.coded(column)
         if coded.values.dtype in (pl.Date, pl.Datetime):
             return Coded(dates.local(coded.values, self.dialect.timezone), coded.codes)

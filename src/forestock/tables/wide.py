@@ -7,7 +7,8 @@ import polars as pl
 
 from forestock.messages import Note, count, some
 from forestock.tables import dates, layout, numbers, roles
-from forestock.tables.table import PART, ROW, Table, as_text
+from forestock.tables.coded import as_text
+from forestock.tables.table import PART, ROW, Table
 
 
 def date_columns(table: Table) -> list[str]:

@@ -26,7 +26,7 @@ class Ranges:
 
     def forecast(self, history: Panel, points: Floats) -> Forecast:
         """A series without sales gets the median of the others."""
-        unseen = history.first == history.length
+        unseen, points = history.first == history.length, points.clip(0)
         points = np.where(
             unseen[:, None], np.median(points[~unseen], 0) if not unseen.all() else 0, points.clip(0)
         ).astype(np.float32)

@@ -7,11 +7,11 @@ import polars as pl
 
 from forestock.arrays import Bools
 from forestock.demand.panel import Panel
-from forestock.demand.reading.keys import identify, match, one_spelling, shared_columns
+from forestock.demand.reading.keys import identify, match, shared_columns
 from forestock.messages import Note, some
 from forestock.tables import UNKNOWN, Table, roles
+from forestock.tables.coded import Coded, one_spelling
 from forestock.tables.layout import without_remarks
-from forestock.tables.table import Coded
 
 RECENT = np.timedelta64(90, "D")
 

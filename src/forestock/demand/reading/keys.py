@@ -5,46 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Ints
-from forestock.messages import Note, count, some
+from forestock.arrays import Ints, renumber
+from forestock.messages import Note
 from forestock.tables import UNKNOWN, Table, roles
-from forestock.tables.table import Coded, renumber
-
-
-def folded(labels: pl.Series) -> pl.Series:
-    return labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars_end(".")
-
-
-def one_spelling(labels: Coded, notes: list[Note]) -> pl.Series:
-    """The distinct labels, with those that differ only in case or spacing spelt the most common way."""
-    text = labels.values
-    # Generated identifiers such as aB3xK9qZ may really differ in case alone.
-    generated = (
-        text.str.contains(r"^[A-Za-z0-9]{8,}$") & text.str.contains(r"\d[A-Za-z]") & text.str.contains("[a-z][A-Z]")
-    )
-    alike = text.zip_with(generated.fill_null(False), folded(text))
-    if alike.n_unique() == text.n_unique():
-        return text
-    frame = pl.DataFrame({"before": text, "alike": alike, "rows": np.bincount(labels.codes, minlength=len(text))})
-    frame = frame.with_columns(
-        after=pl.col("before").sort_by("rows", "before", descending=[True, False]).first().over("alike")
-    )
-    changed = (
-        frame.filter(pl.col("before") != pl.col("after"))
-        .select("before", "after", column=pl.lit(text.name))
-        .unique()
-        .sort("before")
-    )
-    examples = some(f'"{before}" is "{after}"' for before, after, _ in changed.rows())
-    notes.append(
-        Note(
-            "labels",
-            f'{count(len(changed), "label")} in "{text.name}" respelt: {examples}.',
-            "--skip labels",
-            lambda: changed,
-        )
-    )
-    return frame["after"].alias(text.name)
+from forestock.tables.coded import folded, one_spelling
 
 
 def identify(table: Table, keys: Sequence[str], respell: list[Note] | None = None) -> tuple[pl.DataFrame, Ints]:

@@ -7,7 +7,7 @@ from forestock.arrays import Bools, Ints
 from forestock.demand.calendar import GRAINS, Calendar, Times, day_of_month, days_in_month, weekday
 from forestock.messages import unknown
 from forestock.tables import Table, roles
-from forestock.tables.table import Coded
+from forestock.tables.coded import Coded
 
 MAX_PERIODS = 500_000
 

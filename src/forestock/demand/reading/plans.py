@@ -11,6 +11,7 @@ from forestock.demand.festivals import Festival
 from forestock.demand.panel import PRICES, Driver, Panel
 from forestock.messages import some
 from forestock.tables import Table, roles
+from forestock.tables.layout import without_remarks
 
 _EDGES = {"start": ("start", "from", "begin", "开始"), "end": ("end", "to", "until", "结束")}
 LONGEST = 3660  # days
@@ -39,6 +40,7 @@ def _spans(table: Table, start: str, end: str) -> tuple[Times, Times]:
 
 def by_day(table: Table, start: str, end: str) -> Table:
     """A promotion plan with a row for each day, under the names of drivers."""
+    table = without_remarks(table, table.try_dates(start).spread().is_not_null())
     first, last = _spans(table, start, end)
     names = {}
     for column in table.columns:
@@ -76,7 +78,7 @@ def as_plan(panel: Panel, found: dict[str, Driver], others: dict[str, Driver]) -
             prices = driver.full()
             depth = filled(1 - divide(prices, _regular_prices(panel, prices))).clip(0, 1)
             planned[DEPTH] = Driver("promotion", True, depth.astype(np.float32), np.arange(len(panel)), beyond=0)
-        else:
+        elif name == PROMOTION or not driver.labels:  # other text is a remark
             labels = ("(none)", *driver.labels) if driver.labels else ()
             values = filled(driver.values + bool(labels))
             planned[name] = replace(driver, role="promotion", known=True, values=values, labels=labels, beyond=0)

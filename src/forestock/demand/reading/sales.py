@@ -6,13 +6,15 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Floats, Ints, divide, filled
+from forestock.arrays import Bools, Floats, Ints, filled
 from forestock.demand.panel import Panel
+from forestock.demand.reading.absent import with_absent_rows
+from forestock.demand.reading.cells import Cells
 from forestock.demand.reading.columns import find_keys, find_quantity
-from forestock.demand.reading.drivers import Cells, to_driver
+from forestock.demand.reading.drivers import to_driver
 from forestock.demand.reading.keys import identify
 from forestock.demand.reading.periods import MAX_PERIODS, find_calendar, periods_of, refuse_strays, times_of, unfinished
-from forestock.messages import Note, count, some, unknown
+from forestock.messages import Note, count, some
 from forestock.options import Reading, names, steps
 from forestock.tables import UNKNOWN, Table, roles
 from forestock.tables.limits import check_size
@@ -23,27 +25,10 @@ RESERVED = ("date", "mean", "level")  # columns of the output
 
 def to_panel(table: Table, options: Reading, notes: list[Note]) -> tuple[Panel, Floats]:
     """The panel with the table's own attributes and drivers, and each series' total as read."""
-    cleaning, named_keys = steps(options), names(options.get("keys"))
-    table, date = dated(table, options.get("date"))
-    table = _keys_filled_down(table, notes)
-    keys = (
-        []
-        if named_keys == ["none"]
-        else list(dict.fromkeys(table.column(key) for key in named_keys if _has(table, key)))
-    )
-    asked = options.get("quantity")
-    asked = [asked] if isinstance(asked, str) and asked in table.columns else names(asked)
-    table, quantity = find_quantity(table, date, asked, keys)
-    keys = [table.column(key) for key in dict.fromkeys(named_keys)] if named_keys != ["none"] else []
+    cleaning = steps(options)
+    table, date, quantity, keys = _columns(table, options, notes)
     stamps, amounts = table.dates(date), table.numbers(quantity)
-    if amounts.null_count() == len(amounts):
-        raise table.error(f'Column "{quantity}" is empty.', "Name the column of quantities with --quantity.")
     others = [column for column in table.columns if column not in (date, quantity)]
-    if not named_keys:
-        keys = find_keys(table, others, stamps.codes)
-    if clash := [key for key in keys if key in (date, quantity, *RESERVED)]:
-        raise table.error(f'"{clash[0]}" cannot be a key.', "Leave it out of --keys, or rename the column.")
-    notes.append(Note("columns", f'Dates in "{date}"; quantities in "{quantity}".', "--date, --quantity"))
     series, row = identify(table, keys, notes if "labels" in cleaning else None)
     size = max(len(series), 1)
     notes.append(Note("keys", f"{size:,} series, by {' and '.join(keys)}." if keys else "One series.", "--keys"))
@@ -87,7 +72,7 @@ def to_panel(table: Table, options: Reading, notes: list[Note]) -> tuple[Panel, 
     if lines is not None:
         panel = _with_lines(panel, table, cells, values, lines, stamps.codes, "duplicates" in cleaning, notes)
     panel = replace(
-        panel, sales=_with_absent_rows(panel, cells.shaped(cells.present), stop, options.get("absent"), notes)
+        panel, sales=with_absent_rows(panel, cells.shaped(cells.present), stop, options.get("absent"), notes)
     )
     panel = _with_other_columns(panel, table, [c for c in others if c not in keys], cells, stop, notes)
     panel = panel.between(start, stop, span - stop) if (start, stop) != (0, span) else panel
@@ -99,8 +84,25 @@ def to_panel(table: Table, options: Reading, notes: list[Note]) -> tuple[Panel, 
     return panel, totals
 
 
-def _has(table: Table, column: str) -> bool:
-    return roles.same_header(column, table.columns) is not None
+def _columns(table: Table, options: Reading, notes: list[Note]) -> tuple[Table, str, str, list[str]]:
+    """The table with a row for each date and series, and the names of its date, quantity and keys."""
+    table, date = dated(table, options.get("date"))
+    table = _keys_filled_down(table, notes)
+    named, asked = [key for key in dict.fromkeys(names(options.get("keys"))) if key != "none"], options.get("quantity")
+    asked = [asked] if isinstance(asked, str) and asked in table.columns else names(asked)
+    # A key may be the column that stacking makes of the products' headers.
+    table, quantity = find_quantity(
+        table, date, asked, [found for key in named if (found := roles.same_header(key, table.columns))]
+    )
+    stamps = table.dates(date)
+    if table.numbers(quantity).is_null().all():
+        raise table.error(f'Column "{quantity}" is empty.', "Name the column of quantities with --quantity.")
+    others = [column for column in table.columns if column not in (date, quantity)]
+    keys = [table.column(key) for key in named] if "keys" in options else find_keys(table, others, stamps.codes)
+    if clash := [key for key in keys if key in (date, quantity, *RESERVED)]:
+        raise table.error(f'"{clash[0]}" cannot be a key.', "Leave it out of --keys, or rename the column.")
+    notes.append(Note("columns", f'Dates in "{date}"; quantities in "{quantity}".', "--date, --quantity"))
+    return table, date, quantity, keys
 
 
 def _in_utc(table: Table, date: str) -> bool:
@@ -143,40 +145,6 @@ def _with_lines(
             Note("duplicates", text, "--keys, --skip duplicates", lambda: table.places(same_time.is_duplicated()))
         )
     return replace(panel, lines=lines, largest=cells.largest(values))
-
-
-def _with_absent_rows(panel: Panel, present: Bools, stop: int, absent: str | None, notes: list[Note]) -> Floats:
-    if absent not in (None, "zero", "unknown"):
-        raise unknown("meaning of a missing row", absent, ["zero", "unknown"])
-    sales = panel.sales
-    missing = ~present & (np.arange(panel.length) >= panel.first[:, None])
-    missing[:, stop:] = False
-    gaps = missing.sum(1)
-    if not gaps.any():
-        return sales
-    reason = ""
-    if absent is None:
-        absent, reason = _guess_absent(sales[:, :stop], missing[:, :stop], gaps)
-    if absent == "zero":
-        sales = np.where(missing, np.float32(0), sales)
-    meaning = "sales of zero" if absent == "zero" else "unknown"
-    text = f"{count(int(gaps.sum()), 'missing row')} in {(gaps > 0).sum():,} series taken as {meaning}{reason}."
-    notes.append(Note("absent", text, "--absent", lambda: panel.rows(*np.nonzero(missing))))
-    return sales
-
-
-def _guess_absent(sales: Floats, missing: Bools, gaps: Ints) -> tuple[str, str]:
-    zeros, known = (sales == 0).sum(), (sales == sales).sum(1)
-    if zeros > 0.1 * gaps.sum() or zeros > 0.05 * known.sum():
-        return "unknown", ", since the file writes its zeros"
-    if len(sales) >= 10 and missing[:, np.isnan(sales).all(0)].sum() > 0.8 * gaps.sum():
-        return "unknown", ", since whole periods are missing"
-    inside = sales.shape[1] - (sales == sales)[:, ::-1].argmax(1) - (sales == sales).argmax(1)
-    smallest = np.where(sales > 0, sales, np.inf).min(1)
-    slow = (smallest <= np.maximum(3, 0.03 * divide(filled(sales).sum(1), known, 0))) | (known < 0.35 * inside)
-    if gaps[slow].sum() >= gaps.sum() / 2:
-        return "zero", ", since the file lists only sales"
-    return "unknown", ", since these series never come near zero"
 
 
 def _with_other_columns(

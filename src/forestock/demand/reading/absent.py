@@ -1,0 +1,41 @@
+"""What a missing row means."""
+
+import numpy as np
+
+from forestock.arrays import Bools, Floats, Ints, divide, filled
+from forestock.demand.panel import Panel
+from forestock.messages import Note, count, unknown
+
+
+def with_absent_rows(panel: Panel, present: Bools, stop: int, absent: str | None, notes: list[Note]) -> Floats:
+    if absent not in (None, "zero", "unknown"):
+        raise unknown("meaning of a missing row", absent, ["zero", "unknown"])
+    sales = panel.sales
+    missing = ~present & (np.arange(panel.length) >= panel.first[:, None])
+    missing[:, stop:] = False
+    gaps = missing.sum(1)
+    if not gaps.any():
+        return sales
+    reason = ""
+    if absent is None:
+        absent, reason = _guess_absent(sales[:, :stop], missing[:, :stop], gaps)
+    if absent == "zero":
+        sales = np.where(missing, np.float32(0), sales)
+    meaning = "sales of zero" if absent == "zero" else "unknown"
+    text = f"{count(int(gaps.sum()), 'missing row')} in {(gaps > 0).sum():,} series taken as {meaning}{reason}."
+    notes.append(Note("absent", text, "--absent", lambda: panel.rows(*np.nonzero(missing))))
+    return sales
+
+
+def _guess_absent(sales: Floats, missing: Bools, gaps: Ints) -> tuple[str, str]:
+    zeros, known = (sales == 0).sum(), (sales == sales).sum(1)
+    if zeros > 0.1 * gaps.sum() or zeros > 0.05 * known.sum():
+        return "unknown", ", since the file writes its zeros"
+    if len(sales) >= 10 and missing[:, np.isnan(sales).all(0)].sum() > 0.8 * gaps.sum():
+        return "unknown", ", since whole periods are missing"
+    inside = sales.shape[1] - (sales == sales)[:, ::-1].argmax(1) - (sales == sales).argmax(1)
+    smallest = np.where(sales > 0, sales, np.inf).min(1)
+    slow = (smallest <= np.maximum(3, 0.03 * divide(filled(sales).sum(1), known, 0))) | (known < 0.35 * inside)
+    if gaps[slow].sum() >= gaps.sum() / 2:
+        return "zero", ", since the file lists only sales"
+    return "unknown", ", since these series never come near zero"

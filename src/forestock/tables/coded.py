@@ -1,0 +1,91 @@
+"""Columns as codes, and values as labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Bools, Ints, renumber
+from forestock.messages import Note, count, some
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as its distinct values and a code for each row, so that work is done once for each value."""
+
+    values: pl.Series
+    codes: Ints
+
+    @staticmethod
+    def of(column: pl.Series) -> "Coded":
+        if column.dtype == pl.Date and not column.has_nulls() and len(column):
+            days = column.to_physical().to_numpy()
+            codes, used = renumber(days - days.min())
+            return Coded(pl.Series(used + days.min()).cast(pl.Int32).cast(pl.Date), codes)
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            categories = pl.Categories.random()
+            coded = column.cast(pl.String).to_frame().lazy().cast(pl.Categorical(categories)).collect().to_series()
+            values = categories.to_series()
+            codes = coded.to_physical().fill_null(len(values)).to_numpy()
+            return Coded(values.extend_constant(None, 1) if column.has_nulls() else values, codes)
+        values = column.unique()
+        return Coded(values, column.replace_strict(values, np.arange(len(values), dtype=np.uint32)).to_numpy())
+
+    def spread(self, values: pl.Series | None = None) -> pl.Series:
+        return (self.values if values is None else values).gather(self.codes)
+
+    def where(self, mask: pl.Series) -> Bools:
+        return np.asarray(mask.fill_null(False).to_numpy()[self.codes], bool)
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Values as the labels that a person sees: 7.0 is "7", and stray spaces and spreadsheet guards are gone."""
+    text = values.cast(pl.String)
+    if values.dtype.is_float():
+        text = text.set(values.is_nan().fill_null(False), None)
+    if values.dtype.is_float() or text.str.contains(r"^-?\d+\.0$").all():
+        text = text.str.strip_suffix(".0")
+    text = (
+        text.str.normalize("NFC")
+        .str.replace_all("[\u200b\ufeff\0]", "")
+        .str.replace_all("[\u00a0\u202f]", " ")
+        .str.strip_chars()
+    )
+    text = text.str.replace(r'^="(.*)"$', "$1").str.replace(r"^'('*[=+\-@])", "$1")
+    return text.set((text == "").fill_null(False), None)
+
+
+def folded(labels: pl.Series) -> pl.Series:
+    return labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars_end(".")
+
+
+def one_spelling(labels: Coded, notes: list[Note]) -> pl.Series:
+    """The distinct labels, with those that differ only in case or spacing spelt the most common way."""
+    text = labels.values
+    # Generated identifiers such as aB3xK9qZ may really differ in case alone.
+    generated = (
+        text.str.contains(r"^[A-Za-z0-9]{8,}$") & text.str.contains(r"\d[A-Za-z]") & text.str.contains("[a-z][A-Z]")
+    )
+    alike = text.zip_with(generated.fill_null(False), folded(text))
+    if alike.n_unique() == text.n_unique():
+        return text
+    frame = pl.DataFrame({"before": text, "alike": alike, "rows": np.bincount(labels.codes, minlength=len(text))})
+    frame = frame.with_columns(
+        after=pl.col("before").sort_by("rows", "before", descending=[True, False]).first().over("alike")
+    )
+    changed = (
+        frame.filter(pl.col("before") != pl.col("after"))
+        .select("before", "after", column=pl.lit(text.name))
+        .unique()
+        .sort("before")
+    )
+    examples = some(f'"{before}" is "{after}"' for before, after, _ in changed.rows())
+    notes.append(
+        Note(
+            "labels",
+            f'{count(len(changed), "label")} in "{text.name}" respelt: {examples}.',
+            "--skip labels",
+            lambda: changed,
+        )
+    )
+    return frame["after"].alias(text.name)
