@@ -67,10 +67,13 @@ def train(
     noise, sizes = Noise(network, routes, random), np.array([len(route.starts) for route in routes])
     batch = int(np.clip(sizes.sum() // 8, 64, 1536))
     steps = int(np.clip(epochs * WALKS * sizes.sum() / batch, 60 * epochs, MOST_STEPS * epochs / recipe.epochs)) + 1
-    # Routes share the steps by their size, but one that starts from a few stations is not starved.
-    chosen = random.choice(
-        len(routes), steps, p=np.sqrt(sizes) / np.sqrt(sizes).sum() if len(network.kinds) > 1 else sizes / sizes.sum()
+    # Routes share the steps by their size. Meta-paths alone join distant kinds, so they get two thirds.
+    shares, across = (
+        np.sqrt(sizes) if len(network.kinds) > 1 else sizes.astype(float),
+        np.array([len(route.kinds) > 2 for route in routes]),
     )
+    shares[across] = 2 * shares[~across].sum() / max(across.sum(), 1)
+    chosen = random.choice(len(routes), steps, p=shares / shares.sum())
     contexts = (
         None if recipe.temperature else Rows(model.base.values.new_zeros(len(network), model.base.values.shape[1] + 1))
     )

@@ -54,7 +54,7 @@ def with_launches(forecast: Forecast, look: Lookback, history: Panel) -> Forecas
 
     curves = np.take_along_axis(look.base[known.series], known.start[:, None] + np.arange(span), 1)
     levels = filled(mean(curves))
-    floor = 0.05 * float(np.median(levels)) + 1e-9
+    floor = 0.3 * float(np.median(levels)) + 1e-9
     centre, deviation, scores = _regress(history, known, wanted, np.log(levels + floor))
     centre, deviation = _with_predecessors(history, look, new, centre, deviation, floor)
 
@@ -178,6 +178,7 @@ def _regress(history: Panel, known: Examples, wanted: Examples, y: Floats) -> tu
     # All else equal a higher price never sells more, so its slope is fitted apart and held to that.
     slope, noise = 0.0, np.array([y.var() / 4 + 0.01] * 2)
     weights, kind = np.full(len(kernels), y.var() / len(kernels) + 0.01), known.launch.astype(int)
+    weights[len(alike) :] = 0.02  # launches are like the rest until some show otherwise
     stacked = np.array(kernels)
     for _ in range(8):
         covariance = np.tensordot(weights, stacked, 1) + 10.0
@@ -188,6 +189,7 @@ def _regress(history: Panel, known: Examples, wanted: Examples, y: Floats) -> tu
             [(pull @ kernel[ours] @ pull + 1) / (np.vdot(inverse, kernel[ours]) + 1) for kernel in kernels]
         )
         noise *= np.sqrt((np.bincount(kind, pull**2, 2) + 2) / (np.bincount(kind, inverse.diagonal(), 2) + 2))
+    noise[1] = noise[1] if kind.sum() >= 5 else noise[0] + 0.04
     cross = covariance[len(y) :]
     own = 10.0 + weights.sum() + noise[1]
     variance = np.maximum(own - np.einsum("ij,ij->i", cross @ inverse, cross), noise[1])
