@@ -1,5 +1,6 @@
 """An entity and its neighbourhood, drawn in rings."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def write_report(graph: Graph, source: str, kind: str, number: int, answer: pl.D
     traces: list[dict[str, Any]] = [
         charts.line("", charts.values(lines[0]), lines[1], "#d5dbe1", hoverinfo="skip", showlegend=False)
     ]
-    for name, colour in zip(graph.nodes, charts.PALETTE * len(graph.nodes), strict=False):
+    for name, colour in zip(dict.fromkeys(node[0] for node in places), cycle(charts.PALETTE)):
         if ours := [(node, place) for node, place in places.items() if node[0] == name]:
             x, y, labels = zip(*(place for _, place in ours), strict=True)
             marker = {"color": colour, "size": [22 if node == (kind, number) else 11 for node, _ in ours]}

@@ -63,7 +63,9 @@ def with_launches(forecast: Forecast, look: Lookback, history: Panel) -> Forecas
         1, ahead(history, new)
     ).reshape(age.shape)
     shape *= forecast.mean[new] > 0
-    expected = (np.exp(centre[:, None] + deviation[:, None] * scores) @ SHARES - floor).clip(floor / 2)[:, None] * shape
+    level = (np.exp(centre[:, None] + deviation[:, None] * scores) @ SHARES - floor).clip(floor / 10)
+    expected = level[:, None] * shape
+    deviation = np.minimum(deviation * (1 + floor / level), 1.8)  # of the level itself, without the floor
     # A period's sales vary around a level that is itself unsure.
     noise = np.median(look.noise[known.series] / np.maximum(levels, floor) ** 0.5) / np.sqrt(expected + 1e-9)
     grid = _skewed(np.log1p(np.minimum(noise, 20)) + deviation[:, None] ** 2, scores) * expected[..., None]
