@@ -11,7 +11,7 @@ import polars as pl
 
 READERS = {
     "polars read_csv": "pl.read_csv(path)",
-    "forestock, as a checked table": "read_table(path, Dialect())",
+    "forestock, as a table of text": "read_table(path, Dialect())",
     "forestock, on to the panel": "read_sales(path, {})",
 }
 PROGRAM = """
