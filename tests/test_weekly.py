@@ -79,6 +79,12 @@ def test_a_model_names_the_drivers_that_it_lacks(sales, tmp_path):
         forestock.forecast(sales, load=tmp_path / "model")
 
 
+def test_a_model_asks_for_the_events_that_it_was_fitted_with(sales, tmp_path):
+    forestock.forecast(sales, events=pl.DataFrame({"event": ["fair"], "start": [day(50)]}), save=tmp_path / "model")
+    with pytest.raises(InputError, match="fitted with --events"):
+        forestock.forecast(sales, load=tmp_path / "model")
+
+
 def test_saving_replaces_a_model_but_no_other_folder(sales, model):
     forestock.forecast(sales, horizon=9, save=model)
     assert len(forestock.forecast(sales, load=model).table) == 6 * 9

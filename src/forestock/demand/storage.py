@@ -17,6 +17,7 @@ class Manifest:
     horizon: int
     until: str  # the last period that it was fitted on
     reading: dict[str, Any]  # options that newer sales are read with, unless they are given again
+    tables: list[str]  # options that named tables, whose absence the sales would not show
 
 
 def save(fitted: Fitted, manifest: Manifest, folder: File) -> None:

@@ -28,7 +28,8 @@ def save(fitted: Fitted, model: str, read: Sales, history: Panel, options: Any) 
     reading |= {name: names(options[name]) for name in ("skip", "quantity") if name in options}
     reading |= {"keys": list(history.keys) or ["none"], "every": history.calendar.every}
     reading |= {"known": [name for name, driver in history.drivers.items() if driver.known]}
-    manifest = storage.Manifest(model, history.horizon, history.calendar.show(history.length - 1), reading)
+    tables = [name for name in ("events", "bundles") if name in options]
+    manifest = storage.Manifest(model, history.horizon, history.calendar.show(history.length - 1), reading, tables)
     storage.save(fitted, manifest, options["save"])
 
 
@@ -40,6 +41,8 @@ def load(sales: Source, options: Any) -> tuple[Fitted, storage.Manifest, Sales]:
     if options.get("horizon", 0) > manifest.horizon or options.get("every", every) != every:
         cause = f"The model was fitted for up to {count(manifest.horizon, every)} ahead."
         raise InputError(cause, "Leave out --horizon and --every, or fit and save a new model.", folder)
+    if absent := [name for name in manifest.tables if name not in options]:
+        raise InputError(f"The model was fitted with --{absent[0]}.", "Pass that file again.", folder)
     options |= manifest.reading | options | {"known": []}
     read = read_sales(sales, options)
     if lacking := [name for name in fitted.needs() if name not in (*read.panel.drivers, *read.panel.series.columns)]:
