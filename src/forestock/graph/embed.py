@@ -14,7 +14,7 @@ from forestock.graph.build import edge_labels
 from forestock.graph.features import by_identity, describe
 from forestock.graph.gatne import Gatne, Recipe
 from forestock.graph.network import Network
-from forestock.graph.store import ID, Graph
+from forestock.graph.store import Graph
 from forestock.graph.training import Trained, roc_auc, state, train
 from forestock.messages import InputError, Note, Progress, count, some, unknown
 from forestock.options import EmbedOptions, File
@@ -49,7 +49,7 @@ class Embedder:
         """A vector for each node of these kinds, in each relation that its kind takes part in."""
         network, tables = self.network, []
         for kind in kinds:
-            number, ids = network.kinds.index(kind), graph.nodes[kind].select(ID).collect()[ID]
+            number, ids = network.kinds.index(kind), graph.ids(kind)
             for relation in sorted({key[0] for key in network.links if key[1] == number} or {0}):
                 vectors = self.model.vectors(network, np.arange(*network.offsets[number : number + 2]), relation)
                 columns = {"node": ids, "kind": kind, "relation": network.relations[relation], "vector": vectors}
@@ -147,7 +147,7 @@ def _validation(model: Gatne, graph: Graph, network: Network, table: Table, note
     for link in graph.edges:
         own, ends = pairs.filter(relation=link.relation), []
         for end, kind in (("source", link.source), ("target", link.target)):
-            ids = graph.nodes[kind].select(ID).collect()[ID]
+            ids = graph.ids(kind)
             ends.append(
                 own[end]
                 .replace_strict(ids, np.arange(len(ids)) + network.offsets[network.kinds.index(kind)], default=-1)

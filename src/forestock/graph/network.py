@@ -123,7 +123,8 @@ class Network:
         caps = np.unique(np.geomspace(1, sizes.max(), 400).astype(int))
         cap = caps[np.abs(np.minimum(sizes, caps[:, None]).sum(1) - share * len(self)).argmin()]
         kept = random.random(len(self)) < np.repeat(cap / np.maximum(sizes, 1), sizes)
-        links = {
-            key: (a[both], b[both]) for key, (a, b) in self.links.items() if (both := kept[a] & kept[b]) is not None
-        }
+        links = {}
+        for key, (sources, targets) in self.links.items():
+            both = kept[sources] & kept[targets]
+            links[key] = sources[both], targets[both]
         return Network(self.kinds, self.offsets, self.relations, links)

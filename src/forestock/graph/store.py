@@ -36,8 +36,11 @@ class Graph:
                 return found
         raise unknown("kind of entity", name, self.nodes)
 
+    def ids(self, entity: str) -> pl.Series:
+        return self.nodes[entity].select(ID).collect().to_series()
+
     def number(self, entity: str, label: str) -> int:
-        ids = self.nodes[entity].select(ID).collect().to_series()
+        ids = self.ids(entity)
         if (found := ids.index_of(label)) is None:
             raise unknown(entity, label, ids.head(20_000))
         return found
@@ -45,9 +48,7 @@ class Graph:
     def labelled(self, link: Link) -> pl.DataFrame:
         """A link's edges, by the ids of their ends."""
         edges, ends = self.edges[link].collect(), {"source": link.source, "target": link.target}
-        return pl.DataFrame(
-            {end: self.nodes[kind].select(ID).collect()[ID].gather(edges[end]) for end, kind in ends.items()}
-        )
+        return pl.DataFrame({end: self.ids(kind).gather(edges[end]) for end, kind in ends.items()})
 
     def around(self, entity: str, numbers: list[int]) -> pl.DataFrame:
         """The neighbours of some nodes: `from` which, by what relation, and their kind, number and id."""
@@ -60,7 +61,7 @@ class Graph:
             for ours, theirs in (("source", "target"), ("target", "source")):
                 if getattr(link, ours) == entity:
                     rows, kind = edges.filter(pl.col(ours).is_in(numbers)).collect(), getattr(link, theirs)
-                    ids = self.nodes[kind].select(ID).collect()[ID].gather(rows[theirs])
+                    ids = self.ids(kind).gather(rows[theirs])
                     found.append(
                         rows.select(
                             pl.col(ours).alias("from"),

@@ -15,8 +15,8 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, dialect_of
 from forestock.demand.reading.keys import identify
 from forestock.jobs import saved
-from forestock.jobs.common import check_numbers, check_outputs, given, write_changes
-from forestock.jobs.forecast import fit_or_load
+from forestock.jobs.common import given, write_changes
+from forestock.jobs.forecast import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import ExplainOptions, pairs, steps
 from forestock.tables import Source, read_table, roles, write_table
@@ -79,9 +79,7 @@ def _summed(table: pl.DataFrame, parts: list[str], name: str) -> pl.DataFrame:
 def explain(sales: Source, *, progress: Progress = silent, **options: Unpack[ExplainOptions]) -> Explanation:
     """Split a forecast into its parts. The options are those of `forestock explain --help`, with _ for -."""
     options = given(options, ExplainOptions)
-    check_numbers(options)
-    check_outputs(sales, options)
-    saved.check(options)
+    check_fitting(sales, options)
     reading = dict(options)
     read, history, _, fitted = fit_or_load(sales, options, progress)
     series, subject = select(history, options.get("where"))

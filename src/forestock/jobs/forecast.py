@@ -98,9 +98,7 @@ def _stacked(outlooks: list[Outlook], levels: Sequence[float]) -> pl.DataFrame:
 def forecast(sales: Source, *, progress: Progress = silent, **options: Unpack[ForecastOptions]) -> ForecastResult:
     """Forecast every series of `sales`. The options are those of `forestock forecast --help`, with _ for -."""
     options = given(options, ForecastOptions)
-    check_numbers(options)
-    check_outputs(sales, options)
-    saved.check(options)
+    check_fitting(sales, options)
     if options.get("reconcile", METHODS[0]) not in METHODS:
         raise unknown("way to reconcile", options["reconcile"], METHODS)
     progress("Reading", 0)
@@ -126,6 +124,13 @@ def forecast(sales: Source, *, progress: Progress = silent, **options: Unpack[Fo
 
         write_report(result, options["report"], progress)
     return result
+
+
+def check_fitting(sales: Source, options: Any) -> None:
+    """What can be refused before any file is read."""
+    check_numbers(options)
+    check_outputs(sales, options)
+    saved.check(options)
 
 
 def fit_or_load(sales: Source, options: Any, progress: Progress) -> tuple[Sales, Panel, str, Fitted]:

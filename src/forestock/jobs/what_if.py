@@ -10,9 +10,8 @@ from forestock.demand.cleaning import prepare
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, dialect_of
 from forestock.demand.reading.drivers import with_drivers
-from forestock.jobs import saved
-from forestock.jobs.common import check_numbers, check_outputs, given
-from forestock.jobs.forecast import fit_or_load
+from forestock.jobs.common import given
+from forestock.jobs.forecast import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, silent, some
 from forestock.options import WhatIfOptions, sources, steps
 from forestock.tables import Source, read_table, write_table
@@ -46,9 +45,7 @@ def what_if(sales: Source, *, progress: Progress = silent, **options: Unpack[Wha
     options = given(options, WhatIfOptions)
     if not sources(options.get("scenario")):
         raise InputError("There is no scenario.", "Give --scenario a file of changed prices or promotions.")
-    check_numbers(options)
-    check_outputs(sales, options)
-    saved.check(options)
+    check_fitting(sales, options)
     tables = [read_table(one, dialect_of(options), "the scenario") for one in sources(options["scenario"])]
     read, history, _, fitted = fit_or_load(sales, options, progress)
     base = fitted.forecast(history).mean

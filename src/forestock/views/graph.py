@@ -34,7 +34,6 @@ def write_report(graph: Graph, source: str, kind: str, number: int, answer: pl.D
     for (via,), rows in inner.group_by("kind", maintain_order=True):
         for start, other, found, label in (
             graph.around(str(via), rows["number"].to_list())
-            .select("from", "kind", "number", "id")
             .group_by("from", "kind", maintain_order=True)
             .head(3)
             .select("from", "kind", "number", "id")

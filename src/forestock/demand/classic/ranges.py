@@ -27,9 +27,9 @@ class Ranges:
     def forecast(self, history: Panel, points: Floats) -> Forecast:
         """A series without sales gets the median of the others."""
         unseen, points = history.first == history.length, points.clip(0)
-        points = np.where(
-            unseen[:, None], np.median(points[~unseen], 0) if not unseen.all() else 0, points.clip(0)
-        ).astype(np.float32)
+        points = np.where(unseen[:, None], np.median(points[~unseen], 0) if not unseen.all() else 0, points).astype(
+            np.float32
+        )
         x = _traits(history, np.arange(len(history)).repeat(history.horizon), points.ravel())
         spread = np.exp(self.spread(x) - 1).clip(0.003, 2).reshape(points.shape)
         if history.closed is not None:

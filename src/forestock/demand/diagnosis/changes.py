@@ -44,9 +44,7 @@ def change_points(values: Floats, search: Search | None = None) -> Bools:
     known = (values == values).sum(1)
     penalty = np.full(len(values), search.penalty or 0.0)
     if search.penalty is None and search.count is None:
-        values = values - mean(values, keepdims=True)
-        values = values / (filled(np.sqrt(mean(values**2, keepdims=True))) + 1e-12)
-        penalty = _penalty(values, known, search)
+        values, penalty = _standardised(values), _penalty(known, search)
 
     def find(part: slice) -> Bools:
         cost, length = _cost(values[part], search), values.shape[1]
@@ -62,7 +60,12 @@ def change_points(values: Floats, search: Search | None = None) -> Bools:
     return np.concatenate(in_parallel(find, chunks(len(values), 256)))
 
 
-def _penalty(values: Floats, known: Ints, search: Search) -> Floats:
+def _standardised(values: Floats) -> Floats:
+    values = values - mean(values, keepdims=True)
+    return np.asarray(values / (filled(np.sqrt(mean(values**2, keepdims=True))) + 1e-12))
+
+
+def _penalty(known: Ints, search: Search) -> Floats:
     """The modified BIC, against the row's whole variance. A likelihood of variances needs more, being so flexible."""
     return np.asarray({"variance": 8, "autocorrelation": 4}.get(search.cost, 3) * np.log(np.maximum(known, 3)))
 
@@ -72,10 +75,7 @@ def _cost(values: Floats, search: Search) -> Cost:
     if kind == "rank":
         from scipy.stats import rankdata
 
-        values = rankdata(values, axis=1, nan_policy="omit")
-        values = (values - mean(values, keepdims=True)) / (
-            filled(np.sqrt(mean((values - mean(values, keepdims=True)) ** 2, keepdims=True))) + 1e-12
-        )
+        values = _standardised(rankdata(values, axis=1, nan_policy="omit"))
     y = (values - filled(mean(values, keepdims=True))).T
     x = np.broadcast_to(np.linspace(-1, 1, len(y))[:, None], y.shape) if kind == "trend" else np.vstack([y[:1], y[:-1]])
     with_slope = kind in ("trend", "autocorrelation")

@@ -13,7 +13,7 @@ import polars as pl
 
 from forestock.arrays import Floats, Ints, divide, filled, mean
 from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast
-from forestock.demand.panel import GRAPH, Panel
+from forestock.demand.panel import GRAPH, PRICES, Panel
 from forestock.demand.patterns.lookback import Lookback
 from forestock.demand.patterns.rows import ahead
 from forestock.tables import UNKNOWN, roles
@@ -210,7 +210,7 @@ def _regress(history: Panel, known: Examples, wanted: Examples, y: Floats) -> tu
 
 def _log_prices(history: Panel, examples: Examples) -> Floats:
     for name in roles.having(
-        (name for name, driver in history.drivers.items() if driver.known and not driver.labels), "price", "list_price"
+        (name for name, driver in history.drivers.items() if driver.known and not driver.labels), *PRICES
     ):
         driver = history.drivers[name]
         prices = np.log(driver.at(examples.series, np.minimum(examples.start, driver.values.shape[1] - 1)).clip(1e-6))

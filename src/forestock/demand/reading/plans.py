@@ -72,7 +72,7 @@ def as_plan(panel: Panel, found: dict[str, Driver], others: dict[str, Driver]) -
     """What a plan leaves out is not promoted. Its price overrides the usual one or, without one, becomes a depth."""
     planned = {}
     for name, driver in found.items():
-        if driver.role == "price" and (usual := roles.having(others, "price", "list_price")):
+        if driver.role == "price" and (usual := roles.having(others, *PRICES)):
             planned[usual[0]] = replace(driver, known=True)
         elif driver.role == "price":
             prices = driver.full()
