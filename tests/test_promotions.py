@@ -182,3 +182,15 @@ def test_a_launch_without_attributes_says_so(catalogue):
     assert "No attributes say" in said(
         forestock.inspect(sales_of(series), attributes=products.select("product", "launch_date")), "launches"
     )
+
+
+def test_what_if_lists_the_rows_that_cleaning_touched(campaigns, tmp_path):
+    sales, plan, _, paid = campaigns
+    sales = sales.with_columns(price=pl.Series(paid.ravel()).scatter(100, 0))
+    scenario = pl.DataFrame([("item 002", day(620), day(626), "leaflet", 6.0)], plan.columns, orient="row")
+    forestock.forecast(sales, drivers=plan, changes=tmp_path / "forecast.csv")
+    forestock.what_if(sales, drivers=plan, scenario=scenario, changes=tmp_path / "what-if.csv")
+
+    listed = pl.read_csv(tmp_path / "what-if.csv", infer_schema=False)
+    assert len(listed)
+    assert listed.equals(pl.read_csv(tmp_path / "forecast.csv", infer_schema=False))

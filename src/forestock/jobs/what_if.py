@@ -10,7 +10,7 @@ from forestock.demand.cleaning import prepare
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, dialect_of
 from forestock.demand.reading.drivers import with_drivers
-from forestock.jobs.common import given
+from forestock.jobs.common import given, write_changes
 from forestock.jobs.forecast import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, silent, some
 from forestock.options import WhatIfOptions, sources, steps
@@ -75,6 +75,7 @@ def what_if(sales: Source, *, progress: Progress = silent, **options: Unpack[Wha
     table = table.with_columns(difference=pl.col("scenario") - pl.col("base"))
     if "out" in options:
         write_table(table, options["out"])
+    write_changes(read.notes, options)
     return WhatIf(read, history.keys, table)
 
 
