@@ -1,4 +1,4 @@
-"""forestock: what will sell, as a distribution, from the files that a retailer already has."""
+"""forestock: what will sell, when supply will arrive and how much to order, from the files that a retailer already has."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,11 @@ if TYPE_CHECKING:
     from forestock.jobs.forecast import forecast
     from forestock.jobs.graph import graph_build, graph_embed, graph_export, graph_query, graph_similar
     from forestock.jobs.inspect import inspect
+    from forestock.jobs.plan import plan
+    from forestock.jobs.replay import replay
+    from forestock.jobs.transit import transit_backtest, transit_fit, transit_predict
     from forestock.jobs.what_if import what_if
+    from forestock.jobs.workspace import init, run, serve
 
 __all__ = [
     "InputError",
@@ -30,13 +34,24 @@ __all__ = [
     "graph_export",
     "graph_query",
     "graph_similar",
+    "init",
     "inspect",
+    "plan",
+    "replay",
+    "run",
+    "serve",
+    "transit_backtest",
+    "transit_fit",
+    "transit_predict",
     "what_if",
 ]
 _HOMES = {
     "Search": "demand.diagnosis.changes",
     "change_points": "demand.diagnosis.changes",
     "find_periods": "demand.diagnosis.periods",
+    **{name: "jobs.graph" for name in __all__ if name.startswith("graph_")},
+    **{name: "jobs.transit" for name in __all__ if name.startswith("transit_")},
+    **dict.fromkeys(("init", "run", "serve"), "jobs.workspace"),
 }
 
 
@@ -44,7 +59,4 @@ def __getattr__(name: str) -> Any:
     """Jobs are imported when first used, so that `forestock --help` need not load numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'forestock' has no attribute '{name}'")
-    return getattr(
-        import_module(f"forestock.{_HOMES.get(name, 'jobs.graph' if name.startswith('graph_') else f'jobs.{name}')}"),
-        name,
-    )
+    return getattr(import_module(f"forestock.{_HOMES.get(name, f'jobs.{name}')}"), name)

@@ -4,24 +4,42 @@ import argparse
 from typing import Any, NoReturn, get_args
 
 from forestock import options
+from forestock.options import orders, transit, workspace
 
-COMMANDS: dict[str, tuple[str, type]] = {
-    "forecast": ("Forecast demand for each series and period, with ranges.", options.ForecastOptions),
-    "backtest": ("Score models on past cutoffs, beside seasonal naive.", options.BacktestOptions),
-    "inspect": ("Show what was read and assumed, and describe each series.", options.InspectOptions),
-    "explain": ("Split a forecast into baseline, season, price, promotion and the rest.", options.ExplainOptions),
-    "what-if": ("Show what a changed price or promotion plan would do.", options.WhatIfOptions),
+Command = tuple[str, str, type]  # what it does, what it is given, and its options
+
+COMMANDS: dict[str, Command] = {
+    "forecast": ("Forecast demand for each series and period, with ranges.", "SALES", options.ForecastOptions),
+    "backtest": ("Score models on past cutoffs, beside seasonal naive.", "SALES", options.BacktestOptions),
+    "inspect": ("Show what was read and assumed, and describe each series.", "SALES", options.InspectOptions),
+    "explain": ("Split a forecast into baseline, season, price and the rest.", "SALES", options.ExplainOptions),
+    "what-if": ("Show what a changed price or promotion plan would do.", "SALES", options.WhatIfOptions),
+    "plan": ("Say how much to order today, and why.", "SALES", orders.PlanOptions),
+    "replay": ("Show what the orders would have cost in the past, beside two rules.", "SALES", orders.ReplayOptions),
+    "init": ("Draft forestock.toml from the files in a folder.", "DIR", workspace.InitOptions),
+    "run": ("Make a workspace's next run: forecast, lead times and orders.", "DIR", workspace.RunOptions),
+    "serve": ("Open a workspace in the planner's web app.", "DIR", workspace.ServeOptions),
 }
-GRAPH_COMMANDS: dict[str, tuple[str, str, type]] = {
-    "build": (
-        "Build the knowledge graph from a transaction log and other tables.",
-        "TRANSACTIONS",
-        options.BuildOptions,
-    ),
+GRAPH: dict[str, Command] = {
+    "build": ("Build the graph from a transaction log and other tables.", "TRANSACTIONS", options.BuildOptions),
     "query": ("Ask the graph a ready question or one in Cypher, or draw an entity.", "GRAPH", options.QueryOptions),
     "embed": ("Learn a vector for each node, with GATNE.", "GRAPH", options.EmbedOptions),
     "similar": ("List a node's nearest neighbours.", "VECTORS", options.SimilarOptions),
     "export": ("Write the graph for ArangoDB, or as CSV.", "GRAPH", options.ExportOptions),
+}
+TRANSIT: dict[str, Command] = {
+    "fit": ("Learn travel and lead times from a shipment log.", "LEGS", transit.FitOptions),
+    "predict": ("Say when shipments will arrive, as a distribution.", "NEW", transit.PredictOptions),
+    "backtest": ("Score travel-time models on the log's latest shipments.", "LEGS", transit.BacktestOptions),
+}
+FAMILIES = {
+    "graph": ("The retail knowledge graph and its vectors.", GRAPH),
+    "transit": ("Travel and lead times.", TRANSIT),
+}
+ARGUMENTS: dict[str, dict[str, Any]] = {
+    "SALES": {"dest": "sales", "nargs": "+", "help": "CSV, Excel or Parquet: files, a folder or a glob"},
+    "DIR": {"dest": "folder", "nargs": "?", "default": ".", "help": "the workspace (default: this folder)"},
+    "TRANSACTIONS": {"dest": "source", "nargs": "*", "default": []},
 }
 GROUPS = (options.Fitting, options.Modelling, options.Reading, options.Files)
 
@@ -49,26 +67,25 @@ def build_parser() -> Parser:
     commands.add_parser("demo", help=text, description=text).add_argument(
         "folder", nargs="?", default="forestock-demo", metavar="DIR"
     )
-    for name, (text, kind) in COMMANDS.items():
-        usage = f"forestock {name} SALES [options]"
-        command = commands.add_parser(
-            name, help=text, description=text, usage=usage, argument_default=argparse.SUPPRESS, allow_abbrev=False
-        )
-        command.add_argument(
-            "sales", metavar="SALES", nargs="+", help="CSV, Excel or Parquet: files, a folder or a glob"
-        )
-        _add_options(command, kind)
-    text = "The retail knowledge graph and its vectors."
-    actions = commands.add_parser("graph", help=text, description=text).add_subparsers(
-        dest="action", required=True, metavar="ACTION"
-    )
-    for name, (text, source, kind) in GRAPH_COMMANDS.items():
-        command = actions.add_parser(
-            name, help=text, description=text, argument_default=argparse.SUPPRESS, allow_abbrev=False
-        )
-        command.add_argument("source", metavar=source, nargs="*" if name == "build" else None, default=[])
-        _add_options(command, kind)
+    _add_commands(commands, COMMANDS)
+    for name, (text, actions) in FAMILIES.items():
+        family = commands.add_parser(name, help=text, description=text)
+        _add_commands(family.add_subparsers(dest="action", required=True, metavar="ACTION"), actions)
     return parser
+
+
+def _add_commands(parent: Any, commands: dict[str, Command]) -> None:
+    for name, (text, argument, kind) in commands.items():
+        command = parent.add_parser(
+            name,
+            help=text,
+            description=text,
+            usage=f"%(prog)s {argument} [options]",
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        command.add_argument(metavar=argument, **ARGUMENTS.get(argument, {"dest": "source"}))
+        _add_options(command, kind)
 
 
 def _add_options(command: argparse.ArgumentParser, kind: type) -> None:

@@ -34,6 +34,7 @@ class Files(TypedDict, total=False):
     decimal: Annotated[str, "MARK", "the decimal mark, a point or a comma (default: from the numbers)"]
     date_format: Annotated[str, "PATTERN", "such as %d/%m/%Y (default: from the dates)"]
     timezone: Annotated[str, "ZONE", "convert times with a zone to this one, such as Europe/Berlin"]
+    language: Annotated[str, "XX", "of reports: en (default) or zh"]
 
 
 class Reading(Files, total=False):
