@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from forestock.language import t
 from forestock.options import File
 from forestock.tables import replacing
 from forestock.views import text
@@ -29,6 +30,7 @@ def write_page(template: str, path: File, **content: Any) -> None:
         loader=PackageLoader("forestock.views"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     pages.filters |= {"number": text.number, "grid": _grid}
+    pages.globals["_"] = t
     page = pages.get_template(template).render(plotly=get_plotlyjs(), today=date.today(), **content)
     with replacing(path) as draft:
         draft.write_text(page, "utf-8")
