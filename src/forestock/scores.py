@@ -1,8 +1,12 @@
-"""Every metric, once. Each is a polars expression over rows of `actual`, `mean` and quantile columns."""
+"""Every metric, once. Those of tables are polars expressions over `actual`, `mean` and quantile columns."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
+
+from forestock.arrays import Floats
 
 DECILES = tuple(level / 10 for level in range(1, 10))
 
@@ -45,3 +49,30 @@ def score(rows: pl.DataFrame, by: Sequence[str], levels: Sequence[float]) -> pl.
     metrics = point_scores() | range_scores(levels)
     table = rows.group_by(by, maintain_order=True).agg(rows=pl.len(), **metrics)
     return table.with_columns(pl.when(pl.col(name).is_finite()).then(name).alias(name) for name in metrics)
+
+
+def quantile_crps(quantiles: Floats, levels: ArrayLike, actual: Floats) -> Floats:
+    """Twice the mean pinball loss over evenly spaced levels. For a point forecast it is the absolute error."""
+    miss = actual[:, None] - quantiles
+    return np.asarray(2 * (miss * (np.asarray(levels) - (miss < 0))).mean(1))
+
+
+def mixture_crps(weights: Floats, means: Floats, deviations: Floats, actual: Floats) -> Floats:
+    """Of Gaussian mixtures, in closed form: E|X - y| - E|X - X'| / 2."""
+    from scipy.special import erf
+
+    def size(mean: Floats, variance: Floats) -> Floats:
+        z = mean / np.sqrt(2 * variance)
+        return np.asarray((weights * (mean * erf(z) + np.sqrt(2 * variance / np.pi) * np.exp(-z * z))).sum(1))
+
+    variances = deviations**2
+    parts = zip(weights.T, means.T, variances.T, strict=True)
+    apart = sum(weight * size(means - mean[:, None], variances + variance[:, None]) for weight, mean, variance in parts)
+    return size(actual[:, None] - means, variances) - apart / 2
+
+
+def mixture_log_density(weights: Floats, means: Floats, deviations: Floats, actual: Floats) -> Floats:
+    from scipy.special import logsumexp
+
+    exponents = -0.5 * ((actual[:, None] - means) / deviations) ** 2
+    return np.asarray(logsumexp(exponents, 1, weights / (deviations * np.sqrt(2 * np.pi))))

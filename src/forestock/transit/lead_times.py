@@ -1,0 +1,72 @@
+"""Lead times for ordering: how long a shipment requested now takes from a supplier to a location."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Floats
+from forestock.messages import InputError, Note
+from forestock.options import Files
+from forestock.tables import Source
+from forestock.transit.log import LINK, codes
+from forestock.transit.models.pooling import History, completed
+from forestock.transit.reading import beside, describe, read_log
+from forestock.transit.times import Grid
+
+
+@dataclass(frozen=True)
+class LeadTimes:
+    lanes: pl.DataFrame  # origin, destination and shipments
+    times: Grid  # of each lane
+
+    @property
+    def origins(self) -> set[str]:
+        return set(self.lanes["origin"])
+
+    @property
+    def destinations(self) -> set[str]:
+        return set(self.lanes["destination"])
+
+    @property
+    def longest(self) -> float:
+        """Minutes by which practically all has arrived."""
+        return float(self.times.quantiles([0.999]).max())
+
+    def cdf(self, origins: pl.Series, destinations: pl.Series | None, minutes: np.ndarray) -> Floats:
+        """Requests by minutes: the chance of taking at most so long.
+
+        With no destination, or one that the origin never served, it is that of the origin's shipments to anywhere.
+        For an unseen origin it is that of all shipments.
+        """
+        starts = self.lanes["origin"].unique(maintain_order=True)
+        start, shipments = codes(self.lanes["origin"], starts), self.lanes["shipments"].to_numpy()
+        chances = self.times.cdf(minutes)
+        sums = np.zeros((len(starts) + 1, chances.shape[1]))
+        np.add.at(sums, start, chances * shipments[:, None])
+        sums[-1] = sums.sum(0)
+        answer = (sums / np.append(np.bincount(start, shipments), shipments.sum())[:, None])[codes(origins, starts)]
+        if destinations is not None:
+            asked = origins.cast(pl.String) + LINK + destinations.cast(pl.String)
+            lane = codes(asked, self.lanes["origin"] + LINK + self.lanes["destination"])
+            answer[lane >= 0] = chances[lane[lane >= 0]]
+        return np.asarray(answer.clip(0, 1))
+
+
+def learn_lead_times(shipments: Source, options: Files, notes: list[Note], now: datetime) -> LeadTimes:
+    """From what the log knew by `now`, a local time. Its other columns are not used, since a new order lacks them."""
+    said: list[Note] = []
+    files = {name: value for name, value in beside(options).items() if name in Files.__annotations__}
+    whole, _ = read_log(shipments, files, said)
+    moment = float(whole.clock.axis(pl.Series([now]).cast(pl.Datetime("us")))[0])
+    log = whole.until(moment).direct()
+    if log.under_way.all():
+        raise InputError(f"No shipment in the log had arrived by {now:%Y-%m-%d}.", "Give older ones, or --lead-time.")
+    notes += [replace(note, flag="") for note in said if note.topic not in ("known", "leak", "shipments")]
+    notes.append(Note("shipments", describe(log), "--shipments"))
+    lanes = log.legs.with_row_index().group_by("origin", "destination", maintain_order=True)
+    rows = lanes.agg(pl.col("index").first().cast(pl.Int64), shipments=pl.len())
+    requests = log.stretches(*[rows["index"].to_numpy()] * 2)
+    times = Grid(History.of(log, completed(log)).knots(requests), log.step)
+    return LeadTimes(rows.drop("index"), times)

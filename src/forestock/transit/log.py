@@ -1,0 +1,151 @@
+"""Shipments and their legs, checked and on one time axis."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Bools, Floats, Ints
+from forestock.transit.clock import Clock
+
+LINK = "\x1f"  # between the nodes in the name of a lane or route
+TIMES = ("ready", "departed", "arrived")
+OUTCOMES = ("departed", "arrived", "stay", "travel", "minutes")
+
+
+@dataclass(frozen=True)
+class Known:
+    """A column that is known when a shipment is requested. A date is held as the minutes after the request."""
+
+    name: str
+    kind: str  # number, date or label
+    labels: tuple[str, ...] = ()  # the commonest ones
+
+    @property
+    def column(self) -> str:
+        return f"known {self.name}"
+
+
+@dataclass(frozen=True)
+class Log:
+    """`legs` has a row for each leg, in order, and NaN for what is not known.
+
+    Its columns: `shipment` (a number that the legs of one shipment share), `label`, `origin`, `destination`;
+    the instants `ready`, `departed`, `arrived` and `checked` (when it was last seen under way);
+    the durations `stay`, `travel` and their sum `minutes`; and those of `known`.
+    """
+
+    legs: pl.DataFrame
+    known: tuple[Known, ...]
+    clock: Clock
+    now: float | None  # the latest time in it; None if it has only durations
+    step: int  # times are whole multiples of this many minutes, or 0
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def __getitem__(self, column: str) -> Floats:
+        return self.legs[column].to_numpy()
+
+    @cached_property
+    def first(self) -> Ints:
+        """The row of each shipment's first leg."""
+        return np.flatnonzero(np.diff(self["shipment"], prepend=-1))
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.first, append=len(self.legs))
+
+    @cached_property
+    def last(self) -> Ints:
+        return self.first + self.lengths - 1
+
+    @cached_property
+    def owner(self) -> Ints:
+        """The shipment of each leg, counted from 0."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def position(self) -> Ints:
+        return np.arange(len(self.legs)) - self.first[self.owner]
+
+    @cached_property
+    def lanes(self) -> pl.Series:
+        return self.legs["origin"] + LINK + self.legs["destination"]
+
+    @cached_property
+    def routes(self) -> pl.Series:
+        if len(self) == len(self.legs):
+            return self.lanes
+        lanes = pl.DataFrame({"owner": pl.Series(self.owner).set_sorted(), "lane": self.lanes})
+        return lanes.group_by("owner", maintain_order=True).agg(pl.col("lane").str.join(LINK))["lane"]
+
+    @cached_property
+    def origins(self) -> pl.Series:
+        return self.legs["origin"].gather(self.first)
+
+    @cached_property
+    def destinations(self) -> pl.Series:
+        return self.legs["destination"].gather(self.last)
+
+    @cached_property
+    def ready(self) -> Floats:
+        return self["ready"][self.first]
+
+    @cached_property
+    def actual(self) -> Floats:
+        """Each shipment's minutes from request to arrival, or NaN while it is under way."""
+        return self.sums(self["minutes"]) if self.now is None else self["arrived"][self.last] - self.ready
+
+    @cached_property
+    def under_way(self) -> Bools:
+        return np.isnan(self.actual)
+
+    @cached_property
+    def minutes(self) -> Floats:
+        """The actual minutes, or for a shipment under way those that it is known to exceed."""
+        return np.where(self.under_way, np.maximum(self["checked"][self.last] - self.ready, 0), self.actual)
+
+    def sums(self, values: Floats) -> Floats:
+        """From legs to shipments."""
+        return np.add.reduceat(values, self.first) if len(self) else values
+
+    def keep(self, shipments: Bools) -> "Log":
+        return self if shipments.all() else replace(self, legs=self.legs.filter(shipments[self.owner]))
+
+    def stretches(self, first: Ints, last: Ints) -> "Log":
+        """Runs of legs, from row `first` to row `last`, each as a shipment of its own."""
+        lengths = last - first + 1
+        owner = np.repeat(np.arange(len(first)), lengths)
+        rows = np.arange(len(owner)) + (first - lengths.cumsum() + lengths)[owner]
+        return replace(self, legs=self.legs[rows].with_columns(shipment=owner))
+
+    def direct(self) -> "Log":
+        """Each shipment as one leg from end to end, without the columns that are known beside it."""
+        legs = self.legs[self.last].with_columns(origin=self.origins, ready=self.ready, minutes=self.actual)
+        legs = legs.with_columns(departed="ready", stay=pl.col("minutes") * 0, travel="minutes")
+        return replace(self, legs=legs.drop(one.column for one in self.known), known=())
+
+    def until(self, cutoff: float) -> "Log":
+        """What was known just before the cutoff: later arrivals are still under way."""
+        if self.now is None:
+            return self
+        seen = cutoff - self.step  # a date says nothing of the hour, so the cutoff's own day is not known yet
+        log = self.keep(self.ready < cutoff)
+        hidden = {name: log[name] >= cutoff for name in TIMES}
+        hidden |= {"stay": hidden["departed"], "travel": hidden["arrived"], "minutes": hidden["arrived"]}
+        columns = {name: np.where(mask, np.nan, log[name]) for name, mask in hidden.items()}
+        checked = np.where(log.under_way[log.owner], np.minimum(log["checked"], seen), seen)
+        return replace(log, legs=log.legs.with_columns(**columns, checked=checked), now=min(self.now, cutoff))
+
+
+def codes(labels: pl.Series, among: pl.Series | list[str]) -> Ints:
+    """The place of each label among distinct others, or -1."""
+    places = pl.DataFrame({"label": pl.Series(among, dtype=pl.String)}).with_row_index("place")
+    found = labels.cast(pl.String).to_frame("label").join(places, "label", "left", maintain_order="left")
+    return found["place"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def distinct(labels: pl.Series) -> list[str]:
+    return labels.drop_nulls().unique().sort().to_list()

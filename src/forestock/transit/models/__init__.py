@@ -1,0 +1,1 @@
+"""The models that need only the core install."""
