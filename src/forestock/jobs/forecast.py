@@ -133,14 +133,16 @@ def check_fitting(sales: Source, options: Any) -> None:
     saved.check(options)
 
 
-def fit_or_load(sales: Source, options: Any, progress: Progress) -> tuple[Sales, Panel, str, Fitted]:
+def fit_or_load(
+    sales: Source, options: Any, progress: Progress, read: Sales | None = None
+) -> tuple[Sales, Panel, str, Fitted]:
     """The sales, their clean history, the model's name and the model, fitted now or before."""
     model = choose(options.get("model"), options.get("preset"), options.get("scope"))
     if "load" in options:
         fitted, manifest, read = saved.load(sales, options)
         model, horizon = manifest.model, manifest.horizon
     else:
-        read = read_sales(sales, options)
+        read = read or read_sales(sales, options)
         horizon = horizon_of(read.panel, options, read.notes)
     find_levels(read.panel, names(options.get("levels")))  # wrong names are refused before the fit
     if "roll_up" in options:

@@ -2,19 +2,21 @@
 
 import gzip
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import polars as pl
 
 from forestock.messages import InputError
 
 TABLE_FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
-EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_SHEETS = 1_048_575, 16_384, 5000
 
 
 def check_writable(path: str | os.PathLike[str], formats: tuple[str, ...] = TABLE_FORMATS) -> None:
@@ -53,7 +55,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
                 leftover.unlink()
 
 
-def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str], sheets: str | None = None) -> None:
+    """A workbook has a sheet for each value of the column `sheets`."""
     check_writable(path)
     name = Path(path).name.lower()
     if name.endswith(".xlsx") and (frame.height > EXCEL_ROWS or frame.width > EXCEL_COLUMNS):
@@ -63,7 +66,7 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
         if name.endswith(".parquet"):
             frame.write_parquet(draft)
         elif name.endswith(".xlsx"):
-            _write_workbook(frame, draft)
+            _write_workbook(_sheets(frame, sheets), draft)
         else:
             with gzip.open(draft, "wb", 3) if name.endswith(".gz") else draft.open("wb") as file:
                 text = _inert(frame)
@@ -87,31 +90,48 @@ def _inert(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.rename(dict(zip(frame.columns, guarded(pl.Series(frame.columns)), strict=True)))
 
 
-def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
+def _sheets(frame: pl.DataFrame, column: str | None) -> dict[str, pl.DataFrame]:
+    """Under names that Excel accepts: short, without some marks, and distinct whatever their case."""
+    if column is None or frame.is_empty():
+        return {"Sheet1": frame}
+    if frame[column].n_unique() > EXCEL_SHEETS:
+        raise InputError(f'"{column}" has too many values for a sheet each.', "Write .csv or .parquet.")
+    sheets, taken = {}, {"history"}
+    for (value,), part in frame.partition_by(column, as_dict=True).items():
+        stem = re.sub(r"[\[\]:*?/\\\x00-\x1f]", " ", str(value or ""))[:31].strip("' ") or "Other"
+        names = chain([stem], (f"{stem[:25]} {number}" for number in count(2)))
+        name = next(name for name in names if name.lower() not in taken)
+        sheets[name] = part
+        taken.add(name.lower())
+    return sheets
+
+
+def _write_workbook(sheets: dict[str, pl.DataFrame], path: Path) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
     try:
-        with Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
-            sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-            shown = {
-                pl.Date: "yyyy-mm-dd",
-                pl.Datetime: "yyyy-mm-dd hh:mm",
-                pl.Float64: "#,##0.00",
-                pl.Float32: "#,##0.00",
-            }
-            writers = []
-            for place, (title, kind) in enumerate(frame.schema.items()):
-                style = book.add_format({"num_format": shown.get(kind.base_type(), "General")})
-                sheet.set_column(place, place, max(12 if kind.is_numeric() else 18, len(title) + 3), style)
-                sheet.write_string(0, place, title, bold)
-                # write_string, because write would turn "=1+1" into a formula and "http://" into a link.
-                writers.append(sheet.write_string if kind == pl.String else sheet.write)
-            sheet.freeze_panes(1, 0)
-            sheet.autofilter(0, 0, frame.height, frame.width - 1)
-            for number, row in enumerate(frame.iter_rows(), 1):
-                for place, cell in enumerate(row):
-                    if cell is not None:
-                        writers[place](number, place, cell)
+        # To save memory, each sheet would keep a file open.
+        with Workbook(path, {"constant_memory": len(sheets) < 100, "nan_inf_to_errors": True}) as book:
+            for name, frame in sheets.items():
+                _write_sheet(book, name, frame)
     except FileCreateError as error:
         raise OSError(str(error)) from None
+
+
+def _write_sheet(book: Any, name: str, frame: pl.DataFrame) -> None:
+    sheet, bold = book.add_worksheet(name), book.add_format({"bold": True})
+    shown = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm", pl.Float64: "#,##0.00", pl.Float32: "#,##0.00"}
+    writers = []
+    for place, (title, kind) in enumerate(frame.schema.items()):
+        style = book.add_format({"num_format": shown.get(kind.base_type(), "General")})
+        sheet.set_column(place, place, max(12 if kind.is_numeric() else 18, len(title) + 3), style)
+        sheet.write_string(0, place, title, bold)
+        # write_string, because write would turn "=1+1" into a formula and "http://" into a link.
+        writers.append(sheet.write_string if kind == pl.String else sheet.write)
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, frame.height, frame.width - 1)
+    for number, row in enumerate(frame.iter_rows(), 1):
+        for place, cell in enumerate(row):
+            if cell is not None:
+                writers[place](number, place, cell)
