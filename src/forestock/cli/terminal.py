@@ -9,10 +9,9 @@ from typing import Any
 
 import polars as pl
 
+from forestock.jobs.common import OUTPUTS
 from forestock.messages import Note, Progress, silent
 from forestock.views.text import cell
-
-OUTPUTS = ("out", "totals", "event_totals", "forecasts", "attribution", "changes", "report", "save")
 
 
 @contextmanager
@@ -64,5 +63,5 @@ def show_table(table: pl.DataFrame, most: int = 12) -> None:
 
 
 def show_outputs(options: Mapping[str, Any]) -> None:
-    if written := [str(options[name]) for name in OUTPUTS if name in options]:
+    if written := [str(options[name]) for name in (*OUTPUTS, "save") if name in options]:
         say(f"Wrote {', '.join(written)}.")

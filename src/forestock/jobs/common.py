@@ -22,6 +22,7 @@ OUTPUTS = {
     "event_totals": TABLE_FORMATS,
     "attribution": TABLE_FORMATS,
     "forecasts": TABLE_FORMATS,
+    "outbound": TABLE_FORMATS,
     "changes": TABLE_FORMATS,
     "report": (".html", ".htm"),
 }

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from forestock.demo.chain import generate
 from forestock.demo.customers import with_customers
+from forestock.demo.supply import with_supply
 from forestock.messages import InputError
 from forestock.options import File
 from forestock.tables import write_table
@@ -14,6 +15,7 @@ _INPUTS = (
     "--attributes products.csv --attributes stations.csv"
 )
 _TABLES = "--products products.csv --stations stations.csv --users users.csv --cards cards.csv"
+_SUPPLY = "--stock stock.csv --shipments shipments.csv"
 JOBS = {  # with the extras that each needs
     f"inspect {_INPUTS} --out series.csv --report series.html": (),
     f"backtest {_INPUTS} --models default,ets --windows 2 --by category --out scores.csv": (),
@@ -26,6 +28,9 @@ JOBS = {  # with the extras that each needs
     "graph embed graph --epochs 1": ("graph",),
     "graph similar vectors.parquet --about '0 diesel' --top 3": ("graph",),
     f"backtest {_INPUTS} --graph vectors.parquet --horizon 7 --windows 1 --models linear,xgboost": ("graph", "classic"),
+    f"replay {_INPUTS} {_SUPPLY} --rounds 4 --preset fast --report replay.html": (),
+    f"plan {_INPUTS} {_SUPPLY} --open-orders open_orders.csv --out orders.xlsx --outbound outbound.csv "
+    "--report orders.html": (),
 }
 
 
@@ -40,7 +45,7 @@ def write_files(folder: File) -> Path:
         (path / NOTICE).write_text("Every file here is synthetic, written by `forestock demo`. No figure is real.\n")
     except OSError as error:
         raise InputError(f"The folder cannot be written: {error.strerror}.", "Name another.", folder) from None
-    for name, table in with_customers(generate().tables).items():
+    for name, table in with_supply(with_customers(generate().tables)).items():
         write_table(table, path / f"{name}.csv")
     return path
 

@@ -1,0 +1,14 @@
+from typing import Any
+
+from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
+from forestock.jobs.replay import replay
+from forestock.views.replay import headline
+
+
+def run(sales: list[str], **options: Any) -> None:
+    with progress_bar() as progress:
+        result = replay(sales, progress=progress, **options)
+    show_notes(result.sales.name, result.notes)
+    show_table(result.table)
+    say(headline(result.table))
+    show_outputs(options)

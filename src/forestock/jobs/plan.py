@@ -1,0 +1,123 @@
+"""Today's orders."""
+
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from forestock import language
+from forestock.arrays import Floats, mean
+from forestock.demand.cleaning import prepare
+from forestock.demand.distribution import Forecast
+from forestock.demand.money import unit_prices
+from forestock.demand.panel import Panel
+from forestock.demand.reading import Sales, dialect_of, read_sales
+from forestock.jobs.common import given, write_changes
+from forestock.jobs.forecast import check_fitting, fit_or_load
+from forestock.messages import InputError, Note, Progress, silent
+from forestock.options import File
+from forestock.options.orders import PlanOptions
+from forestock.orders.arrivals import reach
+from forestock.orders.outbound import outbound
+from forestock.orders.plan import Plan, make_plan
+from forestock.orders.planning import horizon_for
+from forestock.orders.reading import Book, read_book
+from forestock.orders.reading.given import as_forecast, read_given
+from forestock.orders.reading.terms import check_terms
+from forestock.tables import Source, read_table, write_table
+from forestock.tables.limits import check_size
+
+
+@dataclass(frozen=True)
+class PlanResult:
+    """`table` is what --out writes."""
+
+    sales: Sales
+    plan: Plan
+
+    @property
+    def notes(self) -> list[Note]:
+        return self.sales.notes
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.plan.table
+
+    def projection(self, line: int, order: float | None = None) -> pl.DataFrame:
+        """The projected stock of one line of the table, with its order or another."""
+        return self.plan.projection(line, order)
+
+    def outbound(self) -> pl.DataFrame:
+        """What each supplier can expect to ship of each product, on each order date that the forecast reaches."""
+        return outbound(self.plan)
+
+    def __repr__(self) -> str:
+        return "\n".join([*map(str, self.notes), repr(self.table)])
+
+
+def plan(sales: Source, *, progress: Progress = silent, **options: Unpack[PlanOptions]) -> PlanResult:
+    """How much to order of each item today. The options are those of `forestock plan --help`, with _ for -."""
+    options = given(options, PlanOptions)
+    check_fitting(sales, options)
+    check_terms(options)
+    if "stock" not in options:
+        raise InputError("An order depends on the stock.", "Give --stock a file with the keys and on_hand.")
+    progress("Reading", 0)
+    if "load" in options:
+        read, history, _, fitted = fit_or_load(sales, options, progress)
+    else:
+        read, fitted = read_sales(sales, options), None
+    panel, notes = read.panel, read.notes
+    labels, today = panel.series.select(panel.keys), panel.calendar.moved(panel.length)
+    file = None
+    if "forecast" in options:
+        file = read_given(read_table(options["forecast"], dialect_of(options), "the forecast"), labels, today, notes)
+    book = read_book(file.labels if file else labels, today, options, notes)
+    horizon = max(horizon_for(book.position), options.get("horizon", 0))
+    if "outbound" in options and "horizon" not in options:
+        horizon += panel.grain.horizon // 2
+    if fitted is None and file and file.covered() >= reach(book.position).max():
+        check_size(len(panel), 5 * horizon)
+        history = prepare(panel, horizon, [], frozenset())
+    elif fitted is None:
+        _, history, _, fitted = fit_or_load(sales, options | {"horizon": horizon}, progress, read)
+    progress("Forecasting", 0.6)
+    forecast = fitted.forecast(history) if fitted else None
+    if file:
+        assert history.whole is not None
+        forecast = as_forecast(file, forecast, history.whole, notes)
+    assert forecast is not None
+    progress("Planning", 0.75)
+    result = PlanResult(read, plan_for(book, history, forecast, notes))
+    progress("Writing", 0.9)
+    if "out" in options:
+        write_orders(result.table, options["out"])
+    if "outbound" in options:
+        write_table(result.outbound(), options["outbound"])
+    write_changes(notes, options)
+    if "report" in options:
+        from forestock.views.orders import write_report
+
+        with language.speaking(options.get("language")):
+            write_report(result, options["report"])
+    return result
+
+
+def plan_for(book: Book, history: Panel, forecast: Forecast, notes: list[Note]) -> Plan:
+    """The plan from a forecast that is already made. The history gives the prices."""
+    notes.append(
+        Note("today", f"The order is placed at the start of {book.today.show(0)}, the first period after the sales.")
+    )
+    return make_plan(book, forecast, selling_prices(history, len(forecast.mean)), notes)
+
+
+def selling_prices(history: Panel, series: int) -> Floats | None:
+    if found := unit_prices(history):
+        return np.pad(mean(np.asarray(found[0], float)), (0, series - len(history)), constant_values=np.nan)
+    return None
+
+
+def write_orders(table: pl.DataFrame, path: File) -> None:
+    """A workbook has a sheet for each supplier."""
+    write_table(table, path, sheets="supplier" if table["supplier"].is_not_null().any() else None)

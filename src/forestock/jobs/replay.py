@@ -1,0 +1,209 @@
+"""What the orders would have cost in the past, beside the rules that they replace."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from forestock import language
+from forestock.arrays import Floats, Ints, filled, mean
+from forestock.demand.backtest import sees_ahead
+from forestock.demand.cleaning import prepare
+from forestock.demand.distribution import Forecast
+from forestock.demand.panel import Panel
+from forestock.demand.reading import Sales, read_sales
+from forestock.demand.registry import choose, lookup
+from forestock.jobs.common import check_numbers, check_outputs, given, write_changes
+from forestock.jobs.plan import selling_prices
+from forestock.messages import InputError, Note, Progress, count, silent
+from forestock.options import steps
+from forestock.options.orders import ReplayOptions
+from forestock.orders.arrivals import reach
+from forestock.orders.items import NO_LOTS, Position
+from forestock.orders.planning import decide, horizon_for
+from forestock.orders.reading import Book, read_book, weekdays_of
+from forestock.orders.reading.given import extended
+from forestock.orders.reading.leads import lanes_of
+from forestock.orders.reading.terms import check_terms
+from forestock.orders.replay import Play, Policy, World, summary
+from forestock.orders.rules import Recent, days_of_cover, safety_stock
+from forestock.tables import Source, write_table
+from forestock.tables.limits import check_size
+
+OURS, COVER, SAFETY = "forestock", "days of cover", "safety stock"
+SERVICES = (0.7, 0.85, 0.95, 0.99)  # at which each policy is also played, to draw service against stock
+TIMES = (0.7, 0.85, 1.2, 1.6)  # the same, as multiples of the rule's cover
+
+
+@dataclass(frozen=True)
+class ReplayResult:
+    sales: Sales
+    records: pl.DataFrame  # a row for each policy, setting and item; the setting is null for the one asked for
+    orders: pl.DataFrame  # forestock's: the keys, date, order and arrived
+
+    @property
+    def notes(self) -> list[Note]:
+        return self.sales.notes
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each policy."""
+        return self.records.filter(pl.col("setting").is_null()).group_by("policy", maintain_order=True).agg(summary())
+
+    def items(self) -> pl.DataFrame:
+        """The same for each item, with its demand."""
+        asked = self.records.filter(pl.col("setting").is_null())
+        return asked.group_by("policy", *self.sales.panel.keys, maintain_order=True).agg(pl.sum("demand"), *summary())
+
+    def curves(self) -> pl.DataFrame:
+        """Each policy at several settings, from the least stock to the most."""
+        return self.records.group_by("policy", "setting", maintain_order=True).agg(summary()).sort("stock")
+
+    def __repr__(self) -> str:
+        return "\n".join([*map(str, self.notes), repr(self.table)])
+
+
+def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[ReplayOptions]) -> ReplayResult:
+    """Play the last orders again. The options are those of `forestock replay --help`, with _ for -."""
+    options = given(options, ReplayOptions)
+    check_numbers(options)
+    check_outputs(sales, options)
+    check_terms(options)
+    model = lookup(choose(options.get("model"), options.get("preset")))
+    progress("Reading", 0)
+    read = read_sales(sales, options)
+    panel, notes, seed = read.panel, read.notes, options.get("seed", 0)
+    book = read_book(panel.series.select(panel.keys), panel.calendar.moved(panel.length), options, notes)
+    terms = book.position.take(np.flatnonzero(book.stock.listed))
+    start = _start(panel, terms, options, notes)
+    if sees_ahead(panel, start):
+        cause = f"The vectors' graph saw transactions up to {panel.graph_until}, after the first order."
+        raise InputError(cause, "Build it with an earlier --until and embed it again, or use fewer --rounds.")
+    truth = prepare(panel, 0, [], steps(options) & {"returns"})  # with what stock-outs hid
+    before = prepare(panel, 1, [], frozenset(), start)
+    assert truth.whole is not None
+    items = terms.items.completed(truth.whole, mean(before.sales), selling_prices(before, len(panel)))
+    terms = replace(terms, items=items, lots=NO_LOTS)
+    demand = np.pad(truth.sales, ((0, 0), (panel.length - truth.length, 0)))
+    horizon, fitted, fitted_at = horizon_for(terms), None, start
+
+    def forecast_at(cut: int) -> tuple[Forecast, Ints]:
+        """With each series' place in it. The model is fitted again once a week or review period."""
+        nonlocal fitted, fitted_at
+        known = panel.first < cut
+        history = prepare(panel if known.all() else panel.take(np.flatnonzero(known)), horizon, [], steps(options), cut)
+        if fitted is None or cut - fitted_at >= max(panel.grain.week, terms.items.review.max()):
+            fitted, fitted_at = model.fit(history, seed), cut
+        return fitted.forecast(history), known.cumsum() - 1
+
+    forecast, place = forecast_at(start)
+    world = _world(panel, demand, terms, start, panel.length, seed)
+    lanes = _lanes(book, panel, start, options)
+    times = 1.0 if "cover" in options else _tuned_cover(panel, replace(terms, lanes=lanes), start, notes, seed)
+    settings = [(OURS, None), (COVER, None), (SAFETY, None), *((COVER, one) for one in TIMES)]
+    plays = {setting: Play(world) for setting in settings + [(p, one) for p in (OURS, SAFETY) for one in SERVICES]}
+    for moment, cut in enumerate(range(start, panel.length, world.step)):
+        progress("Playing", moment / len(world.placing))
+        if moment and world.placing[moment].any():
+            (forecast, place), lanes = forecast_at(cut), _lanes(book, panel, cut, options)
+        recent = Recent.of(panel.sales[:, max(cut - panel.grain.block, 0) : cut])
+        for (name, setting), play in plays.items():
+            policies: dict[str, Policy] = {
+                OURS: partial(_ours, forecast=forecast, place=place, service=setting),
+                COVER: partial(days_of_cover, recent=recent, times=times * (setting or 1), cover=options.get("cover")),
+                SAFETY: partial(safety_stock, recent=recent, service=setting),
+            }
+            play.turn(moment, policies[name], lanes)
+
+    result = _result(read, plays, start)
+    if "out" in options:
+        write_table(result.table, options["out"])
+    write_changes(notes, options)
+    if "report" in options:
+        from forestock.views.replay import write_report
+
+        with language.speaking(options.get("language")):
+            write_report(result, options["report"])
+    return result
+
+
+def _ours(position: Position, forecast: Forecast, place: Ints, service: float | None) -> Floats:
+    items = replace(position.items, series=place[position.items.series])
+    if service:
+        items = replace(items, service=np.full(len(items), service))
+    position = replace(position, items=items)
+    return decide(position, extended(forecast, horizon_for(position), len(position.weekdays))).order
+
+
+def _start(panel: Panel, terms: Position, options: ReplayOptions, notes: list[Note]) -> int:
+    """The period of the first order. By default, at least half of the history stays before it."""
+    review, ahead, every = int(terms.items.review.max()), int(reach(terms).max()), panel.calendar.every
+    least = -(-ahead // review) + 1
+    rounds = options.get("rounds", min(max(12, 3 * least), panel.length // 2 // review))
+    start = panel.length - rounds * review
+    if rounds < least or start < 2 or not (panel.first[terms.items.series] < start).any():
+        history, cycle = count(panel.length, every), count(ahead, every)
+        raise InputError(
+            f"{count(rounds, 'round')} cannot be played on {history} of sales, when the second delivery takes {cycle}.",
+            f"Give --rounds at least {least}, and sales from before the first of them.",
+        )
+    check_size(len(terms.items), min(panel.length, panel.grain.memory) + 2 * rounds * review)
+    text = f"{count(rounds, 'round')} from {panel.calendar.show(start)}, each item counted from its first delivery."
+    notes.append(Note("replay", text, "--rounds"))
+    return int(start)
+
+
+def _lanes(book: Book, panel: Panel, cut: int, options: ReplayOptions) -> Floats:
+    return lanes_of(book.stock, book.stock.labels, panel.calendar.moved(cut), options, [])[0]
+
+
+def _world(panel: Panel, sales: Floats, terms: Position, start: int, stop: int, seed: int) -> World:
+    """Every shelf starts with what the safety stock rule would have on hand and on order."""
+    items = replace(terms.items, on_hand=np.zeros(len(terms.items)))
+    recent = Recent.of(panel.sales[:, max(start - panel.grain.block, 0) : start])
+    free = replace(items, supplier_minimum=items.on_hand, minimum=items.unit, pack=items.unit)
+    on_hand = safety_stock(replace(terms, items=free, budget=np.inf), recent)
+    position = replace(terms, items=replace(items, on_hand=on_hand), weekdays=weekdays_of(panel.calendar.moved(start)))
+    demand = filled(sales[items.series, start:stop]).clip(0).T.astype(np.float32)
+    return World.of(position, demand, panel.first[items.series] + 1 - start, seed)
+
+
+def _tuned_cover(panel: Panel, terms: Position, start: int, notes: list[Note], seed: int) -> float:
+    """The rule is given the cover that served best over as long a time before the replay."""
+    review = int(terms.items.review.max())
+    first = start - min(panel.length - start, start // 2) // review * review
+    options = np.arange(0.8, 3.01, 0.1) if first < start else np.array([1.5])
+    world, losses = _world(panel, panel.sales, terms, first, start, seed), []
+    recents = [
+        Recent.of(panel.sales[:, max(cut - panel.grain.block, 0) : cut]) for cut in range(first, start, world.step)
+    ]
+    for times in options:
+        play = Play(world)
+        for moment, recent in enumerate(recents):
+            play.turn(moment, partial(days_of_cover, recent=recent, times=times))
+        losses.append(play.record().select(summary()).row(0, named=True) if recents else {})
+    wanted = terms.items.service[terms.items.service == terms.items.service]
+    if len(wanted):
+        best = next((n for n, one in enumerate(losses) if (one.get("service_level") or 0) >= wanted.mean()), -1)
+    else:
+        best = int(np.argmin([one.get("cost") or 0 for one in losses]))
+    text = f"The days-of-cover rule holds {options[best]:.1f} times lead time and review, which did best before."
+    notes.append(Note("replay", text, "--cover"))
+    return float(options[best])
+
+
+def _result(read: Sales, plays: dict[tuple[str, float | None], Play], start: int) -> ReplayResult:
+    ours, panel = plays[OURS, None], read.panel
+    series = ours.world.position.items.series
+    records = [
+        play.record().with_columns(*panel.rows(series), policy=pl.lit(name), setting=pl.lit(setting, pl.Float64))
+        for (name, setting), play in plays.items()
+    ]
+    moment, item = np.nonzero(ours.world.placing)
+    arrived = panel.calendar.dates(start + ours.world.arrives[moment, item])
+    orders = panel.rows(
+        series[item], start + moment * ours.world.step, order=ours.orders[moment, item], arrived=arrived
+    )
+    return ReplayResult(read, pl.concat(records), orders)

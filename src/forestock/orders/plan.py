@@ -1,0 +1,121 @@
+"""A plan: a line for each item, with the figures that justify its order."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Floats, Ints
+from forestock.demand.calendar import Calendar
+from forestock.demand.distribution import Forecast
+from forestock.messages import InputError, Note, count
+from forestock.orders import arrivals
+from forestock.orders.items import Position
+from forestock.orders.planning import Figures, Futures, decide_and_explain, horizon_for
+from forestock.orders.policy import BOUND, Choice
+from forestock.orders.reading import Book
+from forestock.orders.reading.columns import listed
+from forestock.orders.reading.given import extended
+
+
+@dataclass(frozen=True)
+class Plan:
+    book: Book
+    position: Position
+    forecast: Forecast
+    table: pl.DataFrame  # the most money at risk first
+    items: Ints  # of each line, or -1 for a stock row without sales
+
+    def projection(self, line: int, order: float | None = None) -> pl.DataFrame:
+        """The stock of one line of the table, with its order or another."""
+        item = self.items[line : line + 1]
+        if item[0] < 0:
+            raise InputError("This line has no sales, so its stock cannot be projected.", "Choose another line.")
+        order = (self.table["order"][line] or 0) if order is None else order
+        return projection(self.position.take(item), self.forecast, self.book.today, order)
+
+
+def make_plan(book: Book, forecast: Forecast, selling_price: Floats | None, notes: list[Note]) -> Plan:
+    """The forecast has a series for each of the book's."""
+    if (reach := int(arrivals.reach(book.position).max())) > (length := forecast.mean.shape[1]):
+        short, long = (count(periods, book.today.every) for periods in (length, reach))
+        notes.append(
+            Note("horizon", f"The forecast covers {short} of the {long} needed, so its end repeats.", "--horizon")
+        )
+    forecast = extended(forecast, horizon_for(book.position), len(book.position.weekdays))
+    items = book.position.items.completed(forecast.whole, forecast.mean.mean(1), selling_price)
+    position = replace(book.position, items=items)
+    choice, figures = decide_and_explain(position, forecast)
+    if (conflict := choice.conflict & book.stock.listed).any():
+        number, names = count(int(conflict.sum()), "item"), listed(book.stock.labels, conflict)
+        notes.append(Note("conflicts", f"{number} in need of an order that the constraints do not allow: {names}."))
+    if selling_price is None and np.isnan(book.position.items.shortage)[np.isnan(position.items.price)].any():
+        notes.append(Note("money", "Without prices or costs, money at risk counts a unit as 1.", "--shortage-cost"))
+    table = _lines(book, position, choice, figures).with_row_index("\0item").cast({"\0item": pl.Int64})
+    strangers = book.stock.strangers.with_columns(order=0.0, warning=pl.lit("no sales"))
+    table = pl.concat([table, strangers], how="diagonal").sort(
+        "money_at_risk", descending=True, nulls_last=True, maintain_order=True
+    )
+    return Plan(book, position, forecast, table.drop("\0item"), table["\0item"].fill_null(-1).to_numpy())
+
+
+def _lines(book: Book, position: Position, choice: Choice, figures: Figures) -> pl.DataFrame:
+    items, stock = position.items, book.stock
+    known = np.where(stock.listed, 1, np.nan)
+
+    def dates(periods: Ints) -> pl.Series:
+        return book.today.dates(periods).scatter(np.flatnonzero(periods < 0), None)
+
+    def tidy(values: Floats, digits: int = 2) -> pl.Series:
+        return pl.Series(np.asarray(values, float).round(digits) + 0, nan_to_null=True)
+
+    raised = book.warnings | {"constraints conflict": choice.conflict & stock.listed}
+    warning = pl.concat_str(
+        [pl.when(pl.Series(rows)).then(pl.lit(text)) for text, rows in raised.items()],
+        separator="; ",
+        ignore_nulls=True,
+    )
+    figures_ = {
+        "supplier": stock.supplier,
+        "order": tidy(choice.order * known, 6),
+        "order_value": tidy(choice.order * known * items.price),
+        "arrives": dates(figures.arrives),
+        "next_delivery": dates(figures.following),
+        "on_hand": tidy(items.on_hand * known, 6),
+        "on_order": tidy(position.open.totals(len(items)), 6),
+        "demand": tidy(figures.demand),
+        "demand_p10": tidy(figures.low),
+        "demand_p90": tidy(figures.high),
+        "stock_on_arrival": tidy(figures.on_arrival),
+        "stockout_chance_without": tidy(figures.chance_without, 3),
+        "stockout_date_without": dates(figures.out_without),
+        "stockout_chance_with": tidy(figures.chance_with, 3),
+        "stockout_date_with": dates(figures.out_with),
+        "service_level": tidy(figures.service, 3),
+        "expected_cost": tidy(np.where(items.priced, figures.cost, np.nan)),
+        "expected_waste": tidy(figures.waste),
+        "money_at_risk": tidy(figures.lost_without * items.shortage * known),
+        "need": tidy(choice.need, 6),
+        "constraint": pl.Series(BOUND).replace("", None).gather(choice.bound),
+    }
+    table = pl.DataFrame([*stock.labels, *(column.alias(name) for name, column in figures_.items())])
+    return table.with_columns(warning=warning.replace("", None))
+
+
+def projection(position: Position, forecast: Forecast, today: Calendar, order: float) -> pl.DataFrame:
+    """One item's stock at the end of each period until its next delivery, and the chance that the order comes then."""
+    periods = int(arrivals.reach(position)[0])
+    futures = Futures(position, forecast, periods)
+    having, without = futures.having(np.array([float(order)])), futures.without
+    p10, p50, p90 = np.quantile(having.stock[:, 0], [0.1, 0.5, 0.9], 1)
+    columns = {
+        "demand": futures.demand[:, 0].mean(1),
+        "p10": p10,
+        "p50": p50,
+        "p90": p90,
+        "without_order": np.median(without.stock[:, 0], 1),
+        "stockout_chance": (having.short[:, 0] > position.items.unit[0] / 4).mean(1),
+        "arrival_chance": np.bincount(futures.cycle[0][0], minlength=periods)[:periods] / arrivals.SAMPLES,
+    }
+    numbers = (pl.Series(name, values, pl.Float64).round(3) for name, values in columns.items())
+    return pl.DataFrame([today.dates(np.arange(periods)), *numbers])

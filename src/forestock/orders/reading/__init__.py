@@ -1,0 +1,73 @@
+"""The door: stock, terms, lead times and open orders are checked and converted once, into a Book."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Bools, Ints
+from forestock.demand.calendar import Calendar, weekday
+from forestock.demand.reading import dialect_of
+from forestock.messages import InputError, Note, count
+from forestock.orders import arrivals
+from forestock.orders.items import ANY_DAY, NO_ORDERS, Position
+from forestock.orders.reading.columns import listed
+from forestock.orders.reading.leads import lanes_of
+from forestock.orders.reading.open_orders import read_open_orders
+from forestock.orders.reading.stock import Stock, read_stock
+from forestock.tables import read_table
+
+
+@dataclass(frozen=True)
+class Book:
+    """An item for each series, in their order, and the stock rows that match none."""
+
+    stock: Stock
+    today: Calendar  # period 0 starts with the order
+    position: Position
+    learned: Bools  # the lead time comes from the shipment log
+    warnings: dict[str, Bools]
+
+
+def weekdays_of(today: Calendar) -> Ints:
+    return weekday(today.starts(np.arange(today.grain.week)))
+
+
+def read_book(labels: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]) -> Book:
+    """`labels` are the keys of each series."""
+    dialect = dialect_of(options)
+    table = read_table(options["stock"], dialect, "the stock") if "stock" in options else None
+    stock = read_stock(table, labels, today, options, notes)
+    items, warnings = stock.items, dict(stock.warnings)
+    if today.grain.week == 1 and (items.days != ANY_DAY).any():
+        text = f"Delivery days make no difference to a plan by {today.every}."
+        notes.append(Note("delivery days", text, "--every"))
+        items = replace(items, days=np.full(len(items), ANY_DAY))
+    if "shipments" not in options and np.isnan(stock.lead_time).any():
+        raise InputError(
+            f"There is no lead time for {listed(labels, np.isnan(stock.lead_time))}.",
+            "Give --lead-time N, a lead_time column in the stock file, or a log with --shipments.",
+        )
+    lanes, lane, warnings["unknown supplier"] = lanes_of(stock, labels, today, options, notes)
+    open_ = NO_ORDERS
+    if "open_orders" in options:
+        open_ = read_open_orders(labels, today, options, notes)
+    position = Position(
+        replace(items, lane=lane),
+        stock.lots,
+        open_,
+        lanes,
+        weekdays_of(today),
+        bool(options.get("backorders")),
+        options.get("overflow_risk", 0.02),
+        options.get("budget", np.inf),
+    )
+    late = arrivals.overdue(position) > 0
+    warnings["overdue order"] = np.bincount(open_.item[late], minlength=len(items)) > 0
+    if late.any():
+        orders, names = count(int(late.sum()), "open order"), listed(labels, warnings["overdue order"])
+        notes.append(
+            Note("overdue", f"{orders} overdue, and taken to need up to as long again: {names}.", "--open-orders")
+        )
+    return Book(stock, today, position, np.isnan(stock.lead_time), warnings)

@@ -1,0 +1,167 @@
+"""The stock file: what is on hand, when it expires, and on which terms it is ordered."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Bools, Floats, filled
+from forestock.demand.calendar import Calendar
+from forestock.messages import InputError, Note, count
+from forestock.options.orders import Terms
+from forestock.orders.items import NEVER, Items, Lots
+from forestock.orders.reading import columns
+from forestock.orders.reading.columns import listed
+from forestock.orders.reading.terms import Rows
+from forestock.tables import Dialect, Table, read_table
+
+
+@dataclass(frozen=True)
+class Stock:
+    labels: pl.DataFrame  # the keys of each series
+    supplier: pl.Series
+    listed: Bools  # the series has a row in the file
+    items: Items
+    lots: Lots
+    lead_time: Floats  # NaN: to be learned
+    strangers: pl.DataFrame  # rows without sales: the keys, supplier and on_hand
+    warnings: dict[str, Bools]
+
+
+def read_stock(table: Table | None, labels: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]) -> Stock:
+    """Without a table, every series has an empty shelf and the options' terms."""
+    series = max(len(labels), 1)
+    if table is None:
+        table = read_table(pl.DataFrame([*labels, pl.Series("on_hand", np.zeros(series))]), Dialect(), "the stock")
+    header = columns.need(table, "on_hand", "Name the column of units in stock on_hand.")
+    table, theirs, row = columns.with_keys(table, tuple(labels.columns), header)
+    if not len(table):
+        raise table.error("It has no rows.", "Give it a row for each item that is to be ordered.")
+    place = columns.place_in(labels, theirs)
+    if (strange := place < 0).all():
+        cause = f"None of its labels, such as {' / '.join(theirs.row(0))}, is in the sales."
+        raise table.error(cause, "Write the keys as the sales file does.")
+    place = np.where(strange, series + strange.cumsum() - 1, place)
+    rows = Rows(table, place[row], series + int(strange.sum()))
+    amounts = columns.numbers(table, header)
+    has_row = np.bincount(rows.item, amounts == amounts, rows.items)[:series] > 0
+    warnings = {"no stock row": ~has_row}
+    on_hand, lots = _on_hand(rows, filled(amounts), labels, today, bool(options.get("backorders")), warnings, notes)
+    supplier = rows.suppliers()
+
+    terms = {name: rows.term(name, options)[:series] for name in Terms.__annotations__ if name != "delivery_days"}
+    _check(terms, has_row, labels, options)
+    for name in ("lead_time", "review", "holding_cost", "shortage_cost", "service_level"):
+        # What a series without a row would need is worked out on the usual terms.
+        if (terms[name][has_row] == terms[name][has_row]).mean() >= 0.5:
+            terms[name][~has_row] = np.nanquantile(terms[name][has_row], 0.5, method="lower")
+    number = np.where(has_row, supplier[:series].rank("dense").fill_null(0).to_numpy().astype(int) + 1, 0)
+    items = Items(
+        series=np.arange(series),
+        on_hand=on_hand[:series],
+        lane=np.zeros(series, int),
+        supplier=number,
+        review=terms["review"].astype(int),
+        holding=terms["holding_cost"],
+        shortage=terms["shortage_cost"],
+        waste=terms["waste_cost"],
+        priced=np.isfinite(terms["holding_cost"] + terms["shortage_cost"]),
+        service=terms["service_level"],
+        unit=np.ones(series),
+        pack=filled(terms["pack_size"]),
+        minimum=filled(terms["min_order"]),
+        capacity=filled(terms["capacity"], np.inf),
+        life=np.where(terms["shelf_life"] < 10_000, terms["shelf_life"], NEVER).astype(int),
+        days=rows.days(options)[:series],
+        price=np.where(has_row, terms["unit_cost"], 0),  # what is not ordered takes nothing from a budget
+        supplier_minimum=_minimums(number, terms["supplier_minimum"] * has_row, supplier),
+    )
+    notes += table.notes
+    if strange.any():
+        text = f"{count(int(strange.sum()), 'stock row')} without sales, so not ordered: {listed(theirs, strange)}."
+        notes.append(Note("no sales", text, "--attributes"))
+    if not has_row.all():
+        text = (
+            f"{count(int((~has_row).sum()), 'series')} without a stock row, so not ordered: {listed(labels, ~has_row)}."
+        )
+        notes.append(Note("no stock row", text, "--stock"))
+    strangers = pl.DataFrame(
+        [*(key.filter(strange) for key in theirs), supplier[series:], pl.Series("on_hand", on_hand[series:])]
+    )
+    return Stock(
+        labels,
+        supplier[:series],
+        has_row,
+        items,
+        lots.take(lots.item < series),
+        terms["lead_time"],
+        strangers,
+        warnings,
+    )
+
+
+def _on_hand(
+    rows: Rows,
+    amounts: Floats,
+    labels: pl.DataFrame,
+    today: Calendar,
+    backorders: bool,
+    warnings: dict[str, Bools],
+    notes: list[Note],
+) -> tuple[Floats, Lots]:
+    """An item's rows are its lots, and add up."""
+    series = max(len(labels), 1)
+    last = columns.periods(rows.table, columns.find(rows.table, "expires"), today)
+    if today.every == "hour":  # a date holds until its day's end
+        last = np.where(today.starts(filled(last).astype(int)).astype(int) % 24 == 0, last + 23, last)
+    expired, dated = (last < 0) & (amounts > 0), (last >= 0) & (amounts > 0)
+    on_hand = np.asarray(np.bincount(rows.item, amounts * ~expired, rows.items), float)
+    if (several := np.bincount(rows.item, minlength=rows.items)[:series] > 1).any():
+        text = f"{count(int(several.sum()), 'item')} with several rows, which add up: {listed(labels, several)}."
+        notes.append(Note("stock", text, "--stock"))
+    warnings["expired stock"] = np.bincount(rows.item, expired, rows.items)[:series] > 0
+    if warnings["expired stock"].any():
+        text = f"Stock that has expired is not counted: {listed(labels, warnings['expired stock'])}."
+        notes.append(Note("stock", text, "--stock"))
+    warnings["negative stock"] = on_hand[:series] < 0
+    if warnings["negative stock"].any():
+        names = listed(labels, warnings["negative stock"])
+        owed = f"Negative stock is taken as owed to customers: {names}."
+        error = f"Negative stock is taken as a count error, and the shelf as empty: {names}."
+        notes.append(Note("stock", owed if backorders else error, "--backorders"))
+    return on_hand if backorders else on_hand.clip(0), Lots(rows.item[dated], amounts[dated], last[dated].astype(int))
+
+
+def _check(terms: dict[str, Floats], has_row: Bools, labels: pl.DataFrame, options: Any) -> None:
+    if not has_row.any():
+        raise InputError("No item with sales has a number for its stock.", "Fill in on_hand; an empty shelf is 0.")
+    if (lacking := np.isnan(terms["review"]) & has_row).any():
+        raise InputError(
+            f"It is not known when the next order follows for {listed(labels, lacking)}.",
+            "Give --review the periods between orders, or add a review column to the stock file.",
+        )
+    aimless = np.isnan(terms["holding_cost"] + terms["shortage_cost"]) & np.isnan(terms["service_level"]) & has_row
+    if aimless.any():
+        raise InputError(
+            f"There are neither costs nor a service level for {listed(labels, aimless)}.",
+            "Give --holding-cost and --shortage-cost, or --service-level, or such columns in the stock file.",
+        )
+    in_money = has_row & ("budget" in options or (terms["supplier_minimum"] > 0).any())
+    if (lacking := np.isnan(terms["unit_cost"]) & in_money).any():
+        raise InputError(
+            f"A budget or a supplier's minimum is in money, and there is no unit cost for {listed(labels, lacking)}.",
+            "Add a unit_cost column to the stock file, or pass --unit-cost 1 to count in units.",
+        )
+
+
+def _minimums(number: np.ndarray, given: Floats, supplier: pl.Series) -> Floats:
+    """A minimum on any of a supplier's rows holds for all of them."""
+    least = np.zeros(number.max() + 1)
+    np.maximum.at(least, number, filled(given))
+    if (differs := (given > 0) & (given < least[number])).any():
+        raise InputError(
+            f'The supplier "{supplier[int(differs.argmax())] or ""}" has two different minimums.',
+            "Give all of its rows the same supplier_minimum, or only one of them.",
+        )
+    return np.asarray(least[number])

@@ -1,0 +1,88 @@
+"""The report of a plan: what to order, what needs a look, and how the stock should run."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from forestock.language import t
+from forestock.messages import count
+from forestock.options import File
+from forestock.views import charts
+from forestock.views.page import write_page
+from forestock.views.text import number
+
+if TYPE_CHECKING:
+    from forestock.jobs.plan import PlanResult
+
+CHARTED, LISTED = 8, 200
+
+
+def brief(table: pl.DataFrame) -> pl.DataFrame:
+    """The columns that a planner reads first, less those that are empty."""
+    keys = table.columns[: table.columns.index("supplier")]
+    shown = ("supplier", "order", "arrives", "on_hand", "on_order", "demand", "stockout_chance_without")
+    table = table.select(*keys, *shown, "stockout_chance_with", "money_at_risk", "constraint", "warning")
+    return table.select(column for column in table if column.null_count() < len(table))
+
+
+def headline(table: pl.DataFrame) -> str:
+    ordered, value = table.filter(pl.col("order") > 0), table["order_value"].sum()
+    warned = table["warning"].count()
+    return (
+        f"Order {len(ordered):,} of {count(len(table), 'item')}"
+        + (f", for {number(value)}." if value else ".")
+        + (f" See the warning on {count(warned, 'line')}." if warned else "")
+    )
+
+
+def projected_stock(projection: pl.DataFrame, capacity: float | None = None) -> charts.Chart:
+    """The median stock with the order inside its 80% range, and without the order."""
+    dates, edge = charts.days(projection["date"]), {"line": {"width": 0}}
+    mode = "lines" if len(dates) > 1 else "markers"
+    traces = [
+        charts.line("p10", dates, projection["p10"], charts.BLUE, showlegend=False) | edge,
+        charts.line(
+            t("80% range"), dates, projection["p90"], charts.BLUE, fill="tonexty", fillcolor="rgba(26,111,181,.16)"
+        )
+        | edge,
+        charts.line(t("With the order"), dates, projection["p50"], charts.BLUE, mode=mode),
+        charts.line(t("Without it"), dates, projection["without_order"], charts.ORANGE, mode=mode),
+    ]
+    if capacity is not None:
+        traces.append(charts.line(t("Capacity"), dates, [capacity] * len(dates), charts.GREY, mode=mode))
+    return charts.chart(traces, 250, showlegend=True, xaxis={"nticks": min(len(dates), 7)})
+
+
+def write_report(result: "PlanResult", path: File) -> None:
+    table, plan = result.table, result.plan
+    keys = table.columns[: table.columns.index("supplier")]
+    top = []
+    for line, row in enumerate(table.head(CHARTED).filter(pl.col("money_at_risk").is_not_null()).iter_rows(named=True)):
+        capacity = float(plan.position.items.capacity[plan.items[line]])
+        figure = projected_stock(result.projection(line), capacity if capacity < float("inf") else None)
+        top.append((" / ".join(row[key] for key in keys) or t("All sales"), row, figure))
+    ordered = table.filter(pl.col("order") > 0)
+    suppliers = ordered.group_by("supplier").agg(
+        pl.len().alias("lines"), pl.sum("order", "order_value", "money_at_risk")
+    )
+    suppliers = suppliers.sort("money_at_risk", "supplier", descending=[True, False])
+    warned = table.filter(pl.col("warning").is_not_null())
+    write_page(
+        "orders.html",
+        path,
+        source=result.sales.name,
+        notes=result.notes,
+        date=plan.book.today.show(0),
+        lines=len(table),
+        ordered=len(ordered),
+        value=table["order_value"].sum(),
+        at_risk=table["money_at_risk"].sum(),
+        out_without=table["stockout_chance_without"].filter(table["order"].is_not_null()).sum(),
+        out_with=table["stockout_chance_with"].filter(table["order"].is_not_null()).sum(),
+        top=top,
+        suppliers=suppliers.drop([] if table["order_value"].sum() else "order_value").head(LISTED),
+        named=table["supplier"].count(),
+        warned=warned.select(*keys, "order", "need", "constraint", "warning").head(LISTED),
+        warnings=len(warned),
+        table=brief(ordered.drop("warning").with_columns(warning=None)).head(LISTED),
+    )
