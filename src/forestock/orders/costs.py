@@ -22,6 +22,7 @@ class Costs:
 
     items: Items
     counted: Bools  # items by samples: the order is not overtaken
+    perishes: Bools  # for each item: the order is likely to expire before the next one comes
     held: Floats  # for each period of the cycle: units beyond this are in stock at its end
     needed: Floats  # units up to this save a sale in the cycle, or with backorders in each of its periods
     worth: Floats  # of a sale that is saved
@@ -106,6 +107,7 @@ def costs_of(
     return Costs(
         items,
         counted,
+        2 * (expires < following).sum(1) > counted.sum(1),
         np.where(inside, unmet[:span], np.float32(np.inf)),
         unmet[:span] * inside if backorders else at_last,
         items.shortage * (1 if backorders else _kept(items, arrives, following, demand)),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Floats, Ints
+from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.calendar import Calendar
 from forestock.demand.distribution import Forecast
 from forestock.messages import InputError, Note, count
@@ -51,7 +51,9 @@ def make_plan(book: Book, forecast: Forecast, selling_price: Floats | None, note
         notes.append(Note("conflicts", f"{number} in need of an order that the constraints do not allow: {names}."))
     if selling_price is None and np.isnan(book.position.items.shortage)[np.isnan(position.items.price)].any():
         notes.append(Note("money", "Without prices or costs, money at risk counts a unit as 1.", "--shortage-cost"))
-    table = _lines(book, position, choice, figures).with_row_index("\0item").cast({"\0item": pl.Int64})
+    labels = pl.DataFrame([*book.stock.labels, book.stock.supplier])
+    table = lines(labels, book.today, book.warnings, position, choice, figures)
+    table = table.with_row_index("\0item").cast({"\0item": pl.Int64})
     strangers = book.stock.strangers.with_columns(order=0.0, warning=pl.lit("no sales"))
     table = pl.concat([table, strangers], how="diagonal").sort(
         "money_at_risk", descending=True, nulls_last=True, maintain_order=True
@@ -59,24 +61,31 @@ def make_plan(book: Book, forecast: Forecast, selling_price: Floats | None, note
     return Plan(book, position, forecast, table.drop("\0item"), table["\0item"].fill_null(-1).to_numpy())
 
 
-def _lines(book: Book, position: Position, choice: Choice, figures: Figures) -> pl.DataFrame:
-    items, stock = position.items, book.stock
-    known = np.where(stock.listed, 1, np.nan)
+def lines(
+    labels: pl.DataFrame,
+    today: Calendar,
+    warnings: dict[str, Bools],
+    position: Position,
+    choice: Choice,
+    figures: Figures,
+) -> pl.DataFrame:
+    """A row for each item of the position. `labels` are their keys and supplier."""
+    items, has_row = position.items, ~warnings["no stock row"]
+    known = np.where(has_row, 1, np.nan)
 
     def dates(periods: Ints) -> pl.Series:
-        return book.today.dates(periods).scatter(np.flatnonzero(periods < 0), None)
+        return today.dates(periods).scatter(np.flatnonzero(periods < 0), None)
 
     def tidy(values: Floats, digits: int = 2) -> pl.Series:
         return pl.Series(np.asarray(values, float).round(digits) + 0, nan_to_null=True)
 
-    raised = book.warnings | {"constraints conflict": choice.conflict & stock.listed}
+    raised = warnings | {"constraints conflict": choice.conflict & has_row}
     warning = pl.concat_str(
         [pl.when(pl.Series(rows)).then(pl.lit(text)) for text, rows in raised.items()],
         separator="; ",
         ignore_nulls=True,
     )
     figures_ = {
-        "supplier": stock.supplier,
         "order": tidy(choice.order * known, 6),
         "order_value": tidy(choice.order * known * items.price),
         "arrives": dates(figures.arrives),
@@ -98,7 +107,7 @@ def _lines(book: Book, position: Position, choice: Choice, figures: Figures) -> 
         "need": tidy(choice.need, 6),
         "constraint": pl.Series(BOUND).replace("", None).gather(choice.bound),
     }
-    table = pl.DataFrame([*stock.labels, *(column.alias(name) for name, column in figures_.items())])
+    table = pl.DataFrame([*labels, *(column.alias(name) for name, column in figures_.items())])
     return table.with_columns(warning=warning.replace("", None))
 
 

@@ -141,12 +141,12 @@ def _in_pieces(position: Position, forecast: Forecast, work: Callable[[Futures, 
     return [_joined(list(parts), np.argsort(rows)) for parts in zip(*in_parallel(run, pieces), strict=True)]
 
 
-def _is_shared(position: Position) -> bool:
+def is_shared(position: Position) -> bool:
     return bool(np.isfinite(position.budget) or position.items.supplier_minimum.any())
 
 
 def decide(position: Position, forecast: Forecast) -> Choice:
-    shared, upwards = _is_shared(position), bool(position.items.supplier_minimum.any())
+    shared, upwards = is_shared(position), bool(position.items.supplier_minimum.any())
 
     def work(futures: Futures, _: Ints) -> list[Any]:
         choice, costs = futures.choose()
@@ -162,7 +162,7 @@ def explain(position: Position, forecast: Forecast, order: Floats) -> Figures:
 
 
 def decide_and_explain(position: Position, forecast: Forecast) -> tuple[Choice, Figures]:
-    if _is_shared(position):
+    if is_shared(position):
         return (choice := decide(position, forecast)), explain(position, forecast, choice.order)
     # Where items do not depend on each other, one projection serves both.
     choice, figures = _in_pieces(position, forecast, lambda one, _: [own := one.choose()[0], one.figures(own.order)])

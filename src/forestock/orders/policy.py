@@ -74,6 +74,7 @@ def choose(costs: Costs, room: Floats) -> Choice:
     most = np.where(most > items.minimum - items.pack / 2, most, 0)
     limited = most < order - items.pack / 2
     bound = np.where(limited, np.where(fits <= sells, CAPACITY, LIFE), bound)
+    bound[(bound == FREE) & costs.perishes & (order > 0)] = LIFE
     bound[~costs.counted.any(1)] = DAYS
     return Choice(need, np.minimum(order, most), most, bound, limited & (most == 0))
 

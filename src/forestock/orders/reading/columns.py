@@ -35,6 +35,7 @@ HEADERS = {
     "received": "received_qty received_quantity quantity_received delivered_qty 已到数量 已收数量",
     "ordered": "order_date ordered_on date_ordered placed sent ready date 下单日期 订货日期 订单日期",
     "due": "due_date expected expected_date eta delivery_date promised 预计到货 预计到货日期 交货日期",
+    "mean": "forecast 预测",
     "shipment": "order_id order_no order_number po po_number purchase_order shipment_id 订单号 单号",
     "sent": "ready ordered order_date 下单日期 发货日期",
     "destination": "to 目的地",
