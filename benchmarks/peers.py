@@ -129,9 +129,12 @@ def mlforecast(series: pl.DataFrame, history: pl.DataFrame, future: pl.DataFrame
     return from_intervals(engine.predict(HORIZON, level=LEVELS, X_df=future.to_pandas() if KNOWN else None), "model")
 
 
+def write(series: pl.DataFrame, future: pl.DataFrame, values: np.ndarray) -> None:
+    rows = future.join(series, on="unique_id", maintain_order="left").select(*KEYS, date=pl.col("ds").dt.date())
+    rows.hstack(pl.DataFrame(values.clip(0), schema=COLUMNS, orient="row")).write_parquet("forecast.parquet")
+
+
 if __name__ == "__main__":
     series, history, future = read()
     peer = {f.__name__: f for f in (naive, ets, mlforecast)}[sys.argv[1]]
-    values = pl.DataFrame(peer(series, history, future).clip(0), schema=COLUMNS, orient="row")
-    rows = future.join(series, on="unique_id", maintain_order="left").select(*KEYS, date=pl.col("ds").dt.date())
-    rows.hstack(values).write_parquet("forecast.parquet")
+    write(series, future, peer(series, history, future))

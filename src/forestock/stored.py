@@ -23,6 +23,8 @@ def write(record: Any, folder: Path) -> None:
             return {"array": name}
         if isinstance(value, Booster):
             return {"trees": value.model_to_string()}
+        if isinstance(value, dict):
+            return {key: plain(item, f"{name}.{key}") for key, item in value.items()}
         if is_dataclass(value):
             return {f.name: plain(getattr(value, f.name), f"{name}.{f.name}") for f in fields(value) if f.init}
         return (
@@ -44,12 +46,14 @@ def read(kind: type[Record], folder: Path) -> Record:
         hint = get_args(hint)[0] if get_origin(hint) in (UnionType, Union) else hint
         if get_origin(hint) in (tuple, list):
             return get_origin(hint)(typed(get_args(hint)[0], item) for item in value)
+        if get_origin(hint) is dict:
+            return {key: typed(get_args(hint)[1], item) for key, item in value.items()}
         if hint is Booster:
             return Booster(model_str=value["trees"])
         if isinstance(hint, type) and is_dataclass(hint):
             hints = get_type_hints(hint)
             return hint(**{name: typed(hints[name], item) for name, item in value.items()})
-        return arrays[value["array"]] if isinstance(value, dict) and get_origin(hint) is not dict else value
+        return arrays[value["array"]] if isinstance(value, dict) else value
 
     record: Record = typed(kind, json.loads((folder / "forestock-fit.json").read_text("utf-8")))
     return record

@@ -1,5 +1,7 @@
 from typing import Any
 
+import polars as pl
+
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
 from forestock.jobs.explain import explain
 
@@ -12,6 +14,9 @@ def run(sales: list[str], **options: Any) -> None:
     show_table(result.totals(), most=40)
     say("What moves it most, up or down:")
     show_table(result.importance(), most=6)
+    if result.attention is not None:
+        say("The past periods that seq2seq attended to most, over the horizon:")
+        show_table(result.attention.group_by("past").agg(pl.mean("share")).sort(-pl.col("share"), "past").head(6))
     if result.earlier is not None:
         say("Against the earlier forecast, on the dates that both have:")
         show_table(result.difference(), most=40)

@@ -64,6 +64,14 @@ def _weighted_quantiles(values: Floats, weights: Floats) -> Floats:
     return np.asarray(np.interp(LEVELS * total[-1], total - weights[order] / 2, values[order]))
 
 
+def neighbours(origin: Ints) -> tuple[Ints, Ints]:
+    """Pairs for `calibrate`, where the errors of one series and origin share a number and lie side by side."""
+    first = np.arange(len(origin))
+    second = np.minimum(first + np.random.default_rng(0).geometric(0.15, len(origin)), len(origin) - 1)
+    paired = (origin[first] == origin[second]) & (first != second)
+    return first[paired], second[paired]
+
+
 def calibrate(errors: Errors, pairs: tuple[Ints, Ints]) -> Calibration:
     """`pairs` are rows of the errors that share a series and an origin, and so show how errors persist."""
     usable = np.flatnonzero(errors.mean > 1e-6)

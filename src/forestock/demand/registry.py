@@ -1,16 +1,22 @@
 """The contract of a demand model, and the registry of those that meet it."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from forestock.demand.classic.depot import Depot
 from forestock.demand.classic.fitters import KINDS
 from forestock.demand.classic.unified import Unified
 from forestock.demand.distribution import Forecast
-from forestock.demand.models.blend import Blend
+from forestock.demand.ensemble import Ensemble, FittedEnsemble
+from forestock.demand.models.blend import PARTS, Blend
 from forestock.demand.models.local import METHODS
+from forestock.demand.neural.model import NETWORKS, FittedNeural, Neural
+from forestock.demand.neural.pretrained import Chronos
+from forestock.demand.neural.setup import Setup
 from forestock.demand.panel import Panel
-from forestock.messages import InputError, Note, unknown
+from forestock.messages import InputError, Note, Progress, silent, unknown
 
 
 class Fitted(Protocol):
@@ -45,20 +51,48 @@ MODELS: dict[str, Model] = {
     **{name: Blend(local=(name,), losses=(), parts=()) for name in METHODS},
     **{kind: Unified(kind) for kind in KINDS},
     "depot": Depot(),
+    **{kind: Neural(kind) for kind in NETWORKS},
+    "chronos-2": Chronos(),
 }
 SCOPES = {"all": "", "location": "+per-location", "station": "+per-location", "series": "+per-series"}
 PRESETS = ("fast", "default", "best")
 
 
-def lookup(name: str) -> Model:
-    """A registered model, perhaps with parts changed: default+log, ets+drivers, default+no-events."""
-    base, *parts = name.split("+")
-    if base not in MODELS:
-        raise unknown("model", base, MODELS)
-    model = MODELS[base]
-    for part in parts:
-        model = model.with_part(part)
-    return model
+def lookup(name: str, options: Mapping[str, Any] | None = None, progress: Progress = silent) -> Model:
+    """A registered model, perhaps with parts changed or others joined: default+log, deepar+fds, default+deepar.
+
+    Of a job's options, those that say how to run a network are passed on.
+    """
+    setup, members = Setup.of(options or {}, progress), {}
+    for member in _members(name):
+        base, *parts = member.split("+")
+        if base not in MODELS:
+            raise unknown("model", base, MODELS)
+        model = MODELS[base]
+        for part in parts:
+            model = model.with_part(part)
+        members[member] = model.using(setup) if isinstance(model, Neural | Chronos) else model
+    return Ensemble(members) if len(members) > 1 else members[member]
+
+
+def _members(name: str) -> list[str]:
+    """A model's name starts a new member, unless it is also a part, as stl is."""
+    joining = "|".join(re.escape(other) for other in MODELS if other not in PARTS)
+    return re.split(rf"\+(?=(?:{joining})(?:\+|$))", name)
+
+
+def joined(models: list[str]) -> str:
+    """The name of their blend."""
+    for name in models:
+        lookup(name)  # or a mistyped one would be taken for a part
+    return "+".join(sorted(models, key=lambda name: name.partition("+")[0] not in PARTS))
+
+
+def fitting_notes(fitted: Fitted) -> list[Note]:
+    """What a fit has to tell: how long a network trained, and each member's share in a blend."""
+    if isinstance(fitted, FittedEnsemble):
+        return [*(note for member in fitted.members for note in fitting_notes(member)), *fitted.notes()]
+    return fitted.notes() if isinstance(fitted, FittedNeural) else []
 
 
 def choose(model: str | None, preset: str | None, scope: str | None = None) -> str:

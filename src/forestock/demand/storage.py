@@ -1,5 +1,6 @@
 """A fitted model as a folder of JSON, safetensors and trees as text. Nothing in it is executed."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ def save(fitted: Fitted, manifest: Manifest, folder: File) -> None:
         fitted.save(draft)
 
 
-def load(folder: File) -> tuple[Fitted, Manifest]:
+def load(folder: File, options: Mapping[str, Any] | None = None) -> tuple[Fitted, Manifest]:
     with folders.reading(KIND, folder) as fields:
         manifest = Manifest(**fields)
-        return lookup(manifest.model).load(Path(folder)), manifest
+        return lookup(manifest.model, options).load(Path(folder)), manifest

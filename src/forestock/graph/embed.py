@@ -6,8 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import torch
-from safetensors.torch import load_file, save_file
 
 from forestock import folders
 from forestock.graph.build import edge_labels
@@ -20,6 +18,7 @@ from forestock.messages import InputError, Note, Progress, count, some, unknown
 from forestock.options import EmbedOptions, File
 from forestock.tables import Table
 from forestock.tables.limits import memory
+from forestock.training import choose_device, read_weights, restore, save_weights, seeded
 
 KIND = folders.Kind("saved embedder", format=1, made_by="`graph embed --save`")
 RECIPES = {
@@ -59,24 +58,10 @@ class Embedder:
     def save(self, folder: File) -> None:
         fields = {"recipe": asdict(self.model.recipe), "relations": self.network.relations, "scales": self.scales}
         with folders.writing(KIND, folder, fields) as draft:
-            save_file(
-                {name: tensor.detach().cpu().contiguous() for name, tensor in state(self.model).items()},
-                draft / "forestock-weights.safetensors",
-            )
+            save_weights(state(self.model), draft)
 
 
-def choose_device(name: str | None) -> torch.device:
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.zeros(1, device=device)
-    except (RuntimeError, AssertionError):
-        raise InputError(
-            f'The device "{name}" is not available.', "Leave --device out, or pass --device cpu."
-        ) from None
-    return device
-
-
-def load(graph: Graph, folder: File, device: torch.device) -> Embedder:
+def load(graph: Graph, folder: File, device: str | None) -> Embedder:
     network = Network.of(graph)
     with folders.reading(KIND, folder) as fields:
         if tuple(fields["relations"]) != network.relations:
@@ -85,16 +70,15 @@ def load(graph: Graph, folder: File, device: torch.device) -> Embedder:
                 "Build the graph from the same kinds of table.",
                 folder,
             )
-        weights = load_file(Path(folder) / "forestock-weights.safetensors")
+        weights = read_weights(Path(folder))
         model = Gatne(
             Recipe(**fields["recipe"]),
             describe(graph, network, fields["scales"]),
             len(network.relations),
             weights["base"].shape[1],
-            device,
+            choose_device(device),
         )
-        for name, tensor in state(model).items():
-            tensor.data.copy_(weights[name])
+        restore(state(model), weights)
         return Embedder(model, network, fields["scales"])
 
 
@@ -125,8 +109,7 @@ def fit(
     seen = network if share == 1 else network.sampled(share, np.random.default_rng(seed))
     if not (routes := seen.routes(meta_paths)):
         raise InputError(f"A sample of {share:.0%} has no edges.", "Give --sample a larger share.")
-    with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
+    with seeded(seed):
         model = Gatne(recipe, described, len(network.relations), size, choose_device(options.get("device")))
     sampled = "" if share == 1 else f", trained on a sampled {share:.0%} of the nodes"
     notes.append(

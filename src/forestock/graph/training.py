@@ -1,6 +1,5 @@
 """Trains GATNE on random walks. A batch is whole walks, so each node's vector serves all of its pairs."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,10 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from forestock import training
 from forestock.arrays import Bools, Floats, Ints, renumber
 from forestock.graph.gatne import Gatne, Rows
 from forestock.graph.network import Network, Route
-from forestock.messages import InputError, Progress
+from forestock.messages import Progress
 
 WALKS = 20  # from each node in an epoch
 NOISE = 5  # noise nodes that each pair is contrasted with, in expectation
@@ -80,29 +80,31 @@ def train(
     if contexts:  # the bias starts where it would end without vectors, which saves most of the early steps
         contexts.values[:, -1] = model.tensor(noise.log_share)
     tables = [model.base, model.edge, *([contexts] if contexts else [])]
-    optimiser = torch.optim.Adam(model.parameters(), 0.003)
-    pairs, seconds, best, kept = 0, 0.0, None, None
-    for step, route in enumerate(routes[index] for index in chosen):
-        started = time.perf_counter()
+    counts = []
+
+    def loss(step: int) -> Tensor:
+        route = routes[chosen[step]]
         # The paper makes its walks once and reuses them; a seed for each batch does so without storing them.
         walker = np.random.default_rng([seed, int(random.integers(int(steps / epochs) + 1))]) if contexts else random
-        loss, count = _loss(
-            model, contexts, network, route, route.walks(batch, recipe.walk_length, walker), noise, random
-        )
-        if not torch.isfinite(loss):
-            raise InputError("Training diverged.", "Try another --seed, and check the attributes for extreme numbers.")
-        optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimiser.step()
+        walks = route.walks(batch, recipe.walk_length, walker)
+        value, count = _loss(model, contexts, network, route, walks, noise, random)
+        counts.append(count)
+        return value
+
+    def step_tables(step: int) -> None:
         for table in tables:
             table.step((0.2 if table is contexts else 1) * recipe.rate * (1 - step / steps))
-        pairs, seconds = pairs + count, seconds + time.perf_counter() - started
-        progress("Training", 0.1 + 0.8 * step / steps)
-        if validate and (steps - 1 - step) % (steps // CHECKS + 1) == 0 and ((auc := validate()) > (best or 0)):
-            best, kept = auc, [tensor.detach().clone() for tensor in state(model).values()]
-    for tensor, value in zip(state(model).values(), kept or (), strict=False):
-        tensor.data.copy_(value)
-    return Trained(pairs, seconds, best)
+
+    trained = training.train(
+        model,
+        loss,
+        training.Schedule(steps, steps // CHECKS + 1, 0.003, clip=None, anneal=False),
+        None if validate is None else lambda: -validate(),
+        lambda doing, done: progress(doing, 0.1 + 0.8 * done),
+        after_step=step_tables,
+        state=state(model),
+    )
+    return Trained(sum(counts), trained.seconds, None if trained.best is None else -trained.best)
 
 
 def state(model: Gatne) -> dict[str, Tensor]:

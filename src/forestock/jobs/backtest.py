@@ -15,6 +15,7 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
 from forestock.demand.registry import choose, lookup
 from forestock.jobs.common import check_numbers, check_outputs, given, horizon_of, levels_of, write_changes
+from forestock.language import speaking
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
 from forestock.options import BacktestOptions, Modelling, names, steps
 from forestock.scores import column_of, score
@@ -140,7 +141,8 @@ def backtest(sales: Source, *, progress: Progress = silent, **options: Unpack[Ba
     if "report" in options:
         from forestock.views.backtest import write_report
 
-        write_report(result, options["report"])
+        with speaking(options.get("language")):
+            write_report(result, options["report"])
     return result
 
 
@@ -148,7 +150,7 @@ def _compared(options: BacktestOptions) -> list[str]:
     """Each model in each scope that it has and, given vectors, once more without them."""
     models = []
     for name in names(options.get("models")) or ["default"]:
-        model = lookup(name := choose(name, options.get("preset") if name.startswith("default") else None))
+        model = lookup(name := choose(name, options.get("preset") if name.startswith("default") else None), options)
         scopes = names(options.get("scope")) * isinstance(model, Unified) or ["all"]
         uses_graph = "graph" in options and (isinstance(model, Unified) or "graph" in getattr(model, "parts", ()))
         models += [choose(name, None, scope) + twin for scope in scopes for twin in ("", "+no-graph")[: 1 + uses_graph]]
@@ -164,7 +166,7 @@ def run(
     progress: Progress,
     by: Sequence[str] = (),
 ) -> BacktestResult:
-    levels, chosen = levels_of(options), {name: lookup(name) for name in [*models, BASELINE]}
+    levels, chosen = levels_of(options), {name: lookup(name, options) for name in [*models, BASELINE]}
     rows = replay(read.panel, chosen, horizon, cuts, levels, steps(options), options.get("seed", 0), progress)
     if rows.is_empty():
         raise InputError(

@@ -10,13 +10,13 @@ import polars as pl
 from forestock.arrays import Floats, Ints
 from forestock.demand import explanation
 from forestock.demand.cleaning import prepare
-from forestock.demand.models.blend import FittedBlend
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, dialect_of
 from forestock.demand.reading.keys import identify
 from forestock.jobs import saved
 from forestock.jobs.common import given, write_changes
 from forestock.jobs.forecast import check_fitting, fit_or_load
+from forestock.language import speaking
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import ExplainOptions, pairs, steps
 from forestock.tables import Source, read_table, roles, write_table
@@ -30,6 +30,7 @@ class Explanation:
     subject: str
     table: pl.DataFrame  # the keys, date, a column for each part, and the mean
     earlier: pl.DataFrame | None = None  # the same for an earlier forecast
+    attention: pl.DataFrame | None = None  # of seq2seq: date, past and share
 
     @property
     def notes(self) -> list[Note]:
@@ -84,12 +85,12 @@ def explain(sales: Source, *, progress: Progress = silent, **options: Unpack[Exp
     read, history, _, fitted = fit_or_load(sales, options, progress)
     series, subject = select(history, options.get("where"))
     progress("Explaining", 0.7)
-    table = _table(fitted, history, series)
-    table = table.filter(
-        pl.col("date") <= history.calendar.dates(history.length + options.get("horizon", history.horizon) - 1)[0]
-    )
+    wanted = pl.col("date") <= history.calendar.dates(history.length + options.get("horizon", history.horizon) - 1)[0]
+    table, attention = _table(fitted, history, series).filter(wanted), explanation.attention(fitted, history, series)
     earlier = _earlier(sales, reading, history) if "against" in options else None
-    result = Explanation(read, history, subject, table, earlier)
+    result = Explanation(
+        read, history, subject, table, earlier, None if attention is None else attention.filter(wanted)
+    )
     if earlier is not None:
         result.difference()
     if "out" in options:
@@ -98,7 +99,8 @@ def explain(sales: Source, *, progress: Progress = silent, **options: Unpack[Exp
     if "report" in options:
         from forestock.views.explain import write_report
 
-        write_report(result, options["report"])
+        with speaking(options.get("language")):
+            write_report(result, options["report"])
     return result
 
 
@@ -125,8 +127,6 @@ def select(panel: Panel, where: Any) -> tuple[Ints, str]:
 
 
 def _table(fitted: object, history: Panel, series: Ints) -> pl.DataFrame:
-    if not isinstance(fitted, FittedBlend):
-        raise InputError("This model cannot be taken apart.", "Explain the default model, or any other blend.")
     parts, mean = explanation.explain(fitted, history, series)
     taken = (*history.keys, "date", "mean")
     columns: dict[str, Floats] = {

@@ -17,9 +17,10 @@ from forestock.demand.money import unit_prices
 from forestock.demand.outlook import Outlook, check_span, widened
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
-from forestock.demand.registry import Fitted, choose, lookup
+from forestock.demand.registry import Fitted, choose, fitting_notes, joined, lookup
 from forestock.jobs import saved
 from forestock.jobs.common import changes, check_numbers, check_outputs, given, horizon_of, levels_of, write_changes
+from forestock.language import speaking
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
 from forestock.options import ForecastOptions, names, steps
 from forestock.tables import Source, write_table
@@ -122,7 +123,8 @@ def forecast(sales: Source, *, progress: Progress = silent, **options: Unpack[Fo
     if "report" in options:
         from forestock.views.forecast import write_report
 
-        write_report(result, options["report"], progress)
+        with speaking(options.get("language")):
+            write_report(result, options["report"], progress)
     return result
 
 
@@ -131,13 +133,17 @@ def check_fitting(sales: Source, options: Any) -> None:
     check_numbers(options)
     check_outputs(sales, options)
     saved.check(options)
+    if "models" in options and "model" in options:
+        raise InputError("--model picks one model, and --models blends several.", "Leave one of the two out.")
 
 
 def fit_or_load(
     sales: Source, options: Any, progress: Progress, read: Sales | None = None
 ) -> tuple[Sales, Panel, str, Fitted]:
     """The sales, their clean history, the model's name and the model, fitted now or before."""
-    model = choose(options.get("model"), options.get("preset"), options.get("scope"))
+    asked = joined(names(options["models"])) if "models" in options else options.get("model")
+    model = choose(asked, options.get("preset"), options.get("scope"))
+    settings = lookup(model, options, lambda doing, done: progress(doing, 0.2 + done / 2))
     if "load" in options:
         fitted, manifest, read = saved.load(sales, options)
         model, horizon = manifest.model, manifest.horizon
@@ -153,7 +159,8 @@ def fit_or_load(
         read.notes.extend(fitted.review(history))
     else:
         progress("Fitting", 0.2)
-        fitted = lookup(model).fit(history, options.get("seed", 0))
+        fitted = settings.fit(history, options.get("seed", 0))
+        read.notes.extend(fitting_notes(fitted))
     if "save" in options:
         saved.save(fitted, model, read, history, options)
     return read, history, model, fitted
@@ -185,7 +192,9 @@ def _outlooks(
     keys = history.series.select(history.keys)
     if levels := find_levels(history, names(options.get("levels"))):
         method = options.get("reconcile", METHODS[0])
-        leaves, groups = forecast_levels(history, leaves, levels, lookup(model), method, options.get("seed", 0))
+        leaves, groups = forecast_levels(
+            history, leaves, levels, lookup(model, options), method, options.get("seed", 0)
+        )
         notes.append(
             Note(
                 "levels",

@@ -153,7 +153,7 @@ def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack
     kinds = [found.entity(name) for name in names(options.get("nodes"))] or found.embed or list(found.nodes)
     if "load" in options:
         embedder, speed, auc = (
-            embed.load(found, options["load"], embed.choose_device(options.get("device"))),
+            embed.load(found, options["load"], options.get("device")),
             None,
             None,
         )

@@ -17,9 +17,12 @@ KEPT = ("encoding", "decimal", "date_format", "timezone", "date", "absent", "cou
 def check(options: Any) -> None:
     if "save" in options:
         folders.check(storage.KIND, options["save"])
-    if "load" in options and (clash := options.keys() & {"model", "preset", "save"}):
+    if "load" in options and (
+        clash := options.keys() & {"model", "models", "preset", "save", "train_steps", "train_minutes"}
+    ):
+        flag = min(clash).replace("_", "-")
         raise InputError(
-            f"--load uses a fitted model as it is, so --{min(clash)} has nothing to do.", "Leave one of the two out."
+            f"--load uses a fitted model as it is, so --{flag} has nothing to do.", "Leave one of the two out."
         )
 
 
@@ -36,7 +39,7 @@ def save(fitted: Fitted, model: str, read: Sales, history: Panel, options: Any) 
 def load(sales: Source, options: Any) -> tuple[Fitted, storage.Manifest, Sales]:
     """The options are completed in place with those that the model was fitted with."""
     folder = options["load"]
-    fitted, manifest = storage.load(folder)
+    fitted, manifest = storage.load(folder, options)
     every = manifest.reading["every"]
     if options.get("horizon", 0) > manifest.horizon or options.get("every", every) != every:
         cause = f"The model was fitted for up to {count(manifest.horizon, every)} ahead."

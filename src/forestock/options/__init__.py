@@ -66,12 +66,17 @@ class Modelling(Reading, total=False):
     preset: Annotated[str, "NAME", "fast, default or best"]
     quantiles: Annotated[str | Sequence[float], "LEVELS", "such as 0.05,0.5,0.95 (default: the deciles)"]
     seed: Annotated[int, "N", "of the random sampling (default: 0)"]
+    device: Annotated[str, "NAME", "where neural models run: cpu or cuda (default: a GPU if there is one)"]
+    train_steps: Annotated[int, "N", "the most that a neural model trains for (default: by the size of the data)"]
+    train_minutes: Annotated[float, "N", "a time budget for each neural fit (default: none, so that runs repeat)"]
+    pretrained: Annotated[File, "NAME", "the hub name or folder of chronos-2's weights (default: amazon/chronos-2)"]
 
 
 class Fitting(Modelling, total=False):
     """Which model"""
 
     model: Annotated[str, "NAME", "a registered model in place of the default, such as ets or default+log"]
+    models: Annotated[Names, "A,B", "blend these models by their held-out errors, such as default,deepar"]
     scope: Annotated[
         str, "NAME", "fit linear, xgboost, random-forest or svr for all (default), each location or each series"
     ]

@@ -21,6 +21,7 @@ from forestock.demand.models.stacking import stack
 from forestock.demand.models.training import draw
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.inputs import Inputs, choose_inputs
+from forestock.demand.patterns.lookback import Lookback
 from forestock.demand.patterns.rows import ahead
 from forestock.messages import Note, unknown
 
@@ -88,7 +89,7 @@ class Blend:
             return replace(self, losses=(name,))
         if name.removeprefix("no-") not in PARTS:
             raise unknown("part of this model", name, [*LOSSES, *PARTS])
-        return replace(self, parts=tuple(p for p in PARTS if p == name or (p in self.parts and f"no-{p}" != name)))
+        return replace(self, parts=changed(self.parts, name, PARTS))
 
 
 @dataclass(frozen=True)
@@ -126,18 +127,7 @@ class FittedBlend:
         mean, spread = np.zeros((2, len(history), history.horizon), np.float32)
         parts = chunks(len(series), min(20_000 // history.horizon, -(-len(series) // 2)))
         mean[series], spread[series] = np.hstack(in_parallel(predict, parts)).reshape(2, len(series), -1)
-        if history.closed is not None:
-            mean *= ~history.closed[:, history.length :]
-        adjusted = {}
-        for name in (name for name in ADJUSTMENTS if name in self.settings.parts):
-            factor = ADJUSTMENTS[name](designer.look, mean).astype(np.float32)
-            if (factor != 1).any():
-                adjusted[name], mean = mean * (factor - 1), mean * factor
-        whole = np.zeros(len(history), bool) if history.whole is None else history.whole
-        forecast = replace(self.calibration.forecast(mean, spread, whole), adjustments=adjusted)
-        return with_launches(
-            forecast, designer.look, history if "graph" in self.settings.parts else history.without_graph()
-        )
+        return finished(mean, spread, self.calibration, designer.look, history, self.settings.parts)
 
     def cluster(self, designer: Designer) -> Ints:
         return self.clusters(traits(designer.look)) if self.clusters else np.zeros(len(designer.look.panel), int)
@@ -154,3 +144,23 @@ class FittedBlend:
 
     def save(self, folder: Path) -> None:
         stored.write(self, folder)
+
+
+def changed(parts: tuple[str, ...], name: str, choices: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(part for part in choices if part == name or (part in parts and f"no-{part}" != name))
+
+
+def finished(
+    mean: Floats, spread: Floats, calibration: Calibration, look: Lookback, history: Panel, parts: tuple[str, ...]
+) -> Forecast:
+    """A model's means and spreads as a forecast: with closures, adjustments, ranges and launches."""
+    if history.closed is not None:
+        mean *= ~history.closed[:, history.length :]
+    adjusted = {}
+    for name in (name for name in ADJUSTMENTS if name in parts):
+        factor = ADJUSTMENTS[name](look, mean).astype(np.float32)
+        if (factor != 1).any():
+            adjusted[name], mean = mean * (factor - 1), mean * factor
+    whole = np.zeros(len(history), bool) if history.whole is None else history.whole
+    forecast = replace(calibration.forecast(mean, spread, whole), adjustments=adjusted)
+    return with_launches(forecast, look, history if "graph" in parts else history.without_graph())

@@ -99,5 +99,8 @@ class Designer:
                 lift = np.log(at(self.look.factors[name], rows.series, rows.target))
                 features.append(Feature(name, lift, "lts", sign=int(name == "lift"), topic=topic))
         return Design(
-            scale, shape, local.reshape(len(self.methods), len(rows)), {feature.name: feature for feature in features}
+            scale,
+            shape,
+            local.reshape(len(self.methods), *shape.shape),
+            {feature.name: feature for feature in features},
         )

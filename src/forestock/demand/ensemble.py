@@ -1,0 +1,97 @@
+"""Several registered models as one. Each counts by how it did on the end of the history, which it had not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from forestock import stored
+from forestock.arrays import Floats, filled, mean
+from forestock.demand.distribution import Forecast
+from forestock.demand.models.stacking import stack
+from forestock.demand.panel import Panel
+from forestock.messages import Note
+
+if TYPE_CHECKING:
+    from forestock.demand.registry import Fitted, Model
+
+
+@dataclass(frozen=True)
+class Shares:
+    names: list[str]
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: dict[str, "Model"]
+
+    def with_part(self, name: str) -> "Ensemble":
+        """A part belongs to the member that it follows."""
+        *others, (last, model) = self.members.items()
+        return Ensemble({**dict(others), f"{last}+{name}": model.with_part(name)})
+
+    def fit(self, history: Panel, seed: int) -> "FittedEnsemble":
+        shares = Shares(list(self.members), self._weights(history, seed))
+        return FittedEnsemble([model.fit(history, seed) for model in self.members.values()], shares)
+
+    def _weights(self, history: Panel, seed: int) -> Floats:
+        """Equal, unless a horizon can be spared. Its few periods then move them only part of the way."""
+        equal, cut = np.full(len(self.members), 1 / len(self.members), np.float32), history.length - history.horizon
+        if cut < 2 * history.horizon or not len(started := np.flatnonzero(history.first < cut)):
+            return equal
+        earlier, actual = history.take(started).between(0, cut, history.horizon), history.sales[started, cut:]
+        means = np.array([model.fit(earlier, seed).forecast(earlier).mean for model in self.members.values()])
+        scale = np.broadcast_to(filled(mean(means.mean(0), keepdims=True)), actual.shape)
+        if not (known := (actual == actual) & (scale > 1e-6)).any():
+            return equal
+        evidence = min(known.sum() / 20, 2 * history.horizon)  # the series of one period err together
+        return stack(means[:, known] / scale[known], actual[known] / scale[known], scale[known], evidence, equal)
+
+    def load(self, folder: Path) -> "FittedEnsemble":
+        members = [model.load(_place(folder, number)) for number, model in enumerate(self.members.values())]
+        return FittedEnsemble(members, stored.read(Shares, folder))
+
+
+def _place(folder: Path, number: int) -> Path:
+    return folder / f"forestock-member-{number}"
+
+
+@dataclass(frozen=True)
+class FittedEnsemble:
+    members: list["Fitted"]
+    shares: Shares
+
+    def summed(self, values: Sequence[Any]) -> Any:
+        return sum(weight * value for weight, value in zip(self.shares.weights, values, strict=True))
+
+    def summed_by_name(self, tables: Sequence[dict[str, Floats]]) -> dict[str, Floats]:
+        names = dict.fromkeys(name for table in tables for name in table)
+        return {name: self.summed([table.get(name, 0) for table in tables]) for name in names}
+
+    def forecast(self, history: Panel) -> Forecast:
+        """Quantiles are averaged, which keeps the ranges as sharp as the members' own."""
+        each = [member.forecast(history) for member in self.members]
+        mixed = {
+            name: self.summed([getattr(one, name) for one in each]) for name in ("mean", "grid", "lasting", "fading")
+        }
+        mixed |= {name: float(self.summed([getattr(one, name) for one in each])) for name in ("decay", "shared")}
+        return replace(each[0], **mixed, adjustments=self.summed_by_name([one.adjustments for one in each]))
+
+    def notes(self) -> list[Note]:
+        shares = ", ".join(f"{name} {weight:.0%}" for name, weight in zip(*vars(self.shares).values(), strict=True))
+        return [Note("blend", f"Blended by held-out errors: {shares}.", "--models")]
+
+    def needs(self) -> list[str]:
+        return list(dict.fromkeys(name for member in self.members for name in member.needs()))
+
+    def review(self, history: Panel) -> list[Note]:
+        return list(dict.fromkeys(note for member in self.members for note in member.review(history)))
+
+    def save(self, folder: Path) -> None:
+        stored.write(self.shares, folder)
+        for number, member in enumerate(self.members):
+            _place(folder, number).mkdir()
+            member.save(_place(folder, number))

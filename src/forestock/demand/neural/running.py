@@ -1,0 +1,100 @@
+"""Trains any of the networks on windows. All that leaves here is numpy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from forestock import training
+from forestock.arrays import Floats, chunks
+from forestock.demand.neural.deepar import DeepAR
+from forestock.demand.neural.informer import Informer
+from forestock.demand.neural.medfac import MedFac
+from forestock.demand.neural.network import Network, tensors
+from forestock.demand.neural.seq2seq import Seq2Seq
+from forestock.demand.neural.setup import Setup
+from forestock.demand.neural.smoothing import FeatureSmoothing
+from forestock.demand.neural.windows import Batch, Drawn, Layout, Windows, held_out, rarity
+
+NETWORKS: dict[str, type[Network]] = {"deepar": DeepAR, "seq2seq": Seq2Seq, "informer": Informer, "medfac": MedFac}
+EPOCHS, PATIENCE = 10, 4
+RATE, DECAY, POWER = 0.005, 0.1, 0.5
+AT_ONCE = 8  # batches that are described together, since a call costs as much as its rows
+
+
+def build(kind: str, layout: Layout, weights: dict[str, Floats], device: str | None) -> Network:
+    with training.seeded(0):
+        network = NETWORKS[kind](layout)
+    training.restore(network.state_dict(), weights)
+    return network.to(training.choose_device(device)).eval()
+
+
+@dataclass(frozen=True)
+class Course:
+    taught: Drawn
+    checked: Drawn
+    size: int  # windows in a batch
+    steps: int
+    lds: bool
+    fds: bool
+
+
+@dataclass(frozen=True)
+class Lesson:
+    batch: Batch
+    weight: Tensor  # of each period in the loss: 0 for a gap, a stock-out, or the other side of the split
+    label: Tensor  # the logarithm of its sales
+
+    def __getitem__(self, part: slice) -> "Lesson":
+        return Lesson(Batch(*(one[part] for one in vars(self.batch).values())), self.weight[part], self.label[part])
+
+
+def fit(
+    kind: str, windows: Windows, layout: Layout, course: Course, setup: Setup, seed: int
+) -> tuple[dict[str, Floats], training.Trained]:
+    """The weights that did best on the held-out periods."""
+    device, held = training.choose_device(setup.device), held_out(windows.panel)
+    taught, checked, size, steps = course.taught, course.checked, course.size, course.steps
+
+    def lesson(some: Drawn, checking: bool) -> Lesson:
+        rows = windows.rows(some.series, some.origin)
+        design = windows.designer(rows)
+        batch = windows.batch(rows, design, layout)
+        counts = batch.open & (rows.target < windows.panel.length) & (held[rows.target] == checking)
+        sales = batch.y * design.scale
+        # A likelihood counts a calm series' errors for more than a forecast's score does.
+        weight = counts * design.scale * batch.noise**POWER / some.odds[:, None]
+        weight = weight * rarity(sales, counts) if course.lds and not checking else weight
+        weight, label = weight / max(weight.mean(), 1e-30), np.log1p(sales)
+        return Lesson(tensors(batch, device), *(torch.as_tensor(one, device=device).float() for one in (weight, label)))
+
+    def lessons() -> Iterator[Lesson]:
+        while True:
+            for part in chunks(len(taught), AT_ONCE * size):
+                whole = lesson(taught[part], False)
+                yield from (whole[one] for one in chunks(len(whole.weight), size))
+
+    def loss(one: Lesson) -> Tensor:
+        hidden = network(one.batch)
+        if smoothing and network.training:
+            counts = one.weight > 0
+            hidden = hidden.index_put((counts,), smoothing(hidden[counts], one.label[counts]))
+        return -(network.output(hidden, one.batch).log_likelihood(one.batch.y) * one.weight).mean()
+
+    with training.seeded(seed):
+        network, stream, smoothing = NETWORKS[kind](layout).to(device), lessons(), None
+        if course.fds and steps:
+            smoothing = FeatureSmoothing(network.size, float(np.log1p(np.nanmax(windows.panel.sales))), device)
+        exam = lesson(checked[: 8 * size], True) if steps and len(checked) else None
+        schedule = training.Schedule(steps, -(-steps // EPOCHS), RATE, DECAY, patience=PATIENCE, minutes=setup.minutes)
+        trained = training.train(
+            network,
+            lambda step: loss(next(stream)),
+            schedule,
+            None if exam is None else lambda: sum(loss(exam[part]).item() for part in chunks(len(exam.weight), size)),
+            setup.progress,
+            before_epoch=None if smoothing is None else lambda epoch: smoothing.end_epoch(),
+        )
+    return training.arrays(network.state_dict()), trained
