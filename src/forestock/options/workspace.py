@@ -1,15 +1,30 @@
 """The options of the jobs on a workspace."""
 
-from typing import TypedDict
+from typing import Annotated, TypedDict
+
+from forestock.options import File, Modelling
+from forestock.options.orders import Terms
 
 
-class InitOptions(TypedDict, total=False):
-    """This draft"""
+class InitOptions(Modelling, Terms, total=False):
+    """This draft; every option but --force becomes a setting"""
+
+    force: Annotated[bool, "", "replace a forestock.toml that is there"]
 
 
 class RunOptions(TypedDict, total=False):
     """This run"""
 
+    out: Annotated[File, "FILE", "also write the forecast, with the overrides, as .csv, .parquet or .xlsx"]
+    orders: Annotated[File, "FILE", "also write the proposed orders; .xlsx has a sheet for each supplier"]
+    keep: Annotated[int, "N", "then remove all but the last N runs, at least 2 (default: keep all)"]
+    only: Annotated[str, "TASK", "make no new run: check the inputs, plan the orders again, or replay"]
+
 
 class ServeOptions(TypedDict, total=False):
     """This server"""
+
+    port: Annotated[int, "N", "to listen on (default: 8765; 0 takes a free one)"]
+    host: Annotated[str, "ADDRESS", "to listen on (default: 127.0.0.1); any but this machine's own needs a token"]
+    token: Annotated[str, "SECRET", "of 16 characters or more, which every visitor must give (or set FORESTOCK_TOKEN)"]
+    max_upload: Annotated[float, "MB", "the largest file that may be uploaded (default: 500)"]

@@ -9,6 +9,8 @@ import polars as pl
 from forestock.arrays import divide, filled, mean
 from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
+from forestock.language import t, translated
+from forestock.messages import count
 from forestock.views.text import number
 
 
@@ -27,22 +29,26 @@ def worth_a_look(history: Panel, forecast: Forecast, most: int = 12) -> pl.DataF
         (
             history.short() & (ahead > 0),
             ahead,
-            lambda i: "New, with little history: the forecast leans on similar series.",
+            lambda i: t("New, with little history: the forecast leans on similar series."),
         ),
         (
             (quiet >= 3) & (quiet * selling > 5) & (usual > 0),
             usual * horizon,
-            lambda i: f"No sale for {quiet[i]} {every}s. Out of stock, or delisted?",
+            lambda i: t("No sale for {}. Out of stock, or delisted?", translated(count(quiet[i], every))),
         ),
         (
             out >= max(2, lately // 10),
             out * ahead / horizon,
-            lambda i: f"Out of stock in {out[i]} of the last {lately} {every}s; the forecast is of demand.",
+            lambda i: t(
+                "Out of stock in {} of the last {}; the forecast is of demand.",
+                out[i],
+                translated(count(lately, every)),
+            ),
         ),
         (
             (np.abs(change) > 0.25) & (np.abs(ahead - before) > 3 * np.sqrt(before)),
             np.abs(ahead - before),
-            lambda i: f"{change[i]:+.0%} on its recent rate of {number(float(before[i]))}.",
+            lambda i: t("{} on its recent rate of {}.", f"{change[i]:+.0%}", number(float(before[i]))),
         ),
     ]
     stake = np.select([applies for applies, _, _ in reasons], [size for _, size, _ in reasons], 0)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from forestock.language import t, word
 from forestock.options import File
 from forestock.views import charts
 from forestock.views.page import write_page
@@ -23,14 +24,19 @@ def accuracy(result: "BacktestResult") -> dict[str, Any]:
     )
     totals = sums.pivot("model", index="period", values="mean")
     dates = charts.days(result.sales.panel.calendar.dates(totals["period"].to_numpy()))
-    sold = charts.line("Sales", dates, sums.unique("period", maintain_order=True)["actual"], charts.INK)
+    sold = charts.line(t("Sales"), dates, sums.unique("period", maintain_order=True)["actual"], charts.INK)
     replayed = charts.lines(dates, totals.drop("period").to_dict(), "seasonal-naive", height=260)
     replayed["data"].insert(0, sold)
     sources = result.attribution().filter(model=overall["model"][0]).head(8)
     return {
         "sources": sources.select("by", "group", "share", "error_share", "bias"),
         "bias": charts.bars(
-            [f"{by}: {group}" for by, group in sources.select("by", "group").rows()], sources["excess"], "~s"
+            [
+                f"{word(by)}: {word(group) if by == 'class' else group}"
+                for by, group in sources.select("by", "group").rows()
+            ],
+            sources["excess"],
+            "~s",
         ),
         "table": overall.select("model", *SHOWN),
         "error": overall["wmape"][0],
@@ -43,7 +49,7 @@ def accuracy(result: "BacktestResult") -> dict[str, Any]:
             curves.drop("horizon").to_dict(),
             "seasonal-naive",
             height=260,
-            xaxis={"title": {"text": f"{every}s ahead"}},
+            xaxis={"title": {"text": t("{} ahead", word(f"{every}s"))}},
             yaxis={"tickformat": ".0%", "hoverformat": ".1%"},
         ),
     }

@@ -1,5 +1,6 @@
 """Charts as plain dicts for plotly.js. Users' text goes in the page around them, or through `label`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
@@ -10,11 +11,19 @@ import polars as pl
 from forestock.arrays import Floats
 from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
+from forestock.language import spoken, t
 from forestock.views.text import number
 
 Chart = dict[str, Any]
 INK, BLUE, ORANGE, GREY, RED = "#33404d", "#1a6fb5", "#d9822b", "#9aa5b1", "#c23b3b"
 PALETTE = (BLUE, ORANGE, "#2f9e6e", "#8459b3", RED, "#7a6a2f")
+CHINESE_DATES = {  # plotly.js names months in English only
+    "tickformatstops": [
+        {"dtickrange": [None, 86_399_999], "value": "%-d日 %H:%M"},
+        {"dtickrange": [86_400_000, 2_000_000_000], "value": "%-m月%-d日"},
+        {"dtickrange": [2_000_000_000, None], "value": "%Y年%-m月"},
+    ]
+}
 
 
 def label(text: object) -> str:
@@ -60,28 +69,39 @@ def chart(traces: list[Chart], height: int = 230, **layout: Any) -> Chart:
     }
     for name, setting in layout.items():
         base[name] = {**base[name], **setting} if isinstance(base.get(name), dict) else setting  # type: ignore[dict-item]
+    first = str(next(iter(traces[0].get("x", ())), "")) if traces else ""
+    if spoken() == "zh" and re.match(r"\d{4}-\d\d-\d\d", first):
+        base["xaxis"] = {**base["xaxis"], **CHINESE_DATES, "hoverformat": "%Y-%m-%d" + " %H:%M" * (len(first) > 10)}  # type: ignore[dict-item]
     return {"data": traces, "layout": base}
 
 
-def fan(history: Panel, sales: Floats, forecast: Forecast, sold_out: Any = None, **layout: Any) -> Chart:
+def fan(
+    history: Panel, sales: Floats, forecast: Forecast, sold_out: Any = None, shown: int = 0, **layout: Any
+) -> Chart:
     """One series: its recent sales, then its mean inside the 50% and 80% ranges."""
-    shown = min(history.length, max(4 * history.horizon, 36))
+    shown = shown or min(history.length, max(4 * history.horizon, 36))
     past = days(history.calendar.dates(np.arange(history.length - shown, history.length)))
     ahead = days(history.calendar.dates(history.length + np.arange(history.horizon)))
     p10, p25, p75, p90 = forecast.quantiles([0.1, 0.25, 0.75, 0.9])[0].T
-    traces = [line("Sales", past, sales[-shown:], INK)]
+    traces = [line(t("Sales"), past, sales[-shown:], INK)]
     for name, low, high, colour in (
-        ("80% range", p10, p90, "rgba(26,111,181,.16)"),
-        ("50% range", p25, p75, "rgba(26,111,181,.22)"),
+        (t("80% range"), p10, p90, "rgba(26,111,181,.16)"),
+        (t("50% range"), p25, p75, "rgba(26,111,181,.22)"),
     ):
-        edge = {"line": {"width": 0}, "hoverinfo": "skip" if name[0] == "5" else "y"}
+        edge = {"line": {"width": 0}, "hoverinfo": "skip" if low is p25 else "y"}
         traces.append(line("p10", ahead, low, BLUE, showlegend=False) | edge)
         traces.append(line(name, ahead, high, BLUE, fill="tonexty", fillcolor=colour) | edge)
-    traces.append(line("Forecast", ahead, forecast.mean[0], BLUE, mode="lines" if len(ahead) > 1 else "markers"))
+    traces.append(line(t("Forecast"), ahead, forecast.mean[0], BLUE, mode="lines" if len(ahead) > 1 else "markers"))
     if sold_out is not None and sold_out[-shown:].any():
         marks = np.where(sold_out[-shown:], sales[-shown:], np.nan)
-        traces.append(line("Out of stock", past, marks, RED, mode="markers", marker={"color": RED, "size": 6}))
+        traces.append(line(t("Out of stock"), past, marks, RED, mode="markers", marker={"color": RED, "size": 6}))
     return chart(traces, **layout)
+
+
+def uprights(dates: Sequence[str]) -> list[Chart]:
+    """Shapes that mark these dates."""
+    style = {"type": "line", "y0": 0, "y1": 1, "yref": "paper", "line": {"color": ORANGE, "dash": "dash", "width": 1.5}}
+    return [style | {"x0": day, "x1": day} for day in dates]
 
 
 def lines(x: Sequence[Any], series: Mapping[str, Any], muted: str = "", **layout: Any) -> Chart:
@@ -110,6 +130,14 @@ def bars(names: Sequence[str], sizes: Any, style: str) -> Chart:
     )
 
 
+def stacked(names: Sequence[str], parts: Mapping[str, Any], height: int = 360) -> Chart:
+    traces = [
+        {"type": "bar", "name": label(part), "x": [*map(label, names)], "y": values(sizes), "marker": {"color": colour}}
+        for (part, sizes), colour in zip(parts.items(), PALETTE, strict=False)
+    ]
+    return chart(traces, height, barmode="stack", bargap=0.45, showlegend=True)
+
+
 def waterfall(names: Sequence[str], steps: Sequence[float]) -> Chart:
     """From the first value, by the steps between, to the last."""
     trace = {
@@ -131,6 +159,20 @@ def waterfall(names: Sequence[str], steps: Sequence[float]) -> Chart:
         },
     }
     return chart([trace], 340, xaxis={"type": "category"}, margin={"t": 24})
+
+
+def bridge(names: Sequence[str], steps: Sequence[float]) -> Chart:
+    """A waterfall on its side, for a narrow place. It starts near its lowest level, or small steps would not show."""
+    trace = waterfall(names, steps)["data"][0]
+    trace |= {"orientation": "h", "x": trace["y"], "y": trace["x"]}
+    levels = np.cumsum(steps[:-1])
+    reach = max(np.ptp(levels), 0.02 * np.abs(levels).max(), 1e-6)
+    span = [max(levels.min() - 0.8 * reach, min(levels.min(), 0)), levels.max() + 0.45 * reach]
+    axes = {
+        "xaxis": {"range": span, "tickformat": "~s"},
+        "yaxis": {"type": "category", "autorange": "reversed", "showgrid": False},
+    }
+    return chart([trace], 44 + 28 * len(names), **axes)
 
 
 def scatter(groups: Mapping[str, tuple[Any, Any]], across: str, up: str) -> Chart:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from forestock.demand.explanation import BASELINE
+from forestock.language import word
 from forestock.options import File
 from forestock.views import charts
 from forestock.views.page import write_page
@@ -16,12 +17,12 @@ if TYPE_CHECKING:
 def write_report(result: "Explanation", path: File) -> None:
     totals, importance = result.totals(), result.importance()
     daily = result.table.group_by("date", maintain_order=True).agg(pl.col(*result.parts, "mean").sum())
-    moving = {name: daily[name] for name in importance["part"].head(5)}
+    moving = {word(name): daily[name] for name in importance["part"].head(5)}
     difference, change = None, None
     if result.earlier is not None:
         difference = result.difference()
         steps = [difference["earlier"][-1], *difference["difference"][:-1], difference["now"][-1]]
-        change = charts.waterfall(["earlier", *difference["part"][:-1], "now"], steps)
+        change = charts.waterfall([*map(word, ["earlier", *difference["part"][:-1], "now"])], steps)
     write_page(
         "explain.html",
         path,
@@ -29,14 +30,14 @@ def write_report(result: "Explanation", path: File) -> None:
         notes=result.notes,
         subject=result.subject,
         totals=totals,
-        waterfall=charts.waterfall(totals["part"].to_list(), totals["units"].to_list()),
+        waterfall=charts.waterfall([*map(word, totals["part"])], totals["units"].to_list()),
         over_time=charts.lines(
             charts.days(daily["date"]),
-            {"forecast": daily["mean"], BASELINE: daily[BASELINE]} | moving,
-            BASELINE,
+            {word("forecast"): daily["mean"], word(BASELINE): daily[BASELINE]} | moving,
+            word(BASELINE),
             height=320,
         ),
-        importance=charts.bars(importance["part"].to_list(), importance["share"], ".0%"),
+        importance=charts.bars([*map(word, importance["part"])], importance["share"], ".0%"),
         difference=difference,
         change=change,
     )

@@ -11,6 +11,7 @@ from forestock.demand.diagnosis.describe import classify, level_changes, seasona
 from forestock.demand.hierarchy import find_levels, forecast_levels
 from forestock.demand.registry import lookup
 from forestock.jobs import backtest
+from forestock.language import translated
 from forestock.messages import InputError, Progress, count
 from forestock.options import File
 from forestock.scores import DECILES
@@ -57,7 +58,7 @@ def write_report(result: "ForecastResult", path: File, progress: Progress) -> No
         notes=result.notes,
         first=history.calendar.show(history.length),
         last=history.calendar.show(history.length + history.horizon - 1),
-        span=count(history.horizon, history.calendar.every),
+        span=translated(count(history.horizon, history.calendar.every)),
         series=len(history),
         total=float(volume.sum(dtype=float)),
         low=float(low),

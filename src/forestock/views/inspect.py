@@ -10,6 +10,7 @@ from forestock.demand.diagnosis.describe import MONTHS, Seasonality
 from forestock.demand.models.clusters import TRAITS, find_clusters, traits
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.lookback import Lookback
+from forestock.language import t, word
 from forestock.options import File
 from forestock.views import charts
 from forestock.views.page import write_page
@@ -36,13 +37,13 @@ def kinds(history: Panel, classes: pl.DataFrame, seasons: Seasonality, changes: 
     described = traits(Lookback(history))
     cluster = find_clusters(described, np.sqrt(volume), 0)(described)
     points = {
-        f"cluster {n + 1}": described[cluster == n][:: (cluster == n).sum() // 300 + 1] for n in np.unique(cluster)
+        t("cluster {}", n + 1): described[cluster == n][:: (cluster == n).sum() // 300 + 1] for n in np.unique(cluster)
     }
     return {
         "table": counts,
-        "classes": charts.bars(counts["class"].to_list(), counts["share"], ".0%"),
+        "classes": charts.bars([*map(word, counts["class"])], counts["share"], ".0%"),
         "seasons": charts.lines(
-            MONTHS,
+            [*map(word, MONTHS)],
             dict(zip(history.names(seasonal), seasons.shares[seasonal], strict=True)),
             height=280,
             yaxis={"tickformat": ".0%"},
@@ -67,8 +68,8 @@ def kinds(history: Panel, classes: pl.DataFrame, seasons: Seasonality, changes: 
         ),
         "clusters": charts.scatter(
             {name: (np.exp(own[:, 0]), np.exp(own[:, TRAITS.index("noise")] / 2)) for name, own in points.items()},
-            "mean sales",
-            "noise over mean",
+            t("mean sales"),
+            t("noise over mean"),
         ),
     }
 
@@ -77,19 +78,8 @@ def _with_changes(history: Panel, series: int, changes: Bools) -> charts.Chart:
     week = history.grain.week
     weekly = mean(blocks(history.sales[series : series + 1], week))[0]
     dates = charts.days(history.calendar.dates((history.length - week * np.arange(len(weekly), 0, -1)).clip(0)))
-    marks = [
-        {
-            "type": "line",
-            "x0": day,
-            "x1": day,
-            "y0": 0,
-            "y1": 1,
-            "yref": "paper",
-            "line": {"color": charts.ORANGE, "dash": "dash"},
-        }
-        for day in charts.days(history.calendar.dates(np.flatnonzero(changes)))
-    ]
-    return charts.chart([charts.line("Sales", dates, weekly, charts.INK)], 190, shapes=marks)
+    marks = charts.uprights(charts.days(history.calendar.dates(np.flatnonzero(changes))))
+    return charts.chart([charts.line(t("Sales"), dates, weekly, charts.INK)], 190, shapes=marks)
 
 
 def write_report(result: "Inspection", path: File) -> None:

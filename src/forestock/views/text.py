@@ -9,11 +9,16 @@ from forestock.demand.panel import Panel
 from forestock.messages import count
 
 SHARES = {"mape", "smape", "wmape", "accuracy", "bias", "coverage", "change", "share", "error_share", "bias_share"}
+SHARES |= {"fill_rate", "service_level", "stockout_chance_with", "stockout_chance_without"}
 
 
 def number(value: float) -> str:
     size = abs(value)
     return f"{value:,.0f}" if size >= 100 or value == round(value) else f"{value:.1f}" if size >= 10 else f"{value:.2f}"
+
+
+def share(value: float | None, style: str = ".1%") -> str:
+    return "" if value is None or not math.isfinite(value) else format(value, style)
 
 
 def cell(column: str, value: object) -> str:

@@ -1,0 +1,66 @@
+"""The demo's folder as a workspace in which a planner has been at work for some weeks."""
+
+import shutil
+from datetime import date, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from forestock.demo.chain import LAST_DAY
+from forestock.messages import Progress, silent
+from forestock.options import File
+from forestock.workspace import Workspace, replaying, tasks
+from forestock.workspace.decisions import Decisions
+from forestock.workspace.draft import Draft, as_toml
+from forestock.workspace.making import make_run
+from forestock.workspace.overrides import Override
+
+WEEKS = 4  # of runs before today's
+SETTINGS = {
+    "sales": "sales.csv",
+    "country": "CN",
+    "drivers": ["prices.csv", "weather.csv", "oil.csv", "epidemic.csv"],
+    "attributes": ["products.csv", "stations.csv"],
+    "stock": "stock.csv",
+    "open_orders": "open_orders.csv",
+    "shipments": "shipments.csv",
+    "rounds": 4,
+}
+PAST_ONLY = ("sales.csv", "oil.csv", "epidemic.csv")
+# Weeks before today, the level, the days from then, the percent, and the reason. They are guesses, like real ones.
+OVERRIDES = (
+    (3, {"station": "Station 01", "category": "petrol"}, (0, 6), 8, "Roadworks send traffic past the station"),
+    (2, {"product": "Hot coffee"}, (0, 6), 15, "A cold spell is expected"),
+    (1, {"city": "Lakeside", "category": "diesel"}, (2, 6), -6, "Hauliers wind down before the festival"),
+    (0, {"station": "Station 05", "product": "Energy drink 250 ml"}, (3, 9), 40, "A road race passes the station"),
+    (0, {"category": "snacks", "type": "highway"}, (7, 15), 10, "Festival gift packs at the tills"),
+)
+
+
+def make_workspace(folder: File, progress: Progress = silent) -> None:
+    """Each earlier run sees only the sales up to its day. Only today's has stock, so only it has orders."""
+    space = Workspace(Path(folder).resolve())
+    for earlier in (space.runs, space.scratch):  # of a demo that was here before
+        shutil.rmtree(earlier, ignore_errors=True)
+    space.decisions.unlink(missing_ok=True)
+    graph = {"graph": "vectors.parquet"} if (space.folder / "vectors.parquet").exists() else {}
+    space.settings.write_text(as_toml(Draft(SETTINGS | graph)), "utf-8")
+    tables = {name: pl.read_csv(space.folder / name, try_parse_dates=True) for name in PAST_ONLY}
+    decisions = Decisions(space)
+    for back in range(WEEKS, -1, -1):
+        today = LAST_DAY + timedelta(1 - 7 * back)
+        for _, scope, days, percent, reason in (one for one in OVERRIDES if one[0] == back):
+            start, end = (today + timedelta(day) for day in days)
+            decisions.override(Override(scope, start, end, "percent", percent, reason, "demo"), decisions.latest())
+        with tasks.working(space, "run"):
+            progress("Making runs", (WEEKS - back) / (WEEKS + 2))
+            run = make_run(space, silent, _as_of(space, tables, today) if back else None)
+    with tasks.working(space, "replay"):
+        progress("Playing", (WEEKS + 1) / (WEEKS + 2))
+        replaying.replay_run(space, run, silent)
+
+
+def _as_of(space: Workspace, tables: dict[str, pl.DataFrame], today: date) -> dict[str, object]:
+    sales, *past = (table.filter(pl.col("date") < today) for table in tables.values())
+    planned = [space.folder / name for name in ("prices.csv", "weather.csv")]
+    return {"sales": sales, "drivers": [*planned, *past], "stock": None, "graph": None}

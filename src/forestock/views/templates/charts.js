@@ -1,0 +1,10 @@
+// One chart at a time, so that the page stays alive while they are drawn.
+async function draw(within) {
+  const config = {displayModeBar: false, showSendToCloud: false, responsive: true};
+  for (const place of within.querySelectorAll(".chart")) {
+    const figure = JSON.parse(place.firstElementChild.textContent);
+    await Plotly.newPlot(place, figure.data, figure.layout, config);
+    await new Promise(resolve => setTimeout(resolve));
+  }
+}
+draw(document).then(() => { document.body.dataset.drawn = "yes"; });

@@ -1,0 +1,37 @@
+"""A workspace is a folder: its settings, its runs, and what its planners decided."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+SETTINGS = "forestock.toml"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path  # absolute
+
+    @property
+    def settings(self) -> Path:
+        return self.folder / SETTINGS
+
+    @property
+    def runs(self) -> Path:
+        return self.folder / "runs"
+
+    @property
+    def uploads(self) -> Path:
+        return self.folder / "uploads"
+
+    @property
+    def decisions(self) -> Path:
+        return self.folder / "decisions.sqlite"
+
+    @property
+    def scratch(self) -> Path:
+        """Locks, progress, and results that can be made again."""
+        (path := self.folder / ".forestock").mkdir(exist_ok=True)
+        return path
+
+    def shortened(self, text: object) -> str:
+        """A message with the workspace's files named as the settings name them."""
+        return str(text).replace(str(self.folder / "_")[:-1], "")

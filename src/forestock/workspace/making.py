@@ -1,0 +1,153 @@
+"""A new run: the forecast, the look back, and the orders, written whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from forestock import folders
+from forestock.arrays import Ints
+from forestock.demand import storage
+from forestock.demand.outlook import Outlook
+from forestock.demand.panel import Panel
+from forestock.demand.reading import dialect_of
+from forestock.jobs.common import levels_of
+from forestock.jobs.forecast import forecast
+from forestock.messages import Note, Progress, count
+from forestock.options import Fitting
+from forestock.orders.reading import Book, read_book
+from forestock.orders.reading.terms import check_terms
+from forestock.workspace import SETTINGS, Workspace, facts, ordering, packed, review, runs, settings
+from forestock.workspace.decisions import Decisions
+from forestock.workspace.override_file import read_overrides
+from forestock.workspace.overrides import applied
+from forestock.workspace.runs import Run
+from forestock.workspace.scopes import Index
+from forestock.workspace.tasks import now
+
+
+def make_run(space: Workspace, progress: Progress, instead: Mapping[str, Any] | None = None) -> Run:
+    """The caller holds the lock. `instead` has inputs to use in place of those that the settings name."""
+    written = settings.read(space)
+    options = settings.located(space, written) | dict(instead or {})
+    options = {name: value for name, value in options.items() if value is not None}
+    check_terms(options)
+    space.runs.mkdir(exist_ok=True)
+    for leftover in space.runs.glob(".*.new"):  # of a run that was killed
+        shutil.rmtree(leftover)
+    before = runs.numbers(space)
+    number = max(before, default=0) + 1
+    about = {"at": now(), "version": version("forestock"), "settings": written}
+    about["fingerprint"] = "" if instead else settings.fingerprint(space, written)
+    with folders.writing(runs.KIND, runs.folder_of(space, number), about) as draft:
+        _fill(space, draft, number, before, options, about, progress)
+        for path in draft.rglob("*.*"):  # or a power cut could leave a current run with empty files
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+    return runs.open_run(space, number)
+
+
+def _fill(
+    space: Workspace,
+    draft: Path,
+    number: int,
+    before: list[int],
+    options: Any,
+    about: dict[str, Any],
+    progress: Progress,
+) -> None:
+    result = forecast(
+        options["sales"],
+        progress=lambda doing, done: progress(doing, 0.4 * done),
+        **settings.among(options, Fitting) | {"save": draft / "model"},
+    )
+    read, history, demand, notes = result.sales.panel, result.history, result.distribution, result.notes
+    index, decisions = Index(history), Decisions(space)
+    book = book_of(history, options, notes)
+    if "overrides" in options:
+        overrides = read_overrides(options["overrides"], dialect_of(options), index, SETTINGS)
+        decisions.take_in(overrides, SETTINGS, from_settings=True)
+        notes.append(Note("overrides", f"{count(len(overrides), 'override')} from a file.", "--overrides"))
+
+    progress("Scoring the last run", 0.4)
+    last = runs.open_run(space, before[-1]) if before else None
+    earlier = _earlier(space, before, read)
+    looked = review.review(earlier, read, decisions.overrides(earlier.first_day) if earlier else [])
+    for name, table in looked.tables.items():
+        table.write_parquet(draft / f"{name}.parquet")
+    progress("Explaining", 0.45)
+    parts = facts.parts_of(storage.load(draft / "model")[0], history, demand)
+    progress("Finding seasons and changes", 0.65)
+    known = facts.facts_of(read, history) | review.movement(earlier or last, history, parts)
+    known |= {"parts": list(parts), "explained": np.stack([values.sum(1) for values in parts.values()], 1)}
+    known |= {"misses": looked.misses, "scored_periods": looked.periods} | facts.product_vectors(
+        index, options.get("graph")
+    )
+    review.forecast_exceptions(demand.mean, known).write_parquet(draft / "exceptions.parquet")
+    about["groups"], groups = facts.groups_of(index, demand, result.model, options.get("seed", 0))
+    records = {
+        "history": history,
+        "demand": replace(demand, adjustments={}),
+        "groups": groups,
+        "parts": parts,
+        "facts": known,
+    }
+    for name, record in records.items():
+        packed.write(draft / name, record)
+
+    begins = history.calendar.starts(history.length)
+    about |= {"sales": space.shortened(result.sales.name), "model": result.model, "orders": book is not None}
+    about |= {"until": history.calendar.show(history.length - 1), "series": len(history)}
+    about["approved_from"] = str((earlier.begins if earlier else begins).astype("M8[D]"))
+    about["notes"] = [(note.topic, space.shortened(note.text), note.flag) for note in notes]
+    run = Run(draft, number, about, history, demand, known)
+    if book:
+        progress("Planning orders", 0.8)
+        packed.write(draft / "book", book)
+        found = ordering.latest(space, last) if last else None
+        packed.write(
+            draft / "orders",
+            ordering.plan_orders(space, run, book, ordering.read_orders(found).approved if found else None),
+        )
+    progress("Writing", 0.95)
+
+
+def book_of(history: Panel, options: Any, notes: list[Note]) -> Book | None:
+    if "stock" not in options:
+        notes.append(Note("orders", "There is no stock file, so no orders are planned.", "--stock"))
+        return None
+    return read_book(history.series.select(history.keys), history.calendar.moved(history.length), options, notes)
+
+
+def _earlier(space: Workspace, numbers: list[int], read: Panel) -> Run | None:
+    """The latest run that these sales have something to say about. A rerun on the same sales looks past its twin."""
+    for number in reversed(numbers):
+        run = runs.open_run(space, number)
+        if (start := review.start_in(run, read)) is None or start < 0:
+            return None
+        if start < read.length:
+            return run
+    return None
+
+
+def final_forecast(space: Workspace, run: Run, members: Ints | slice = slice(None)) -> pl.DataFrame:
+    """As `forestock forecast` writes it, with the overrides in force, and with the mean without them as `untouched`."""
+    history, own = run.history, run.demand.take(members)
+    mean = applied(run.demand.mean, Decisions(space).overrides(run.first_day), run.index)[members]
+    dates = history.calendar.dates(history.length + np.arange(history.horizon)).to_frame()
+    labels = history.series.select(history.keys)
+    outlook = Outlook(labels[members] if labels.width else labels, dates, own.with_mean(mean))
+    return outlook.table(levels_of(run.settings)).with_columns(untouched=own.mean.ravel().astype(float).round(4))  # type: ignore[arg-type]
+
+
+def prune(space: Workspace, keep: int) -> None:
+    """The scores of old runs live on in the newer ones."""
+    for number in runs.numbers(space)[:-keep]:
+        (folder := runs.folder_of(space, number)).joinpath(runs.KIND.manifest).unlink()
+        shutil.rmtree(folder)

@@ -1,0 +1,110 @@
+"""A run is a numbered folder that appears whole and never changes. The highest number is the current one."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from forestock import folders
+from forestock.arrays import Floats, Ints
+from forestock.demand import storage
+from forestock.demand.distribution import SCORES, SHARES, Forecast
+from forestock.demand.panel import Panel
+from forestock.demand.registry import Fitted
+from forestock.messages import Note
+from forestock.workspace import Workspace, packed
+from forestock.workspace.scopes import Index
+
+KIND = folders.Kind("run", format=1, made_by="forestock run")
+EXACT = 2000  # up to this many series are summed from their own rows; more, in one pass over all
+
+
+def numbers(space: Workspace) -> list[int]:
+    return sorted(int(path.parent.name) for path in space.runs.glob(f"*/{KIND.manifest}") if path.parent.name.isdigit())
+
+
+def folder_of(space: Workspace, number: int) -> Path:
+    return space.runs / f"{number:04}"
+
+
+def open_run(space: Workspace, number: int) -> "Run":
+    with folders.reading(KIND, folder := folder_of(space, number)) as fields:
+        history, demand = packed.read(folder / "history", Panel), packed.read(folder / "demand", Forecast)
+        return Run(folder, number, fields, history, demand, packed.read(folder / "facts", dict[str, Any]))
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    folder: Path
+    number: int
+    about: dict[str, Any]  # its manifest
+    history: Panel  # as the model saw it
+    demand: Forecast  # untouched by overrides
+    facts: dict[str, Any]  # mostly arrays with a row for each series; facts.py and review.py say which
+
+    @property
+    def notes(self) -> list[Note]:
+        return [Note(*note) for note in self.about["notes"]]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.about["settings"])
+
+    @property
+    def begins(self) -> np.datetime64:
+        return np.datetime64(self.history.calendar.starts(self.history.length)[()])
+
+    @property
+    def first_day(self) -> date:
+        day: date = self.begins.astype("M8[D]").item()
+        return day
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.history)
+
+    @cached_property
+    def fitted(self) -> Fitted:
+        return storage.load(self.folder / "model")[0]
+
+    def table(self, name: str) -> pl.DataFrame:
+        return pl.read_parquet(self.folder / f"{name}.parquet", glob=False)
+
+    def sum(self, matrix: Floats, members: Ints) -> Floats:
+        """Over these series' rows, which hold no NaN."""
+        if len(members) <= EXACT:
+            return np.asarray(matrix[members].sum(0, dtype=float))
+        weights = np.zeros(len(matrix), matrix.dtype)
+        weights[members] = 1
+        return np.asarray(weights @ matrix, float)
+
+    @cached_property
+    def _groups(self) -> Forecast:
+        return packed.read(self.folder / "groups", Forecast)
+
+    def demand_of(self, members: Ints) -> Forecast:
+        """One row, for the sum of these series."""
+        if len(members) == 1:
+            return self.demand.take(members)
+        # The total, and each group of one column, was forecast as a series of its own.
+        for name, start in self.about["groups"].items():
+            code = int(self.index[name].codes[members[0]]) if name else 0
+            if np.array_equal(members, self.index.members({name: self.index[name].labels[code]} if name else {})):
+                return self._groups.take(np.array([start + code]))
+        # Any other group has the range that its members' ranges and their correlation give.
+        sample = members[:: -(-len(members) // EXACT)]
+        own, mean = self.demand.take(sample), self.sum(self.demand.mean, members)
+        spread, scale = own.deviation(), len(members) / len(sample)
+        variance = (1 - own.shared) * scale * (spread**2).sum(0) + own.shared * (scale * spread.sum(0)) ** 2
+        grid = np.exp(np.sqrt(np.log1p(variance / np.maximum(mean, 1e-9) ** 2))[:, None] * SCORES)
+        grid *= (mean / (grid @ SHARES))[:, None]
+        lasting, fading = (part.mean(keepdims=True) for part in (own.lasting, own.fading))
+        return Forecast(mean[None], grid[None], own.whole.all(keepdims=True), lasting, fading, own.decay, own.shared)
+
+
+def current(space: Workspace) -> Run | None:
+    return open_run(space, found[-1]) if (found := numbers(space)) else None
