@@ -10,8 +10,10 @@ from forestock.arrays import Floats
 from forestock.messages import InputError, Note
 from forestock.options import Files
 from forestock.tables import Source
+from forestock.transit.cases import Cases
 from forestock.transit.log import LINK, codes
-from forestock.transit.models.pooling import History, completed
+from forestock.transit.network import Network
+from forestock.transit.registry import MODELS
 from forestock.transit.reading import beside, describe, read_log
 from forestock.transit.times import Grid
 
@@ -68,5 +70,6 @@ def learn_lead_times(shipments: Source, options: Files, notes: list[Note], now: 
     lanes = log.legs.with_row_index().group_by("origin", "destination", maintain_order=True)
     rows = lanes.agg(pl.col("index").first().cast(pl.Int64), shipments=pl.len())
     requests = log.stretches(*[rows["index"].to_numpy()] * 2)
-    times = Grid(History.of(log, completed(log)).knots(requests), log.step)
-    return LeadTimes(rows.drop("index"), times)
+    requests, network = replace(requests, legs=requests.legs.with_columns(ready=pl.lit(moment))), Network(log)
+    times = MODELS["default"].fit(Cases(log, network, own=True), 0).predict(Cases(requests, network))
+    return LeadTimes(rows.drop("index"), times.grid().in_steps(log.step))

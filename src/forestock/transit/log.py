@@ -71,6 +71,10 @@ class Log:
         return np.arange(len(self.legs)) - self.first[self.owner]
 
     @cached_property
+    def nodes(self) -> pl.Series:
+        return pl.concat([self.legs["origin"], self.legs["destination"]]).unique().sort()
+
+    @cached_property
     def lanes(self) -> pl.Series:
         return self.legs["origin"] + LINK + self.legs["destination"]
 
@@ -107,6 +111,13 @@ class Log:
         """The actual minutes, or for a shipment under way those that it is known to exceed."""
         return np.where(self.under_way, np.maximum(self["checked"][self.last] - self.ready, 0), self.actual)
 
+    @cached_property
+    def settled(self) -> float:
+        """Of shipments requested by this time, nearly all have had time to arrive."""
+        if self.now is None or not self.under_way.any():
+            return np.inf
+        return self.now - float(np.quantile(self.minutes, 0.98))
+
     def sums(self, values: Floats) -> Floats:
         """From legs to shipments."""
         return np.add.reduceat(values, self.first) if len(self) else values
@@ -121,6 +132,18 @@ class Log:
         rows = np.arange(len(owner)) + (first - lengths.cumsum() + lengths)[owner]
         return replace(self, legs=self.legs[rows].with_columns(shipment=owner))
 
+    def with_stretches(self) -> "Log":
+        """With a part of some routes as well, so that a model learns the time to a hub and the time left from it."""
+        whole = np.flatnonzero(self.lengths > 1)[::2]
+        if self.now is None or not len(whole):
+            return self
+        random, lengths = np.random.default_rng(0), self.lengths[whole]
+        size = random.integers(1, lengths)
+        first = self.first[whole] + random.integers(0, lengths - size + 1)
+        parts = self.stretches(first, first + size - 1)
+        more = parts.keep(np.isfinite(parts.ready)).legs.with_columns(pl.col("shipment") + self["shipment"].max() + 1)
+        return replace(self, legs=pl.concat([self.legs, more]))
+
     def direct(self) -> "Log":
         """Each shipment as one leg from end to end, without the columns that are known beside it."""
         legs = self.legs[self.last].with_columns(origin=self.origins, ready=self.ready, minutes=self.actual)
@@ -129,15 +152,18 @@ class Log:
 
     def until(self, cutoff: float) -> "Log":
         """What was known just before the cutoff: later arrivals are still under way."""
-        if self.now is None:
-            return self
+        return self if self.now is None else self.keep(self.ready < cutoff).hiding(cutoff)
+
+    def hiding(self, cutoff: float) -> "Log":
+        """Every shipment and its request, without what happened from the cutoff on."""
         seen = cutoff - self.step  # a date says nothing of the hour, so the cutoff's own day is not known yet
-        log = self.keep(self.ready < cutoff)
-        hidden = {name: log[name] >= cutoff for name in TIMES}
+        hidden = {name: self[name] >= cutoff for name in TIMES}
+        hidden["ready"] &= self.position > 0
         hidden |= {"stay": hidden["departed"], "travel": hidden["arrived"], "minutes": hidden["arrived"]}
-        columns = {name: np.where(mask, np.nan, log[name]) for name, mask in hidden.items()}
-        checked = np.where(log.under_way[log.owner], np.minimum(log["checked"], seen), seen)
-        return replace(log, legs=log.legs.with_columns(**columns, checked=checked), now=min(self.now, cutoff))
+        columns = {name: np.where(mask, np.nan, self[name]) for name, mask in hidden.items()}
+        checked = np.where(self.under_way[self.owner], np.minimum(self["checked"], seen), seen)
+        now = min(cutoff if self.now is None else self.now, cutoff)
+        return replace(self, legs=self.legs.with_columns(**columns, checked=checked), now=now)
 
 
 def codes(labels: pl.Series, among: pl.Series | list[str]) -> Ints:

@@ -13,7 +13,19 @@ from forestock.transit.log import LINK, Log, codes
 FOLDS = 10
 SPANS = (DAY, 28 * DAY, np.inf)  # a mean comes from the first of these that has any events
 NODE = ("node_in", "node_out", "node_waiting")
-LANE = ("lane_in", "lane_out", "lane_waiting", "lane_moving", "stay", "travel", "age", "seen", "usual", "spread")
+LANE = (
+    "lane_in",
+    "lane_out",
+    "lane_waiting",
+    "lane_moving",
+    "lane_pace",
+    "stay",
+    "travel",
+    "age",
+    "seen",
+    "usual",
+    "spread",
+)
 ROUTE = ("route_out", "route_time", "route_age", "route_seen", "route_usual", "route_spread")
 _REACH = 1 << 34  # seconds either side of 1970
 
@@ -45,9 +57,9 @@ class Network:
 
     log: Log
 
-    @cached_property
+    @property
     def nodes(self) -> pl.Series:
-        return pl.concat([self.log.legs["origin"], self.log.legs["destination"]]).unique().sort()
+        return self.log.nodes
 
     @cached_property
     def lanes(self) -> pl.Series:
@@ -112,7 +124,8 @@ class Network:
         ready, ever_ready = (window[:, 0] for window in self._windows("ready", lanes, at, (DAY, np.inf)))
         left, arrived = self._windows("left", lanes, at, SPANS), self._windows("arrived", lanes, at, SPANS)
         ever_left, seen = left[-1][:, 0], arrived[-1][:, 0]
-        flow = [ready, arrived[0][:, 0], ever_ready - ever_left, ever_left - seen]
+        days = 28 if self.log.now is None else ((at - self._requests[1]) / DAY).clip(1, 28)
+        flow = [ready, arrived[0][:, 0], ever_ready - ever_left, ever_left - seen, left[1][:, 0] / days]
         return np.stack([*flow, _recent(left)[0], *_recent(arrived), *_long_run(arrived[-1])], 1, dtype="f4")
 
     def route_state(self, log: Log, at: Floats) -> Floats:
@@ -127,8 +140,8 @@ class Network:
         ends = self.lanes.str.split_exact(LINK, 1).struct.unnest()
         return codes(ends[:, 0], self.nodes), codes(ends[:, 1], self.nodes)
 
-    def is_open(self, lanes: Ints, at: Floats) -> Floats:
-        """Above zero for lanes that had been used by then."""
+    def use(self, lanes: Ints, at: Floats) -> Floats:
+        """How many legs each lane had been given by then."""
         return self._windows("ready", lanes, at, (np.inf,))[0][:, 0]
 
 

@@ -1,6 +1,6 @@
 """From a table of legs to a Log. Whatever is wrong with a shipment is counted and named."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -8,18 +8,19 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats
-from forestock.messages import Note, count, some
+from forestock.messages import InputError, Note, count, some
 from forestock.options import names
 from forestock.tables import UNKNOWN, Dialect, Source, Table, read_table
-from forestock.tables.coded import one_spelling
+from forestock.tables.coded import folded, one_spelling
 from forestock.tables.roles import same_header
 from forestock.transit import columns
 from forestock.transit.clock import DAY, Clock, read_times
-from forestock.transit.log import OUTCOMES, TIMES, Known, Log
+from forestock.transit.log import OUTCOMES, TIMES, Known, Log, distinct
 
 MAX_LEGS = 64
 MAX_MINUTES = 20 * 365 * DAY
 ANYWHERE = "(anywhere)"
+DEADLINE = Known("(the deadline)", "date")
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,14 @@ class Layout:
     roles: dict[str, str]
     known: tuple[Known, ...]
     clock: Clock
+    nodes: list[str]
 
 
 def read_log(
     source: Source, options: Mapping[str, Any], notes: list[Note], like: Layout | None = None
 ) -> tuple[Log, Layout]:
     """Past shipments, less those that cannot be right."""
-    table = _table(source, options, "the shipment log")
+    table = source if isinstance(source, Table) else open_table(source, options, "the shipment log")
     roles = _roles(table, options, like, notes)
     if not ({"ready", "arrived"} <= roles.keys() or "travel" in roles):
         remedy = "Give it the times ready and arrived (or name them with --ready and --arrived), or travel_min."
@@ -43,8 +45,8 @@ def read_log(
     ignored = [] if like else [table.column(name) for name in names(options.get("ignore"))]
     others = [name for name in table.columns if name not in (*roles.values(), *ignored)]
     known = () if like else tuple(columns.kind_of(table, name) for name in others)
-    log = _checked(_legs(table, roles, known, like and like.clock, notes), table, notes)
-    if log.under_way.all():
+    log = _checked(_legs(table, roles, known, like, notes), table, notes, like is None)
+    if log.under_way.all() and not like:
         raise table.error("No shipment in the log has arrived.", "Give a log with some finished shipments.")
     kept = columns.usable(log, [table.column(name) for name in names(options.get("known"))] if known else [], notes)
     log = replace(
@@ -53,17 +55,21 @@ def read_log(
         known=kept,
     )
     notes.append(Note("shipments", describe(log)))
-    return log, Layout(roles, kept, log.clock)
+    return log, Layout(roles, kept, log.clock, distinct(log.nodes))
 
 
-def read_requests(source: Source, options: Mapping[str, Any], notes: list[Note], like: Layout) -> Log:
-    """Shipments to answer for. None is left out."""
-    table = _table(source, options, "the new shipments")
+def read_requests(
+    table: Table, options: Mapping[str, Any], notes: list[Note], like: Layout, deadline: str | None = None
+) -> Log:
+    """Shipments to answer for. None is left out. `deadline` names a column of dates to read as well."""
     roles = _roles(table, options, like, notes)
     if missing := [one.name for one in like.known if not same_header(one.name, table.columns)]:
         remedy = f"Add them, or fit the model with --ignore {','.join(missing)}."
         raise table.error(f"The model was fitted with columns that are not here: {some(missing, most=20)}.", remedy)
-    log = _legs(table, roles, like.known, like.clock, notes)
+    if deadline:
+        table.dates(deadline, required=False)  # so that a bad cell is named under its own header
+        table = table.changed(lambda cells: cells.with_columns(pl.col(deadline).alias(DEADLINE.name)))
+    log = replace(_legs(table, roles, like.known + (DEADLINE,) * bool(deadline), like, notes), known=like.known)
     _name(log, table, _broken(log), "a broken route, where a leg starts elsewhere than the last ended", notes)
     if (backwards := _backwards(log)).any():
         _name(log, table, backwards, "an arrival before its departure", notes, "Those times are not used")
@@ -72,10 +78,22 @@ def read_requests(source: Source, options: Mapping[str, Any], notes: list[Note],
     return log
 
 
+def read_moment(value: object, flag: str, options: Mapping[str, Any], clock: Clock) -> float:
+    """A time given as an option, on the clock's axis."""
+    try:
+        table = open_table(pl.DataFrame({"time": [str(value)]}), beside(options), flag)
+        moment = float(read_times(table, ["time"], clock, [])[1][0][0])
+    except InputError:
+        moment = np.nan
+    if np.isnan(moment):
+        spans = ", a span such as 36h, or a column" * (flag == "--deadline")
+        raise InputError(f'"{value}" is not a time.', f'Give {flag} a time such as "2025-06-30 18:00"{spans}.')
+    return moment
+
+
 def describe(log: Log) -> str:
-    nodes = pl.concat([log.legs["origin"], log.legs["destination"]]).n_unique()
     text = f"{count(len(log), 'shipment')} in {count(len(log.legs), 'leg')}, "
-    text += f"on {count(log.lanes.n_unique(), 'lane')} between {count(nodes, 'node')}"
+    text += f"on {count(log.lanes.n_unique(), 'lane')} between {count(len(log.nodes), 'node')}"
     if log.now is None:
         return f"{text}. With no clock times, the network's state is that of the whole log."
     first, last = log.clock.local(np.array([log.ready.min(), log.now])).dt.date()
@@ -84,7 +102,7 @@ def describe(log: Log) -> str:
     return text + f" {waiting:,} still under way count as lower bounds." * bool(waiting)
 
 
-def _table(source: Source, options: Mapping[str, Any], name: str) -> Table:
+def open_table(source: Source, options: Mapping[str, Any], name: str) -> Table:
     return read_table(source, Dialect(**{field.name: options.get(field.name) for field in fields(Dialect)}), name)
 
 
@@ -109,12 +127,12 @@ def _roles(table: Table, options: Mapping[str, Any], like: Layout | None, notes:
     return roles
 
 
-def _labels(table: Table, roles: dict[str, str], notes: list[Note]) -> dict[str, pl.Series]:
+def _labels(table: Table, roles: dict[str, str], met: list[str], notes: list[Note]) -> dict[str, pl.Series]:
     """Origins and destinations are spelt together, since they name the same nodes."""
     ends = [table.labels(roles[role]).spread() for role in ("origin", "destination") if role in roles]
     both = replace(table, cells=pl.concat(ends).to_frame("nodes")).coded("nodes")
     respelt: list[Note] = []
-    nodes = both.spread(one_spelling(both, respelt)).fill_null(UNKNOWN)
+    nodes = both.spread(_as_met(one_spelling(both, respelt), met)).fill_null(UNKNOWN)
     notes += [replace(note, flag="") for note in respelt]
     number = table.places(np.ones(len(table), bool))["row"].cast(pl.String)
     label = table.labels(roles["shipment"]).spread() if "shipment" in roles else number.clear(len(table))
@@ -125,10 +143,28 @@ def _labels(table: Table, roles: dict[str, str], notes: list[Note]) -> dict[str,
     }
 
 
-def _legs(table: Table, roles: dict[str, str], known: tuple[Known, ...], like: Clock | None, notes: list[Note]) -> Log:
+def _as_met(labels: pl.Series, met: Sequence[str]) -> pl.Series:
+    """Labels in the spelling that a model knows, where they differ only in case, spacing or leading zeros."""
+
+    def loose(text: pl.Series) -> pl.Series:
+        return folded(text).str.replace(r"^0+(\d+)$", "$1")
+
+    usual = pl.Series(met, dtype=pl.String)
+    usual = usual.filter(loose(usual).is_unique())
+    spelt = loose(labels).replace_strict(loose(usual), usual, default=None, return_dtype=pl.String)
+    return spelt.fill_null(labels) if len(usual) else labels
+
+
+def _known(table: Table, name: str, known: Known) -> pl.Series | Floats:
+    if known.kind == "number":
+        return table.numbers(name).to_numpy()
+    return (labels := table.labels(name)).spread(_as_met(labels.values, known.labels))
+
+
+def _legs(table: Table, roles: dict[str, str], known: tuple[Known, ...], like: Layout | None, notes: list[Note]) -> Log:
     timed = {role: roles[role] for role in TIMES if role in roles}
     timed |= {one.column: table.column(one.name) for one in known if one.kind == "date"}
-    clock, times = read_times(table, list(timed.values()), like, notes)
+    clock, times = read_times(table, list(timed.values()), like.clock if like else None, notes)
     values: dict[str, Any] = {name: np.full(len(table), np.nan) for name in (*TIMES, "stay", "travel", "leg")}
     values |= dict(zip(timed, times, strict=True))
     for role in roles.keys() & {"stay", "travel", "leg"}:
@@ -136,8 +172,8 @@ def _legs(table: Table, roles: dict[str, str], known: tuple[Known, ...], like: C
     for one in known:
         name = table.column(one.name)
         if one.kind != "date":
-            values[one.column] = table.labels(name).spread() if one.kind == "label" else table.numbers(name).to_numpy()
-    legs = pl.DataFrame(_labels(table, roles, notes) | values).with_row_index("row")
+            values[one.column] = _known(table, name, one)
+    legs = pl.DataFrame(_labels(table, roles, like.nodes if like else [], notes) | values).with_row_index("row")
     log = Log(_in_order(legs, "leg" in roles, table, notes), known, clock, None, 0)
     if log.lengths.max() > MAX_LEGS:
         row = log.first[log.lengths.argmax()]
@@ -223,7 +259,7 @@ def _name(log: Log, table: Table, shipments: Bools, fault: str, notes: list[Note
         notes.append(Note("faults", text, "--changes", lambda: table.places(rows)))
 
 
-def _checked(log: Log, table: Table, notes: list[Note]) -> Log:
+def _checked(log: Log, table: Table, notes: list[Note], to_learn: bool) -> Log:
     if (stray := _stray(log)) is not None:
         cause = f'Shipment "{log.legs["label"][stray]}" has a time that lies years from all the others.'
         raise table.error(cause, "Correct it, or empty the cell if it stands for no date.", log["row"][stray])
@@ -234,7 +270,7 @@ def _checked(log: Log, table: Table, notes: list[Note]) -> Log:
         "no time to count from": np.isnan(log.minutes),
         "no arrival after three times the longest time taken, so probably lost": log.under_way
         & (log.minutes > 3 * longest + DAY)
-        & ((~log.under_way).sum() >= 20),
+        & (to_learn and (~log.under_way).sum() >= 20),
         "the id, lane and times of an earlier line": ~log.legs.select(line).to_series().to_numpy()[log.first],
     }
     wrong = np.zeros(len(log), bool)

@@ -157,8 +157,8 @@ class Mixture:
         chances[:, 0], chances[:, -1] = 0, 1
         return Grid(np.interp(LEVELS + apart, (chances + apart).ravel(), points.ravel()))
 
-    def smooth(self) -> "Mixture":
-        return self
+    def in_steps(self, step: int) -> "Times":
+        return self.grid().in_steps(step) if step else self
 
     def crps(self, actual: Floats) -> Floats:
         return scores.mixture_crps(self.weights, self.means, self.deviations, actual)

@@ -1,6 +1,7 @@
-"""Distributions for groups within groups. A group with few values borrows from the one around it."""
+"""The past times of each route. One with few borrows from its origin, and that from everyone."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,11 @@ import polars as pl
 from forestock.arrays import Floats, Ints, chunks
 from forestock.transit.log import Log, codes, distinct
 from forestock.transit.times import KNOTS, LEVELS, Grid
+
+if TYPE_CHECKING:
+    from forestock.transit.cases import Cases
+
+MOST = 500_000  # of the latest shipments
 
 
 def group_knots(values: Floats, group: Ints, groups: int) -> Floats:
@@ -51,10 +57,16 @@ class Tier:
 
 @dataclass(frozen=True)
 class History:
-    """Past times of the route, pooled with those of its origin, and those with everyone's."""
-
     everyone: Floats
     tiers: list[Tier]
+
+    @staticmethod
+    def fit(cases: "Cases", seed: int) -> "History":
+        cases = cases.latest(MOST)
+        return History.of(cases.log, cases.minutes)
+
+    def predict(self, cases: "Cases") -> Grid:
+        return Grid(self.knots(cases.log))
 
     @staticmethod
     def of(log: Log, minutes: Floats) -> "History":

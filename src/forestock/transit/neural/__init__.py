@@ -1,0 +1,41 @@
+"""GMDNet and its neural rivals. This file holds what is stored, and needs no torch until a network runs."""
+
+from dataclasses import dataclass
+
+from forestock.arrays import Floats
+from forestock.transit.cases import Cases
+from forestock.transit.neural.inputs import Scales
+from forestock.transit.times import Times
+
+
+@dataclass(frozen=True)
+class Design:
+    kind: str = "gmdnet"  # or mdn, wdr, gcgtte
+    layers: int = 2  # of the graph encoder; with none, a dense network reads the legs
+    attention: bool = True
+    components: int = 5
+    em: bool = True  # otherwise gradient descent on the likelihood
+    prior: float = 1.0  # a Dirichlet prior on the weights; above 1, it keeps components in use
+
+    @property
+    def hops(self) -> int:
+        """How far around its own lanes a route sees. The last layer's node update is never read."""
+        return max(self.layers - 1, 0) if self.kind in ("gmdnet", "gcgtte") else 0
+
+
+@dataclass(frozen=True)
+class Net:
+    design: Design
+    scales: Scales
+    weights: list[Floats]
+
+    @staticmethod
+    def fit(cases: Cases, seed: int, design: Design) -> "Net":
+        from forestock.transit.neural.fitting import fit
+
+        return fit(cases, seed, design)
+
+    def predict(self, cases: Cases) -> Times:
+        from forestock.transit.neural.fitting import predict
+
+        return predict(self, cases)
