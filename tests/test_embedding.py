@@ -162,3 +162,17 @@ def test_vectors_of_other_things_are_refused(vectors, tmp_path):
     SALES.write_parquet(tmp_path / "sales.parquet")
     with pytest.raises(InputError, match="not a file of vectors"):
         forestock.forecast(SALES, graph=tmp_path / "sales.parquet")
+
+
+def test_a_relation_that_leads_both_ways_keeps_all_of_its_edges(tmp_path):
+    (tmp_path / "schema.toml").write_text(
+        "[entities]\nDepot = {}\nShop = {}\n[relations]\n"
+        'ships = [["deliveries", "Depot", "Shop"], ["returns", "Shop", "Depot"]]\n'
+    )
+    tables = {
+        "deliveries": pl.DataFrame({"depot": ["d", "e"], "shop": ["s", "t"]}),
+        "returns": pl.DataFrame({"depot": ["d", "d"], "shop": ["s", "u"]}),
+    }
+    network = Network.of(forestock.graph_build(schema=tmp_path / "schema.toml", table=tables).graph)
+    around = network.neighbours(np.arange(5), 10, 0)[:, 0]
+    assert ["".join("destu"[node] for node in np.unique(row)) for row in around] == ["su", "t", "d", "e", "d"]

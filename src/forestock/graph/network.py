@@ -67,6 +67,9 @@ class Network:
         for link, edges in graph.edges.items():
             relation, one, other = relations.index(link.relation), kinds.index(link.source), kinds.index(link.target)
             sources, targets = (edges.collect().to_numpy() + offsets[[one, other]]).astype(np.int32).T
+            if (relation, one, other) in links:  # the relation also leads the other way between these kinds
+                earlier = links[relation, one, other]
+                sources, targets = np.r_[earlier[0], sources], np.r_[earlier[1], targets]
             if one == other:
                 sources, targets = np.r_[sources, targets], np.r_[targets, sources]
             links |= {(relation, one, other): (sources, targets), (relation, other, one): (targets, sources)}
