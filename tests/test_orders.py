@@ -427,7 +427,8 @@ def test_files_as_people_save_them_and_a_sheet_for_each_supplier(cli, tmp_path):
     )
     certain({"007": 10.5, "=1+1": 4, "c": 4}).write_csv(tmp_path / "given.csv")
     (tmp_path / "stock.csv").write_text(
-        "Stock list\n\nSKU;Stock on hand;Vendor;MOQ;Service level\n7;1,5;A/B: [x];;95%\n=1+1;1;a b   x;5;0,9\nc;0;;;90\nTotal;2,5;;;\n"
+        "Stock list\n\nSKU;Stock on hand;Vendor;MOQ;Service level\n7;1,5;A/B: [x];;95%\n"
+        "=1+1;1;a b   x;5;0,9\nc;0;;;90\nTotal;2,5;;;\n"
     )
     (tmp_path / "open.csv").write_text("product,quantity,ordered\n")
     options = ["--stock", "stock.csv", "--open-orders", "open.csv", "--lead-time", 0, "--review", 1]

@@ -1,12 +1,13 @@
 """Array types, and the small kernels that several parts share. Time runs along the last axis; NaN is unknown."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from forestock.resources import threads
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -80,12 +81,6 @@ def chunks(length: int, size: int) -> list[slice]:
     """Equal slices of at most about `size`."""
     edges = np.linspace(0, length, -(-length // max(size, 1)) + 1).astype(int)
     return [slice(int(edges[i]), int(edges[i + 1])) for i in range(len(edges) - 1)]
-
-
-def threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(int(asked), 1) if asked.isdigit() else cores
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -7,6 +7,7 @@ from forestock.messages import InputError
 EXTRAS = {
     "graph": ("ladybug", "torch"),
     "classic": ("sklearn", "xgboost"),
+    "cluster": ("distributed",),
     "neural": ("torch",),
     "pretrained": ("chronos", "torch"),
 }

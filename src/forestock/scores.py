@@ -1,6 +1,6 @@
 """Every metric, once. Those of tables are polars expressions over `actual`, `mean` and quantile columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -16,39 +16,73 @@ def column_of(level: float) -> str:
     return f"p{round(level * 100, 6):g}"
 
 
+def sums(levels: Sequence[float] = ()) -> dict[str, pl.Expr]:
+    """What the scores are made from. Unlike scores, the sums of several tables add up."""
+    actual, mean, naive = pl.col("actual"), pl.col("mean"), pl.col("naive_error")
+    error = (mean - actual).abs()
+    terms = {
+        "sales": actual,
+        "volume": actual.abs(),
+        "squares": actual.pow(2),
+        "excess": mean - actual,
+        "error": error,
+        "squared": error.pow(2),
+        "relative": pl.when(actual != 0).then(error / actual.abs()),
+        "selling": actual != 0,
+        "symmetric": (2 * error / (actual.abs() + mean)).fill_nan(0),
+        "scaled": pl.when(naive > 0).then(error / naive),
+        "moving": naive > 0,
+        "less": pl.min_horizontal(actual, mean),
+        "more": pl.max_horizontal(actual, mean),
+    }
+    if misses := {level: actual - pl.col(column_of(level)) for level in levels}:
+        pinball = [pl.max_horizontal(level * miss, (level - 1) * miss) for level, miss in misses.items()]
+        terms |= {
+            "pinball": pl.mean_horizontal(pinball),
+            "inside": (misses[min(levels)] >= 0) & (misses[max(levels)] <= 0),
+        }
+    return {"rows": pl.len().cast(pl.Int64)} | {name: term.cast(pl.Float64).sum() for name, term in terms.items()}
+
+
+def _points(of: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:
+    variation = of("squares") - of("sales") ** 2 / of("rows")
+    return {
+        "mae": of("error") / of("rows"),
+        "rmse": (of("squared") / of("rows")).sqrt(),
+        "mape": of("relative") / of("selling"),
+        "smape": of("symmetric") / of("rows"),
+        "wmape": of("error") / of("volume"),
+        "mase": of("scaled") / of("moving"),
+        "r2": 1 - of("squared") / pl.when(variation > 1e-12 * of("squares")).then(variation),
+        "accuracy": of("less") / of("more"),
+        "bias": of("excess") / of("volume"),
+    }
+
+
+def _ranges(of: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:
+    return {"wql": 2 * of("pinball") / of("volume"), "coverage": of("inside") / of("rows")}
+
+
 def point_scores() -> dict[str, pl.Expr]:
     """Of the mean. Shares are fractions, not percentages; `naive_error` is the scale of MASE."""
-    actual, mean = pl.col("actual"), pl.col("mean")
-    error, volume = (mean - actual).abs(), actual.abs().sum()
-    return {
-        "mae": error.mean(),
-        "rmse": error.pow(2).mean().sqrt(),
-        "mape": (error / actual.abs()).filter(actual != 0).mean(),
-        "smape": (2 * error / (actual.abs() + mean)).fill_nan(0).mean(),
-        "wmape": error.sum() / volume,
-        "mase": (error / pl.col("naive_error")).filter(pl.col("naive_error") > 0).mean(),
-        "r2": 1 - error.pow(2).sum() / (actual - actual.mean()).pow(2).sum(),
-        "accuracy": pl.min_horizontal(actual, mean).sum() / pl.max_horizontal(actual, mean).sum(),
-        "bias": (mean - actual).sum() / volume,
-    }
+    return _points(sums().__getitem__)
 
 
 def range_scores(levels: Sequence[float]) -> dict[str, pl.Expr]:
     """The weighted quantile loss, and the share of actuals between the outermost quantiles."""
-    actual = pl.col("actual")
-    misses = {level: actual - pl.col(column_of(level)) for level in levels}
-    pinball = [pl.max_horizontal(level * miss, (level - 1) * miss) for level, miss in misses.items()]
-    return {
-        "wql": 2 * pl.mean_horizontal(pinball).sum() / actual.abs().sum(),
-        "coverage": ((misses[min(levels)] >= 0) & (misses[max(levels)] <= 0)).mean(),
-    }
+    return _ranges(sums(levels).__getitem__)
 
 
-def score(rows: pl.DataFrame, by: Sequence[str], levels: Sequence[float]) -> pl.DataFrame:
-    """A score that is undefined, such as a share of no sales, is null."""
-    metrics = point_scores() | range_scores(levels)
-    table = rows.group_by(by, maintain_order=True).agg(rows=pl.len(), **metrics)
-    return table.with_columns(pl.when(pl.col(name).is_finite()).then(name).alias(name) for name in metrics)
+def added_up(summed: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    return summed.group_by(by, maintain_order=True).sum()
+
+
+def score(summed: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """From sums. A score that is undefined, such as a share of no sales, is null."""
+    metrics = _points(pl.col) | _ranges(pl.col)
+    return summed.select(
+        *by, "rows", *(pl.when(one.is_finite()).then(one).alias(name) for name, one in metrics.items())
+    )
 
 
 def quantile_crps(quantiles: Floats, levels: ArrayLike, actual: Floats) -> Floats:

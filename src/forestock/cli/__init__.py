@@ -14,7 +14,9 @@ def main(arguments: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):  # a console that cannot show a product's name must not end the job
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     options = vars(build_parser().parse_args(arguments))
-    _start_quickly()
+    if options.get("threads", 0) > 0:  # polars and OpenMP count their threads when they are imported
+        os.environ |= dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(options["threads"]))
+    _start_quickly(options["command"] != "graph")
     try:
         run(options)
     except InputError as error:
@@ -37,7 +39,7 @@ def run(options: dict[str, Any]) -> None:
     import_module(f"forestock.cli.{options.pop('command').replace('-', '_')}").run(**options)
 
 
-def _start_quickly() -> None:
+def _start_quickly(trees: bool) -> None:
     """Savings that only a process of our own may make."""
     gc.disable()  # the work is in arrays, which need no collector
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads fill the cores
@@ -45,7 +47,8 @@ def _start_quickly() -> None:
     hidden = [name for name in ("sklearn", "pandas") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
-        import lightgbm  # noqa: F401
+        if trees:
+            import lightgbm  # noqa: F401
     finally:
         for name in hidden:
             del sys.modules[name]

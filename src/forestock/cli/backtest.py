@@ -7,11 +7,11 @@ from forestock.jobs.backtest import backtest
 def run(sales: list[str], **options: Any) -> None:
     with progress_bar() as progress:
         result = backtest(sales, progress=progress, **options)
-    show_notes(result.sales.name, result.notes)
+    show_notes(result.name, result.notes)
     show_table(result.scores().drop("rows"), most=40)
     for name in result.by:
         show_table(result.scores([name]).drop("rmse", "mape", "smape", "r2"), most=60)
-    sources = result.attribution().filter(model=result.rows["model"][0]).drop("model")
+    sources = result.attribution().filter(model=result.scores()["model"][0]).drop("model")
     if len(sources):
         say("Where the bias comes from (excess is forecast less sales):")
         show_table(sources.head(5))

@@ -3,7 +3,8 @@ from contextlib import chdir
 
 from forestock import cli
 from forestock.cli.parser import build_parser
-from forestock.cli.terminal import say
+from forestock.cli.terminal import progress_bar, say
+from forestock.demo.workspace import make_workspace
 from forestock.extras import installed
 from forestock.jobs.demo import JOBS, write_files
 
@@ -21,4 +22,7 @@ def run(folder: str) -> None:
                 continue
             say(f"\n$ forestock {command}")
             cli.run(vars(build_parser().parse_args(shlex.split(command))))
-    say(f"\nNow open {path / 'report.html'} in a browser.")
+    with progress_bar() as progress:
+        make_workspace(path, progress)
+    say(f"\nNow open {path / 'report.html'} in a browser, or see five weeks of planning with:")
+    say(f"forestock serve {shlex.quote(str(path))}")

@@ -41,7 +41,16 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "DIR": {"dest": "folder", "nargs": "?", "default": ".", "help": "the workspace (default: this folder)"},
     "TRANSACTIONS": {"dest": "source", "nargs": "*", "default": []},
 }
-GROUPS = (options.Fitting, options.Modelling, options.Reading, options.Files)
+GROUPS = (
+    orders.Ordering,
+    orders.Terms,
+    options.Fitting,
+    options.Modelling,
+    options.Reading,
+    options.Files,
+    options.Machine,
+    options.Clustered,
+)
 
 
 class Parser(argparse.ArgumentParser):

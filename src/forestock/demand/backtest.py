@@ -1,6 +1,6 @@
 """Rolling origins: forecasts made at past cutoffs, beside what then sold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from forestock.arrays import Floats, mean
 from forestock.demand.cleaning import prepare
 from forestock.demand.panel import Panel
-from forestock.demand.registry import Model
+from forestock.demand.registry import Fitted
 from forestock.messages import InputError, Progress, count, silent
 from forestock.scores import column_of
 
@@ -34,15 +34,18 @@ def sees_ahead(panel: Panel, cut: int) -> bool:
 
 def replay(
     panel: Panel,
-    models: Mapping[str, Model],
+    models: Sequence[str],
+    fit: Callable[[str, int, Panel], Fitted],
     horizon: int,
     cuts: Sequence[int],
     levels: Sequence[float],
     steps: frozenset[str],
-    seed: int,
     progress: Progress = silent,
 ) -> pl.DataFrame:
-    """A row for each model, cutoff, series and period whose demand is known. The actuals are not cleaned."""
+    """A row for each model, cutoff, series and period whose demand is known. The actuals are not cleaned.
+
+    `fit` is given a model's name, the cutoff and the history up to it.
+    """
     if sees_ahead(panel, cuts[0]):
         last = panel.calendar.starts(cuts[0]).astype("M8[D]") - 1
         cause = f"The vectors' graph saw transactions up to {panel.graph_until}, after the first cutoff."
@@ -56,12 +59,11 @@ def replay(
     frames = []
     for window, cut in enumerate(cuts):
         # A series that starts later is unheard of at the cutoff, unless its launch is announced.
-        known = np.flatnonzero(
-            (panel.first < cut) | ((announced >= cut - panel.grain.block) & (announced < cut + horizon))
-        )
+        heard = (panel.first < cut) | ((announced >= cut - panel.grain.block) & (announced < cut + horizon))
+        known = np.flatnonzero(heard) if heard.any() else np.arange(1)  # a block of later series gives an empty table
         history = prepare(panel.take(known) if len(known) < len(panel) else panel, horizon, [], steps, cut)
         actual = actuals[known, cut : cut + horizon]
-        series, step = np.nonzero(actual == actual)
+        series, step = np.nonzero((actual == actual) & heard[known, None])
         shared = {
             "series": known[series],
             "horizon": step + 1,
@@ -70,9 +72,9 @@ def replay(
             "promoted": promoted[known[series], cut + step],
             "naive_error": _naive_error(panel.sales[known, :cut], panel.grain.cycle)[series].astype(float),
         }
-        for number, (name, model) in enumerate(models.items()):
+        for number, name in enumerate(models):
             progress(f"Backtest of {name}", (window * len(models) + number) / (len(cuts) * len(models)))
-            forecast = model.fit(history, seed).forecast(history)
+            forecast = fit(name, cut, history).forecast(history)
             quantiles = forecast.quantiles(levels)[series, step].astype(float)
             columns = {"mean": forecast.mean[series, step].astype(float)} | dict(
                 zip(map(column_of, levels), quantiles.T, strict=True)

@@ -26,6 +26,11 @@ def save(fitted: Fitted, manifest: Manifest, folder: File) -> None:
         fitted.save(draft)
 
 
+def manifest_of(folder: File) -> Manifest:
+    with folders.reading(KIND, folder) as fields:
+        return Manifest(**fields)
+
+
 def load(folder: File, options: Mapping[str, Any] | None = None) -> tuple[Fitted, Manifest]:
     with folders.reading(KIND, folder) as fields:
         manifest = Manifest(**fields)

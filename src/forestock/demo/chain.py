@@ -48,11 +48,13 @@ class Chain:
     truth: dict[str, Floats]  # stations by products by days, history and horizon: each factor of the expected demand
 
 
-def generate(stations: int = 9, days: int = 1100, ahead: int = 28, seed: int = 0) -> Chain:
+def generate(stations: int = 9, days: int = 1100, ahead: int = 28, seed: int = 0, first: int = 0) -> Chain:
+    """A large chain comes in parts, each numbering its stations on from `first`. They share all that is not theirs."""
     random, span, products = np.random.default_rng(seed), days + ahead, PRODUCTS.height
     calendar = Calendar("day", (np.datetime64(LAST_DAY) - days + 1).astype("M8[h]"))
     times, dates = calendar.starts(np.arange(span)), calendar.dates(np.arange(span))
-    city, highway = np.arange(stations) % len(CITIES), np.arange(stations) % 4 == 0
+    numbers = first + np.arange(stations)
+    city, highway = numbers % len(CITIES), numbers % 4 == 0
     of = {name: PRODUCTS[name].to_numpy()[:, None] for name in PRODUCTS.columns}
     fuel, diesel = np.isin(of["category"], ["petrol", "diesel"]), of["category"] == "diesel"
 
@@ -84,6 +86,7 @@ def generate(stations: int = 9, days: int = 1100, ahead: int = 28, seed: int = 0
     rest = spring & (offset >= 0) & (offset < 7)
     launch = np.nan_to_num(of["launch"].astype(float), nan=-1e6) + days
     age = np.arange(span) - launch
+    random = np.random.default_rng([seed, first]) if first else random
     size = random.lognormal(0, 0.35, (stations, 1, 1)) * random.lognormal(0, 0.15, (stations, products, 1))
     drift = wave(stations * products, 0.99, 0.07).reshape(stations, products, span) + wave(stations, 0.9, 0.04)[:, None]
     weekend = np.where(diesel, -0.3, np.where(highway, 0.3, 0.1)[:, None, None])
@@ -108,7 +111,7 @@ def generate(stations: int = 9, days: int = 1100, ahead: int = 28, seed: int = 0
     sold_out = (random.random((stations, products, days // 3 + 1)) < 0.008).repeat(3, 2)[..., :days]
     sold = np.where(sold_out, np.floor(demand * random.uniform(-0.5, 0.8, demand.shape).clip(0)), demand)
 
-    names, items = pl.Series([f"Station {number + 1:02}" for number in range(stations)]), PRODUCTS["product"]
+    names, items = pl.Series([f"Station {number + 1:02}" for number in numbers]), PRODUCTS["product"]
     s, p, d = np.nonzero(np.broadcast_to(age[:, :days] >= 0, sold.shape))
     sales = {
         "date": dates[d],

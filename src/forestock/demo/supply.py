@@ -39,6 +39,7 @@ def with_supply(tables: dict[str, pl.DataFrame], seed: int = 0) -> dict[str, pl.
     items = items.join(TERMS, "category").with_columns(pl.col("rate").fill_null(0)).sort(keys)
     fuel, price, rate = pl.col("min_order").is_not_null(), pl.col("list_price"), pl.col("rate")
     days = pl.Series(random.uniform(0.3, 1, len(items))) * pl.when(fuel).then(4).otherwise(13)
+    days *= pl.when(~fuel, pl.int_range(pl.len()) % 60 == 7).then(6).otherwise(1)  # a few were overbought
     unit_cost = price * pl.when(fuel).then(0.88).otherwise(0.62)
     items = items.with_columns(
         supplier=pl.col("category").replace_strict(SUPPLIERS, default=pl.col("city") + " depot"),
@@ -51,7 +52,8 @@ def with_supply(tables: dict[str, pl.DataFrame], seed: int = 0) -> dict[str, pl.
     terms = ("unit_cost", "holding_cost", "shortage_cost", "capacity", *TERMS.columns[1:])
     waiting = items.filter(random.random(len(items)) < 0.25, rate > 1)
     cycle = (rate * pl.col("review") / pl.col("pack_size")).ceil() * pl.col("pack_size")
-    ordered = pl.lit(TODAY) - pl.duration(days=pl.when(fuel).then(2).otherwise(3))
+    late = (~fuel).cum_sum() <= 2
+    ordered = pl.lit(TODAY) - pl.duration(days=pl.when(fuel).then(2).when(late).then(14).otherwise(3))
 
     trips = []
     for supplier, station, review in items.select("supplier", "station", "review").unique(maintain_order=True).rows():

@@ -1,9 +1,9 @@
 """Rolling-origin scores of one or more models, beside seasonal naive."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack, cast
 
 import polars as pl
 
@@ -12,14 +12,19 @@ from forestock.demand.classic.unified import Unified
 from forestock.demand.cleaning import prepare
 from forestock.demand.diagnosis.describe import classify, seasonality
 from forestock.demand.panel import Panel
-from forestock.demand.reading import Sales, read_sales
-from forestock.demand.registry import choose, lookup
+from forestock.demand.reading import Sales
+from forestock.demand.registry import Fitted, choose, lookup
+from forestock.jobs.blocks import read_or_run
 from forestock.jobs.common import check_numbers, check_outputs, given, horizon_of, levels_of, write_changes
 from forestock.language import speaking
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
 from forestock.options import BacktestOptions, Modelling, names, steps
-from forestock.scores import column_of, score
+from forestock.resources import limited
+from forestock.scores import added_up, column_of, score, sums
 from forestock.tables import Source, roles, write_table
+
+if TYPE_CHECKING:
+    from forestock.jobs.blocks.backtest import BlockScores
 
 BASELINE = "seasonal-naive"
 ATTRIBUTION = pl.Schema(
@@ -28,63 +33,40 @@ ATTRIBUTION = pl.Schema(
 )
 
 
-@dataclass(frozen=True)
-class BacktestResult:
-    sales: Sales
-    rows: pl.DataFrame  # series are numbered as in the panel
-    steps: frozenset[str]
-    levels: Sequence[float]
-    by: Sequence[str] = ()
+class Scores:
+    """The views of a backtest that need only its sums."""
 
-    @property
-    def notes(self) -> list[Note]:
-        return self.sales.notes
+    by: Sequence[str]
+    splits: Sequence[str]  # those that errors are attributed to
 
-    @cached_property
-    def classes(self) -> pl.DataFrame:
-        """As they were at the first cutoff."""
-        history = prepare(self.sales.panel, 0, [], self.steps, int(self.rows["period"].to_numpy().min()))
-        return classify(history, seasonality(history).seasonal)
-
-    def _labels(self, name: str) -> pl.Series:
-        """A label for each row."""
-        panel, name = self.sales.panel, _dimension(self.sales.panel, name)
-        if name in panel.series.columns or name in ("class", "abc"):
-            return (panel.series if name in panel.series.columns else self.classes)[name].gather(self.rows["series"])
-        return self.rows[name]
+    def sums(self, by: Sequence[str]) -> pl.DataFrame:
+        """For each model and each value of `by`, whose columns have a NUL before their names."""
+        raise NotImplementedError
 
     def scores(self, by: str | Sequence[str] = ()) -> pl.DataFrame:
         """A row for each model and each value of `by`: horizon, cutoff, class, abc, promoted, or a key or attribute."""
-        labels = [self._labels(name) for name in names(by)]
-        inner = {f"\0{label.name}": label for label in labels}
-        table = score(self.rows.with_columns(**inner), [*inner, "model"], self.levels)
-        table = table.sort(list(inner), maintain_order=True) if inner else table
+        summed = self.sums(names(by))
+        inner = [name for name in summed.columns if name.startswith("\0")]
+        table = score(summed.sort(inner, maintain_order=True) if inner else summed, [*inner, "model"])
         return table.rename({name: name[1:] + "_" * (name[1:] in table.columns) for name in inner})
 
     def attribution(self) -> pl.DataFrame:
         """Where error and bias come from, the largest bias first. `excess` is forecast less sales, in units."""
-        panel, tables = self.sales.panel, []
-        text = panel.series.select(pl.col(pl.String)).columns
-        splits = ["class", *roles.having(text, "group")[:2], *roles.having(text, "location")[:1], "promoted", "horizon"]
-        miss = pl.col("mean") - pl.col("actual")
-        for name in dict.fromkeys([*splits, *self.by]):
-            label = self._labels(name).cast(pl.String)
+        tables = []
+        for name in self.splits:
+            summed = self.sums([name]).rename({f"\0{name}": "group"})
             if name == "horizon":  # in four stretches, to be of a size with the other groups
-                step, width = self.rows["horizon"], -(-int(self.rows["horizon"].to_numpy().max()) // 4)
-                first = (step - 1) // width * width + 1
-                label = first.cast(pl.String) + " to " + (first + width - 1).clip(None, step.max()).cast(pl.String)  # type: ignore[arg-type]
-            if label.n_unique() > 1:
-                sums = self.rows.group_by("model", group=label).agg(
-                    sales=pl.sum("actual"), error=miss.abs().sum(), excess=miss.sum()
-                )
+                last = int(summed["group"].to_numpy().max())
+                width = -(-last // 4)
+                first = (pl.col("group") - 1) // width * width + 1
+                summed = summed.with_columns(group=pl.format("{} to {}", first, (first + width - 1).clip(None, last)))
+            if summed["group"].n_unique() > 1:
                 share, error_share = (pl.col(column) / pl.sum(column).over("model") for column in ("sales", "error"))
-                sums = sums.with_columns(
+                summed = added_up(summed.cast({"group": pl.String}), ["model", "group"]).with_columns(
                     by=pl.lit(name), share=share, error_share=error_share, bias=pl.col("excess") / pl.col("sales")
                 )
-                tables.append(sums.select(ATTRIBUTION.names()))
-        order = pl.col("model").replace_strict(
-            {name: n for n, name in enumerate(self.rows["model"].unique(maintain_order=True))}
-        )
+                tables.append(summed.select(ATTRIBUTION.names()))
+        order = pl.col("model").replace_strict({name: n for n, name in enumerate(self.sums([])["model"])})
         return pl.concat([ATTRIBUTION.to_frame(), *tables]).sort(order, -pl.col("excess").abs(), "by", "group")
 
     @property
@@ -98,6 +80,59 @@ class BacktestResult:
             )
         return pl.concat(parts)
 
+    def __repr__(self) -> str:
+        return repr(self.scores())
+
+
+@dataclass(frozen=True, repr=False)
+class BacktestResult(Scores):
+    sales: Sales
+    rows: pl.DataFrame  # series are numbered as in the panel
+    steps: frozenset[str]
+    levels: Sequence[float]
+    by: Sequence[str] = ()
+    _summed: dict[tuple[str, ...], pl.DataFrame] = field(default_factory=dict, init=False)
+
+    @property
+    def name(self) -> str:
+        return self.sales.name
+
+    @property
+    def notes(self) -> list[Note]:
+        return self.sales.notes
+
+    @cached_property
+    def classes(self) -> pl.DataFrame:
+        """As they were at the first cutoff."""
+        history = prepare(
+            self.sales.panel,
+            0,
+            [],
+            self.steps,
+            int(self.rows["period"].to_numpy().min(initial=self.sales.panel.length)),
+        )
+        return classify(history, seasonality(history).seasonal)
+
+    def _labels(self, name: str) -> pl.Series:
+        """A label for each row."""
+        panel, name = self.sales.panel, _dimension(self.sales.panel, name)
+        if name in panel.series.columns or name in ("class", "abc"):
+            return (panel.series if name in panel.series.columns else self.classes)[name].gather(self.rows["series"])
+        return self.rows[name]
+
+    @cached_property
+    def splits(self) -> Sequence[str]:  # type: ignore[override]
+        text = self.sales.panel.series.select(pl.col(pl.String)).columns
+        places = [*roles.having(text, "group")[:2], *roles.having(text, "location")[:1]]
+        return list(dict.fromkeys(["class", *places, "promoted", "horizon", *self.by]))
+
+    def sums(self, by: Sequence[str]) -> pl.DataFrame:
+        if tuple(by) not in self._summed:
+            inner = {f"\0{label.name}": label for label in map(self._labels, by)}
+            groups = self.rows.with_columns(**inner).group_by(*inner, "model", maintain_order=True)
+            self._summed[tuple(by)] = groups.agg(**sums(self.levels))
+        return self._summed[tuple(by)]
+
     @property
     def forecasts(self) -> pl.DataFrame:
         """Every forecast beside what sold."""
@@ -105,9 +140,6 @@ class BacktestResult:
         return labels.hstack(
             self.rows.select("model", "cutoff", "horizon", "actual", "mean", *map(column_of, self.levels))
         )
-
-    def __repr__(self) -> str:
-        return repr(self.scores())
 
 
 def _dimension(panel: Panel, name: str) -> str:
@@ -117,36 +149,48 @@ def _dimension(panel: Panel, name: str) -> str:
     return found
 
 
-def backtest(sales: Source, *, progress: Progress = silent, **options: Unpack[BacktestOptions]) -> BacktestResult:
+@limited
+def backtest(
+    sales: Source, *, progress: Progress = silent, **options: Unpack[BacktestOptions]
+) -> "BacktestResult | BlockScores":
     """Score models on the history itself. The options are those of `forestock backtest --help`, with _ for -."""
     options = given(options, BacktestOptions)
     check_numbers(options)
     check_outputs(sales, options)
-    models = _compared(options)
+    models = compared(options)
     progress("Reading", 0)
-    read = read_sales(sales, options)
+    result: BacktestResult | BlockScores
+    if isinstance(read := read_or_run("backtest", sales, options, progress), Sales):
+        by, horizon, cuts = windows_of(read, options)
+        result = run(read, models, horizon, cuts, options, progress, by)
+        if "forecasts" in options:
+            write_table(result.forecasts, options["forecasts"])
+        write_changes(read.notes, options)
+        if "report" in options:
+            from forestock.views.backtest import write_report
+
+            with speaking(options.get("language")):
+                write_report(result, options["report"])
+    else:
+        result = cast("BlockScores", read)
+    if "out" in options:
+        write_table(result.table, options["out"])
+    if "attribution" in options:
+        write_table(result.attribution(), options["attribution"])
+    return result
+
+
+def windows_of(read: Sales, options: BacktestOptions) -> tuple[list[str], int, list[int]]:
+    """What to score by, the horizon and the cutoffs."""
     by = [_dimension(read.panel, name) for name in names(options.get("by"))]
     horizon = horizon_of(read.panel, options, read.notes)
     cuts = cutoffs(read.panel, horizon, options.get("windows"))
     shown = ", ".join(read.panel.calendar.show(cut - 1) for cut in cuts)
     read.notes.append(Note("windows", f"{count(len(cuts), 'cutoff')}: {shown}.", "--windows"))
-    result = run(read, models, horizon, cuts, options, progress, by)
-    if "out" in options:
-        write_table(result.table, options["out"])
-    if "forecasts" in options:
-        write_table(result.forecasts, options["forecasts"])
-    if "attribution" in options:
-        write_table(result.attribution(), options["attribution"])
-    write_changes(read.notes, options)
-    if "report" in options:
-        from forestock.views.backtest import write_report
-
-        with speaking(options.get("language")):
-            write_report(result, options["report"])
-    return result
+    return by, horizon, cuts
 
 
-def _compared(options: BacktestOptions) -> list[str]:
+def compared(options: BacktestOptions) -> list[str]:
     """Each model in each scope that it has and, given vectors, once more without them."""
     models = []
     for name in names(options.get("models")) or ["default"]:
@@ -167,9 +211,15 @@ def run(
     by: Sequence[str] = (),
 ) -> BacktestResult:
     levels, chosen = levels_of(options), {name: lookup(name, options) for name in [*models, BASELINE]}
-    rows = replay(read.panel, chosen, horizon, cuts, levels, steps(options), options.get("seed", 0), progress)
-    if rows.is_empty():
-        raise InputError(
-            "No sales are known after the cutoffs.", "Use more --windows or a longer --horizon.", read.name
-        )
+
+    def fit(name: str, _: int, history: Panel) -> Fitted:
+        return chosen[name].fit(history, options.get("seed", 0))
+
+    rows = replay(read.panel, list(chosen), fit, horizon, cuts, levels, steps(options), progress)
+    check_known(len(rows), read.name)
     return BacktestResult(read, rows, steps(options), levels, by)
+
+
+def check_known(rows: int, name: str) -> None:
+    if not rows:
+        raise InputError("No sales are known after the cutoffs.", "Use more --windows or a longer --horizon.", name)

@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from forestock.demand.panel import Panel
 from forestock.demand.reading.drivers import MAX_HORIZON
 from forestock.messages import InputError, Note, count, unknown
 from forestock.options import Modelling, names, sources
 from forestock.scores import DECILES
 from forestock.tables import Source, check_writable, write_table
+from forestock.tables.changes import changes
 from forestock.tables.limits import check_size
 from forestock.tables.write import TABLE_FORMATS
 
@@ -22,6 +21,7 @@ OUTPUTS = {
     "event_totals": TABLE_FORMATS,
     "attribution": TABLE_FORMATS,
     "forecasts": TABLE_FORMATS,
+    "arrivals": TABLE_FORMATS,
     "outbound": TABLE_FORMATS,
     "changes": TABLE_FORMATS,
     "report": (".html", ".htm"),
@@ -86,12 +86,6 @@ def levels_of(options: Modelling) -> tuple[float, ...]:
             f'"{asked}" are not quantile levels.', "Give --quantiles numbers between 0 and 1, such as 0.05,0.5,0.95."
         )
     return levels
-
-
-def changes(notes: list[Note]) -> pl.DataFrame:
-    """Every row that an assumption or a cleaning step touched: by its place in the file, or by its keys and date."""
-    frames = [note.rows().select(pl.lit(note.topic).alias("step"), pl.all()) for note in notes if note.rows]
-    return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame(schema={"step": pl.String})
 
 
 def write_changes(notes: list[Note], options: Mapping[str, Any]) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from forestock.demo.chain import generate
 from forestock.demo.customers import with_customers
+from forestock.demo.network import write_network
 from forestock.demo.supply import with_supply
 from forestock.messages import InputError
 from forestock.options import File
@@ -28,7 +29,9 @@ JOBS = {  # with the extras that each needs
     "graph embed graph --epochs 1": ("graph",),
     "graph similar vectors.parquet --about '0 diesel' --top 3": ("graph",),
     f"backtest {_INPUTS} --graph vectors.parquet --horizon 7 --windows 1 --models linear,xgboost": ("graph", "classic"),
-    f"replay {_INPUTS} {_SUPPLY} --rounds 4 --preset fast --report replay.html": (),
+    "transit backtest legs.csv --report transit.html": (),
+    "transit fit legs.csv --save transit-model": (),
+    "transit predict new.csv --load transit-model --deadline 48h --arrivals arrivals.csv": (),
     f"plan {_INPUTS} {_SUPPLY} --open-orders open_orders.csv --out orders.xlsx --outbound outbound.csv "
     "--report orders.html": (),
 }
@@ -47,6 +50,7 @@ def write_files(folder: File) -> Path:
         raise InputError(f"The folder cannot be written: {error.strerror}.", "Name another.", folder) from None
     for name, table in with_supply(with_customers(generate().tables)).items():
         write_table(table, path / f"{name}.csv")
+    write_network(path)
     return path
 
 

@@ -19,6 +19,7 @@ from forestock.jobs.forecast import check_fitting, fit_or_load
 from forestock.language import speaking
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import ExplainOptions, pairs, steps
+from forestock.resources import limited
 from forestock.tables import Source, read_table, roles, write_table
 from forestock.tables.coded import folded
 
@@ -77,6 +78,7 @@ def _summed(table: pl.DataFrame, parts: list[str], name: str) -> pl.DataFrame:
     return pl.DataFrame({"part": parts, name: sums}, {"part": pl.String, name: pl.Float64})
 
 
+@limited
 def explain(sales: Source, *, progress: Progress = silent, **options: Unpack[ExplainOptions]) -> Explanation:
     """Split a forecast into its parts. The options are those of `forestock explain --help`, with _ for -."""
     options = given(options, ExplainOptions)

@@ -1,10 +1,10 @@
 """Demand for each series and period."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -19,11 +19,17 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
 from forestock.demand.registry import Fitted, choose, fitting_notes, joined, lookup
 from forestock.jobs import saved
-from forestock.jobs.common import changes, check_numbers, check_outputs, given, horizon_of, levels_of, write_changes
+from forestock.jobs.blocks import read_or_run
+from forestock.jobs.common import check_numbers, check_outputs, given, horizon_of, levels_of, write_changes
 from forestock.language import speaking
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
 from forestock.options import ForecastOptions, names, steps
+from forestock.resources import limited
 from forestock.tables import Source, write_table
+from forestock.tables.changes import changes
+
+if TYPE_CHECKING:
+    from forestock.jobs.blocks.forecast import WrittenForecast
 
 WHAT = {
     "trend": "A short-term trend is carried on",
@@ -96,29 +102,33 @@ def _stacked(outlooks: list[Outlook], levels: Sequence[float]) -> pl.DataFrame:
     return pl.concat(tables, how="diagonal").select(*labels, pl.exclude(labels)) if len(tables) > 1 else tables[0]
 
 
-def forecast(sales: Source, *, progress: Progress = silent, **options: Unpack[ForecastOptions]) -> ForecastResult:
+TABLES: dict[str, Callable[[ForecastResult], pl.DataFrame]] = {
+    "out": lambda result: widened(result.table) if result.options.get("wide") else result.table,
+    "totals": ForecastResult.totals,
+    "event_totals": ForecastResult.events,
+}
+
+
+@limited
+def forecast(
+    sales: Source, *, progress: Progress = silent, **options: Unpack[ForecastOptions]
+) -> "ForecastResult | WrittenForecast":
     """Forecast every series of `sales`. The options are those of `forestock forecast --help`, with _ for -."""
     options = given(options, ForecastOptions)
     check_fitting(sales, options)
     if options.get("reconcile", METHODS[0]) not in METHODS:
         raise unknown("way to reconcile", options["reconcile"], METHODS)
     progress("Reading", 0)
-    read, history, model, fitted = fit_or_load(sales, options, progress)
+    read = read_or_run("forecast", sales, options, progress)
+    if not isinstance(read, Sales):
+        return cast("WrittenForecast", read)
+    read, history, model, fitted = fit_or_load(sales, options, progress, read)
     progress("Forecasting", 0.7)
-    horizon = int(options.get("horizon", history.horizon))
-    outlooks = _outlooks(history, fitted.forecast(history), model, options, read.notes)
-    if horizon < history.horizon:  # a saved model always runs over the horizon that it was fitted for
-        outlooks = [one.between(0, horizon) for one in outlooks]
-        history = history.between(0, history.length, horizon)
-    _note_adjustments(history, outlooks[0].forecast, read.notes)
-    result = ForecastResult(read, history, model, outlooks, options)
+    result = forecast_of(read, history, model, fitted, options)
     progress("Writing", 0.9)
-    if "out" in options:
-        write_table(widened(result.table) if options.get("wide") else result.table, options["out"])
-    if "totals" in options:
-        write_table(result.totals(), options["totals"])
-    if "event_totals" in options:
-        write_table(result.events(), options["event_totals"])
+    for name, table in TABLES.items():
+        if name in options:
+            write_table(table(result), options[name])
     write_changes(read.notes, options)
     if "report" in options:
         from forestock.views.forecast import write_report
@@ -128,24 +138,41 @@ def forecast(sales: Source, *, progress: Progress = silent, **options: Unpack[Fo
     return result
 
 
+def forecast_of(read: Sales, history: Panel, model: str, fitted: Fitted, options: ForecastOptions) -> ForecastResult:
+    horizon = int(options.get("horizon", history.horizon))
+    outlooks = _outlooks(history, fitted.forecast(history), model, options, read.notes)
+    if horizon < history.horizon:  # a saved model always runs over the horizon that it was fitted for
+        outlooks = [one.between(0, horizon) for one in outlooks]
+        history = history.between(0, history.length, horizon)
+    _note_adjustments(history, outlooks[0].forecast, read.notes)
+    return ForecastResult(read, history, model, outlooks, options)
+
+
 def check_fitting(sales: Source, options: Any) -> None:
-    """What can be refused before any file is read."""
+    """What can be refused before any file is read. A saved model then adds its way of reading to the options."""
     check_numbers(options)
     check_outputs(sales, options)
     saved.check(options)
     if "models" in options and "model" in options:
         raise InputError("--model picks one model, and --models blends several.", "Leave one of the two out.")
+    lookup(model_name(options), options)
+    if "load" in options:
+        saved.read_alike(options)
+
+
+def model_name(options: Any) -> str:
+    asked = joined(names(options["models"])) if "models" in options else options.get("model")
+    return choose(asked, options.get("preset"), options.get("scope"))
 
 
 def fit_or_load(
     sales: Source, options: Any, progress: Progress, read: Sales | None = None
 ) -> tuple[Sales, Panel, str, Fitted]:
     """The sales, their clean history, the model's name and the model, fitted now or before."""
-    asked = joined(names(options["models"])) if "models" in options else options.get("model")
-    model = choose(asked, options.get("preset"), options.get("scope"))
+    model = model_name(options)
     settings = lookup(model, options, lambda doing, done: progress(doing, 0.2 + done / 2))
     if "load" in options:
-        fitted, manifest, read = saved.load(sales, options)
+        fitted, manifest, read = saved.load(sales, options, read)
         model, horizon = manifest.model, manifest.horizon
     else:
         read = read or read_sales(sales, options)
@@ -154,7 +181,7 @@ def fit_or_load(
     if "roll_up" in options:
         check_span(options["roll_up"], read.panel.calendar)
     history = prepare(read.panel, horizon, read.notes, steps(options))
-    _note_short(history, read.notes)
+    note_short(history, read.notes)
     if "load" in options:
         read.notes.extend(fitted.review(history))
     else:
@@ -166,7 +193,7 @@ def fit_or_load(
     return read, history, model, fitted
 
 
-def _note_short(history: Panel, notes: list[Note]) -> None:
+def note_short(history: Panel, notes: list[Note]) -> None:
     if (short := history.short()).any():
         series = count(int(short.sum()), "short series")
         text = f"{series}, leaning on similar ones and with wider ranges: {history.some(short)}."

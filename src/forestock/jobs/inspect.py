@@ -15,6 +15,7 @@ from forestock.demand.reading import Sales, read_sales
 from forestock.jobs.common import changes, check_outputs, given, write_changes
 from forestock.messages import Note, Progress, silent
 from forestock.options import InspectOptions, steps
+from forestock.resources import limited
 from forestock.tables import Source, write_table
 
 
@@ -42,6 +43,7 @@ class Inspection:
         return "\n".join([*map(str, self.notes), repr(self.table)])
 
 
+@limited
 def inspect(sales: Source, *, progress: Progress = silent, **options: Unpack[InspectOptions]) -> Inspection:
     """Describe each series. The options are those of `forestock inspect --help`, with _ for -."""
     options = given(options, InspectOptions)

@@ -1,18 +1,20 @@
 """Today's orders."""
 
 from dataclasses import dataclass
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack, cast
 
 import numpy as np
 import polars as pl
 
 from forestock import language
 from forestock.arrays import Floats, mean
+from forestock.demand.calendar import Calendar
 from forestock.demand.cleaning import prepare
 from forestock.demand.distribution import Forecast
 from forestock.demand.money import unit_prices
 from forestock.demand.panel import Panel
-from forestock.demand.reading import Sales, dialect_of, read_sales
+from forestock.demand.reading import Sales, dialect_of
+from forestock.jobs.blocks import read_or_run
 from forestock.jobs.common import given, write_changes
 from forestock.jobs.forecast import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, silent
@@ -25,8 +27,12 @@ from forestock.orders.planning import horizon_for
 from forestock.orders.reading import Book, read_book
 from forestock.orders.reading.given import as_forecast, read_given
 from forestock.orders.reading.terms import check_terms
+from forestock.resources import limited
 from forestock.tables import Source, read_table, write_table
 from forestock.tables.limits import check_size
+
+if TYPE_CHECKING:
+    from forestock.jobs.blocks.plan import BlockPlan
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,10 @@ class PlanResult:
 
     sales: Sales
     plan: Plan
+
+    @property
+    def name(self) -> str:
+        return self.sales.name
 
     @property
     def notes(self) -> list[Note]:
@@ -56,7 +66,8 @@ class PlanResult:
         return "\n".join([*map(str, self.notes), repr(self.table)])
 
 
-def plan(sales: Source, *, progress: Progress = silent, **options: Unpack[PlanOptions]) -> PlanResult:
+@limited
+def plan(sales: Source, *, progress: Progress = silent, **options: Unpack[PlanOptions]) -> "PlanResult | BlockPlan":
     """How much to order of each item today. The options are those of `forestock plan --help`, with _ for -."""
     options = given(options, PlanOptions)
     check_fitting(sales, options)
@@ -64,10 +75,27 @@ def plan(sales: Source, *, progress: Progress = silent, **options: Unpack[PlanOp
     if "stock" not in options:
         raise InputError("An order depends on the stock.", "Give --stock a file with the keys and on_hand.")
     progress("Reading", 0)
+    read = read_or_run("plan", sales, options, progress)
+    result = _plan_whole(read, options, progress) if isinstance(read, Sales) else cast("BlockPlan", read)
+    progress("Writing", 0.9)
+    if "out" in options:
+        write_orders(result.table, options["out"])
+    if isinstance(result, PlanResult):
+        if "outbound" in options:
+            write_table(result.outbound(), options["outbound"])
+        write_changes(result.notes, options)
+        if "report" in options:
+            from forestock.views.orders import write_report
+
+            with language.speaking(options.get("language")):
+                write_report(result, options["report"])
+    return result
+
+
+def _plan_whole(read: Sales, options: PlanOptions, progress: Progress) -> PlanResult:
+    fitted = None
     if "load" in options:
-        read, history, _, fitted = fit_or_load(sales, options, progress)
-    else:
-        read, fitted = read_sales(sales, options), None
+        read, history, _, fitted = fit_or_load(None, options, progress, read)
     panel, notes = read.panel, read.notes
     labels, today = panel.series.select(panel.keys), panel.calendar.moved(panel.length)
     file = None
@@ -81,7 +109,7 @@ def plan(sales: Source, *, progress: Progress = silent, **options: Unpack[PlanOp
         check_size(len(panel), 5 * horizon)
         history = prepare(panel, horizon, [], frozenset())
     elif fitted is None:
-        _, history, _, fitted = fit_or_load(sales, options | {"horizon": horizon}, progress, read)
+        _, history, _, fitted = fit_or_load(None, options | {"horizon": horizon}, progress, read)
     progress("Forecasting", 0.6)
     forecast = fitted.forecast(history) if fitted else None
     if file:
@@ -89,27 +117,18 @@ def plan(sales: Source, *, progress: Progress = silent, **options: Unpack[PlanOp
         forecast = as_forecast(file, forecast, history.whole, notes)
     assert forecast is not None
     progress("Planning", 0.75)
-    result = PlanResult(read, plan_for(book, history, forecast, notes))
-    progress("Writing", 0.9)
-    if "out" in options:
-        write_orders(result.table, options["out"])
-    if "outbound" in options:
-        write_table(result.outbound(), options["outbound"])
-    write_changes(notes, options)
-    if "report" in options:
-        from forestock.views.orders import write_report
-
-        with language.speaking(options.get("language")):
-            write_report(result, options["report"])
-    return result
+    return PlanResult(read, plan_for(book, history, forecast, notes))
 
 
 def plan_for(book: Book, history: Panel, forecast: Forecast, notes: list[Note]) -> Plan:
     """The plan from a forecast that is already made. The history gives the prices."""
-    notes.append(
-        Note("today", f"The order is placed at the start of {book.today.show(0)}, the first period after the sales.")
-    )
+    note_today(book.today, notes)
     return make_plan(book, forecast, selling_prices(history, len(forecast.mean)), notes)
+
+
+def note_today(today: Calendar, notes: list[Note]) -> None:
+    text = f"The order is placed at the start of {today.show(0)}, the first period after the sales."
+    notes.append(Note("today", text))
 
 
 def selling_prices(history: Panel, series: int) -> Floats | None:

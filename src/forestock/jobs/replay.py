@@ -29,6 +29,7 @@ from forestock.orders.reading.leads import lanes_of
 from forestock.orders.reading.terms import check_terms
 from forestock.orders.replay import Play, Policy, World, summary
 from forestock.orders.rules import Recent, days_of_cover, safety_stock
+from forestock.resources import limited
 from forestock.tables import Source, write_table
 from forestock.tables.limits import check_size
 
@@ -65,6 +66,7 @@ class ReplayResult:
         return "\n".join([*map(str, self.notes), repr(self.table)])
 
 
+@limited
 def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[ReplayOptions]) -> ReplayResult:
     """Play the last orders again. The options are those of `forestock replay --help`, with _ for -."""
     options = given(options, ReplayOptions)

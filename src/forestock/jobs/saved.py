@@ -1,5 +1,6 @@
 """--save and --load: a model keeps the way its sales were read, so next week's file needs no options."""
 
+from dataclasses import replace
 from typing import Any
 
 from forestock import folders
@@ -36,10 +37,10 @@ def save(fitted: Fitted, model: str, read: Sales, history: Panel, options: Any) 
     storage.save(fitted, manifest, options["save"])
 
 
-def load(sales: Source, options: Any) -> tuple[Fitted, storage.Manifest, Sales]:
-    """The options are completed in place with those that the model was fitted with."""
+def read_alike(options: Any) -> None:
+    """Completes the options, in place, with those that the model's own sales were read with."""
     folder = options["load"]
-    fitted, manifest = storage.load(folder, options)
+    manifest = storage.manifest_of(folder)
     every = manifest.reading["every"]
     if options.get("horizon", 0) > manifest.horizon or options.get("every", every) != every:
         cause = f"The model was fitted for up to {count(manifest.horizon, every)} ahead."
@@ -47,7 +48,13 @@ def load(sales: Source, options: Any) -> tuple[Fitted, storage.Manifest, Sales]:
     if absent := [name for name in manifest.tables if name not in options]:
         raise InputError(f"The model was fitted with --{absent[0]}.", "Pass that file again.", folder)
     options |= manifest.reading | options | {"known": []}
-    read = read_sales(sales, options)
+
+
+def load(sales: Source, options: Any, read: Sales | None = None) -> tuple[Fitted, storage.Manifest, Sales]:
+    read_alike(options)
+    folder = options["load"]
+    fitted, manifest = storage.load(folder, options)
+    read = read or read_sales(sales, options)
     if lacking := [name for name in fitted.needs() if name not in (*read.panel.drivers, *read.panel.series.columns)]:
         raise InputError(
             f"The model reads {some(lacking)}, which are not given.",
@@ -56,4 +63,4 @@ def load(sales: Source, options: Any) -> tuple[Fitted, storage.Manifest, Sales]:
         )
     notes = [note for note in read.notes if not note.text.startswith("Known ")]
     notes.append(Note("model", f"The {manifest.model} model, as fitted on sales up to {manifest.until}.", "--load"))
-    return fitted, manifest, Sales(read.name, read.panel.knowing(manifest.reading["known"]), read.totals, notes)
+    return fitted, manifest, replace(read, panel=read.panel.knowing(manifest.reading["known"]), notes=notes)

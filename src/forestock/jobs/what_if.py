@@ -14,6 +14,7 @@ from forestock.jobs.common import given, write_changes
 from forestock.jobs.forecast import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, silent, some
 from forestock.options import WhatIfOptions, sources, steps
+from forestock.resources import limited
 from forestock.tables import Source, read_table, write_table
 
 
@@ -40,6 +41,7 @@ class WhatIf:
         return repr(self.totals())
 
 
+@limited
 def what_if(sales: Source, *, progress: Progress = silent, **options: Unpack[WhatIfOptions]) -> WhatIf:
     """Forecast with and without a scenario. The options are those of `forestock what-if --help`, with _ for -."""
     options = given(options, WhatIfOptions)

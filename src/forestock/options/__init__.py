@@ -25,7 +25,20 @@ STEPS = (
 )
 
 
-class Files(TypedDict, total=False):
+class Machine(TypedDict, total=False):
+    """What it may use"""
+
+    memory: Annotated[str | float, "SIZE", "such as 4GB (default: all that the machine or container has)"]
+    threads: Annotated[int, "N", "how many cores (default: all that the machine or container has)"]
+
+
+class Clustered(TypedDict, total=False):
+    """Several machines"""
+
+    cluster: Annotated[Any, "ADDRESS", "run on this Dask scheduler's workers, or on new ones with local"]
+
+
+class Files(Machine, total=False):
     """How the files are written"""
 
     encoding: Annotated[str, "NAME", "of text files, such as gbk, cp1252 or utf-16 (default: UTF-8)"]
@@ -84,7 +97,7 @@ class Fitting(Modelling, total=False):
     load: Annotated[File, "DIR", "use a saved model, without fitting"]
 
 
-class ForecastOptions(Fitting, total=False):
+class ForecastOptions(Fitting, Clustered, total=False):
     """This forecast"""
 
     levels: Annotated[Names, "A,B:C", "also forecast these groups: total, any key or attribute, or pairs of them"]
@@ -114,7 +127,7 @@ class WhatIfOptions(Fitting, total=False):
     out: Annotated[File, "FILE", "base, scenario and difference for each series and period"]
 
 
-class BacktestOptions(Modelling, total=False):
+class BacktestOptions(Modelling, Clustered, total=False):
     """This backtest"""
 
     models: Annotated[Names, "A,B", "the models to compare with seasonal-naive (default: default)"]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypedDict
 
-from forestock.options import File, Fitting, Modelling, Names
+from forestock.options import Clustered, File, Fitting, Modelling, Names
 
 
 class Terms(TypedDict, total=False):
@@ -33,7 +33,7 @@ class Ordering(Terms, total=False):
     overflow_risk: Annotated[float, "P", "the chance to accept that a delivery does not fit (default: 0.02)"]
 
 
-class PlanOptions(Fitting, Ordering, total=False):
+class PlanOptions(Fitting, Ordering, Clustered, total=False):
     """These orders"""
 
     open_orders: Annotated[Any, "FILE", "orders not yet delivered: the keys, quantity, ordered, and perhaps due"]

@@ -17,6 +17,8 @@ from forestock.orders.reading import Book
 from forestock.orders.reading.columns import listed
 from forestock.orders.reading.given import extended
 
+CONFLICT = "constraints conflict"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -37,28 +39,37 @@ class Plan:
 
 def make_plan(book: Book, forecast: Forecast, selling_price: Floats | None, notes: list[Note]) -> Plan:
     """The forecast has a series for each of the book's."""
-    if (reach := int(arrivals.reach(book.position).max())) > (length := forecast.mean.shape[1]):
-        short, long = (count(periods, book.today.every) for periods in (length, reach))
-        notes.append(
-            Note("horizon", f"The forecast covers {short} of the {long} needed, so its end repeats.", "--horizon")
-        )
-    forecast = extended(forecast, horizon_for(book.position), len(book.position.weekdays))
-    items = book.position.items.completed(forecast.whole, forecast.mean.mean(1), selling_price)
-    position = replace(book.position, items=items)
-    choice, figures = decide_and_explain(position, forecast)
-    if (conflict := choice.conflict & book.stock.listed).any():
-        number, names = count(int(conflict.sum()), "item"), listed(book.stock.labels, conflict)
-        notes.append(Note("conflicts", f"{number} in need of an order that the constraints do not allow: {names}."))
-    if selling_price is None and np.isnan(book.position.items.shortage)[np.isnan(position.items.price)].any():
-        notes.append(Note("money", "Without prices or costs, money at risk counts a unit as 1.", "--shortage-cost"))
+    position, forecast = completed(book.position, forecast, selling_price, book.today, notes)
     labels = pl.DataFrame([*book.stock.labels, book.stock.supplier])
-    table = lines(labels, book.today, book.warnings, position, choice, figures)
+    table = lines(labels, book.today, book.warnings, position, *decide_and_explain(position, forecast))
+    return Plan(book, position, forecast, *in_order(table, book.stock.strangers, notes))
+
+
+def completed(
+    position: Position, forecast: Forecast, selling_price: Floats | None, today: Calendar, notes: list[Note]
+) -> tuple[Position, Forecast]:
+    """The items with what the forecast tells of them, and the forecast as long as they need."""
+    if (reach := int(arrivals.reach(position).max())) > (length := forecast.mean.shape[1]):
+        short, long = (count(periods, today.every) for periods in (length, reach))
+        text = f"The forecast covers {short} of the {long} needed, so its end repeats."
+        notes.append(Note("short forecast", text, "--horizon"))
+    if selling_price is None and (np.isnan(position.items.shortage) & np.isnan(position.items.price)).any():
+        notes.append(Note("money", "Without prices or costs, money at risk counts a unit as 1.", "--shortage-cost"))
+    forecast = extended(forecast, horizon_for(position), len(position.weekdays))
+    items = position.items.completed(forecast.whole, forecast.mean.mean(1), selling_price)
+    return replace(position, items=items), forecast
+
+
+def in_order(table: pl.DataFrame, strangers: pl.DataFrame, notes: list[Note]) -> tuple[pl.DataFrame, Ints]:
+    """The lines and the stock rows without sales, the most money at risk first; and where each stood, or -1."""
+    keys = table.columns[: table.columns.index("supplier")]
+    if (conflict := table["warning"].str.contains(CONFLICT).fill_null(False).to_numpy()).any():
+        number, names = count(int(conflict.sum()), "item"), listed(table.select(keys), conflict)
+        notes.append(Note("conflicts", f"{number} in need of an order that the constraints do not allow: {names}."))
     table = table.with_row_index("\0item").cast({"\0item": pl.Int64})
-    strangers = book.stock.strangers.with_columns(order=0.0, warning=pl.lit("no sales"))
-    table = pl.concat([table, strangers], how="diagonal").sort(
-        "money_at_risk", descending=True, nulls_last=True, maintain_order=True
-    )
-    return Plan(book, position, forecast, table.drop("\0item"), table["\0item"].fill_null(-1).to_numpy())
+    table = pl.concat([table, strangers.with_columns(order=0.0, warning=pl.lit("no sales"))], how="diagonal")
+    table = table.sort(-pl.col("money_at_risk"), *keys, nulls_last=True)
+    return table.drop("\0item"), table["\0item"].fill_null(-1).to_numpy()
 
 
 def lines(
@@ -79,7 +90,7 @@ def lines(
     def tidy(values: Floats, digits: int = 2) -> pl.Series:
         return pl.Series(np.asarray(values, float).round(digits) + 0, nan_to_null=True)
 
-    raised = warnings | {"constraints conflict": choice.conflict & has_row}
+    raised = warnings | {CONFLICT: choice.conflict & has_row}
     warning = pl.concat_str(
         [pl.when(pl.Series(rows)).then(pl.lit(text)) for text, rows in raised.items()],
         separator="; ",

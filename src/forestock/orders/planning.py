@@ -16,7 +16,7 @@ from forestock.orders.costs import Costs, costs_of
 from forestock.orders.items import NEVER, Columns, Position
 from forestock.orders.policy import Choice, choose, room, share_of
 from forestock.orders.projection import Projection, Supply, at, project, running
-from forestock.orders.shared import ladders_of, share
+from forestock.orders.shared import Ladders, ladders_of, share
 
 CELLS = 600_000  # periods by items by samples in one piece of work: enough to keep numpy busy, and within the cache
 Table = TypeVar("Table", bound=Columns)
@@ -145,15 +145,23 @@ def is_shared(position: Position) -> bool:
     return bool(np.isfinite(position.budget) or position.items.supplier_minimum.any())
 
 
-def decide(position: Position, forecast: Forecast) -> Choice:
-    shared, upwards = is_shared(position), bool(position.items.supplier_minimum.any())
+def weigh(position: Position, forecast: Forecast, upwards: bool) -> tuple[Choice, Ladders]:
+    """Each item's own choice, and what smaller orders would cost; if `upwards`, larger ones too."""
 
     def work(futures: Futures, _: Ints) -> list[Any]:
         choice, costs = futures.choose()
-        return [choice, ladders_of(costs, choice, futures.until_next.mean(1), upwards)] if shared else [choice]
+        return [choice, ladders_of(costs, choice, futures.until_next.mean(1), upwards)]
 
-    choice, *ladders = _in_pieces(position, forecast, work)
-    return share(position.items, choice, ladders[0], position.budget) if ladders else choice  # type: ignore[no-any-return]
+    choice, ladders = _in_pieces(position, forecast, work)
+    return choice, ladders
+
+
+def decide(position: Position, forecast: Forecast) -> Choice:
+    if is_shared(position):
+        choice, ladders = weigh(position, forecast, bool(position.items.supplier_minimum.any()))
+        return share(position.items, choice, ladders, position.budget)
+    (choice,) = _in_pieces(position, forecast, lambda futures, _: [futures.choose()[0]])
+    return choice
 
 
 def explain(position: Position, forecast: Forecast, order: Floats) -> Figures:

@@ -25,8 +25,15 @@ class Coded:
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
             categories = pl.Categories.random()
             coded = column.cast(pl.String).to_frame().lazy().cast(pl.Categorical(categories)).collect().to_series()
-            values = categories.to_series()
-            codes = coded.to_physical().fill_null(len(values)).to_numpy()
+            physical = coded.to_physical()
+            # to_series loops in Python, which tells only when there are very many.
+            many = (physical.max() or 0) > 50_000  # type: ignore[operator]
+            values = (
+                coded.drop_nulls().unique().to_frame("x").sort(pl.col("x").to_physical())["x"].cast(pl.String)
+                if many
+                else categories.to_series()
+            )
+            codes = physical.fill_null(len(values)).to_numpy()
             return Coded(values.extend_constant(None, 1) if column.has_nulls() else values, codes)
         values = column.unique()
         return Coded(values, column.replace_strict(values, np.arange(len(values), dtype=np.uint32)).to_numpy())
@@ -59,8 +66,11 @@ def folded(labels: pl.Series) -> pl.Series:
     return labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars_end(".")
 
 
-def one_spelling(labels: Coded, notes: list[Note]) -> pl.Series:
-    """The distinct labels, with those that differ only in case or spacing spelt the most common way."""
+def one_spelling(labels: Coded, notes: list[Note], rows: Ints | None = None) -> pl.Series:
+    """The distinct labels, with those that differ only in case or spacing spelt the most common way.
+
+    `rows` says how many rows each code stands for, if not one.
+    """
     text = labels.values
     # Generated identifiers such as aB3xK9qZ may really differ in case alone.
     generated = (
@@ -69,7 +79,7 @@ def one_spelling(labels: Coded, notes: list[Note]) -> pl.Series:
     alike = text.zip_with(generated.fill_null(False), folded(text))
     if alike.n_unique() == text.n_unique():
         return text
-    frame = pl.DataFrame({"before": text, "alike": alike, "rows": np.bincount(labels.codes, minlength=len(text))})
+    frame = pl.DataFrame({"before": text, "alike": alike, "rows": np.bincount(labels.codes, rows, len(text))})
     frame = frame.with_columns(
         after=pl.col("before").sort_by("rows", "before", descending=[True, False]).first().over("alike")
     )

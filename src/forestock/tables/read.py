@@ -5,6 +5,8 @@ import glob
 import os
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -30,14 +32,21 @@ def read_table(source: Source, dialect: Dialect, name: str = "the table") -> Tab
     """Read any source. Several files or sheets are stacked; `name` stands for a frame in messages."""
     _check(dialect)
     if isinstance(source, list | tuple) and source:
-        return _stack([read_table(one, dialect, name) for one in source])
+        return stack([read_table(one, dialect, name) for one in source])
     if not isinstance(source, str | os.PathLike):
-        return _from_frame(_as_polars(source, name), name, dialect)
-    path, sheet = os.fspath(source), dialect.sheet
-    if "#" in path and _kind(Path(path.rpartition("#")[0])) in EXCEL:
+        return _from_frame(as_polars(source, name), name, dialect)
+    found = files_of(source)
+    return stack(
+        [one for file, sheet in found for one in _read_file(file, replace(dialect, sheet=sheet or dialect.sheet))]
+    )
+
+
+def files_of(source: str | os.PathLike[str]) -> list[tuple[Path, str | None]]:
+    """Each with the sheet that the source names."""
+    path, sheet = os.fspath(source), None
+    if "#" in path and kind_of(Path(path.rpartition("#")[0])) in EXCEL:
         path, _, sheet = path.rpartition("#")
-    tables = [table for file in _files(path) for table in _read_file(file, replace(dialect, sheet=sheet))]
-    return _stack(tables)
+    return [(file, sheet) for file in _files(path)]
 
 
 def _check(dialect: Dialect) -> None:
@@ -52,7 +61,7 @@ def _check(dialect: Dialect) -> None:
             raise unknown("time zone", dialect.timezone, sorted(zones))
 
 
-def _kind(path: Path) -> str:
+def kind_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -61,29 +70,39 @@ def _files(path: str) -> list[Path]:
     if given.exists() and not given.is_dir():
         return [given]
     matches = given.rglob("*") if given.is_dir() else map(Path, glob.glob(str(given), recursive=True))
-    files = [file for file in matches if _kind(file) in TEXT + EXCEL + PARQUET and file.name[0] not in "._~"]
+    files = [file for file in matches if kind_of(file) in TEXT + EXCEL + PARQUET and file.name[0] not in "._~"]
     if not files:
         cause = "The folder has no CSV, Excel or Parquet files." if given.is_dir() else "There is no such file."
         raise InputError(cause, f"Check the path. Relative paths start from {Path.cwd()}.", path)
     return sorted(files)
 
 
-def _read_file(path: Path, dialect: Dialect) -> list[Table]:
+@contextmanager
+def unreadable(path: Path) -> Iterator[None]:
     try:
-        if _kind(path) in PARQUET:
-            frame = pl.read_parquet(path, glob=False)
-            folders = dict(part.split("=", 1) for part in path.parent.parts if "=" in part)  # partitioned Parquet
-            added = {column: pl.lit(value) for column, value in folders.items() if column not in frame.columns}
-            return [_from_frame(frame.with_columns(**added), str(path), dialect)]
-        if _kind(path) in EXCEL:
-            return _read_workbook(path.read_bytes(), str(path), dialect)
-        grid, head, separator = read_grid(path, dialect.encoding)
-        return [
-            replace(_from_grid(grid, *layout.find_header(head, str(path)), str(path), dialect), separator=separator)
-        ]
+        yield
     except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
         reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise InputError(f"The file cannot be read: {reason}", "Check it, or export it again.", path) from None
+
+
+def read_parquet_rows(path: Path, dialect: Dialect, start: int = 0, length: int | None = None) -> Table:
+    with unreadable(path):
+        frame = pl.scan_parquet(path, glob=False).slice(start, length).collect()
+    folders = dict(part.split("=", 1) for part in path.parent.parts if "=" in part)  # partitioned Parquet
+    added = {column: pl.lit(value) for column, value in folders.items() if column not in frame.columns}
+    return _from_frame(frame.with_columns(**added), str(path), dialect, start)
+
+
+def _read_file(path: Path, dialect: Dialect) -> list[Table]:
+    if kind_of(path) in PARQUET:
+        return [read_parquet_rows(path, dialect)]
+    with unreadable(path):
+        if kind_of(path) in EXCEL:
+            return _read_workbook(path.read_bytes(), str(path), dialect)
+        grid, head, separator = read_grid(path, dialect.encoding)
+        table = _from_grid(grid, *layout.find_header(head, str(path)), str(path), dialect)
+        return [replace(table, separator=separator)]
 
 
 def _read_workbook(data: bytes, name: str, dialect: Dialect) -> list[Table]:
@@ -131,7 +150,7 @@ def _from_grid(grid: pl.DataFrame, index: int, header: list[str], name: str, dia
     return layout.without_padding(table) if len(table) else table
 
 
-def _as_polars(frame: Any, name: str) -> pl.DataFrame:
+def as_polars(frame: Any, name: str) -> pl.DataFrame:
     if isinstance(frame, pl.LazyFrame | pl.DataFrame):
         return frame.lazy().collect()
     if not hasattr(frame, "reset_index"):
@@ -153,13 +172,13 @@ def _as_polars(frame: Any, name: str) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _from_frame(frame: pl.DataFrame, name: str, dialect: Dialect) -> Table:
+def _from_frame(frame: pl.DataFrame, name: str, dialect: Dialect, before: int = 0) -> Table:
     usable = [name for name, kind in frame.schema.items() if not (kind.is_nested() or kind in (pl.Binary, pl.Object))]
-    cells = frame[usable].with_row_index(ROW, 1)
+    cells = frame[usable].with_row_index(ROW, before + 1)
     return Table((name,), cells.cast({pl.Categorical: pl.String, pl.Enum: pl.String}), dialect)
 
 
-def _stack(tables: list[Table]) -> Table:
+def stack(tables: list[Table]) -> Table:
     """Parts of one table. They must share their columns, except for those that are dates."""
     from forestock.tables.wide import date_columns
 

@@ -57,26 +57,41 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str], sheets: str | None = None) -> None:
     """A workbook has a sheet for each value of the column `sheets`."""
+    write_parts([frame.lazy()], path, sheets)
+
+
+def write_parts(parts: list[pl.LazyFrame], path: str | os.PathLike[str], sheets: str | None = None) -> None:
+    """One file from parts that need not fit in memory together."""
     check_writable(path)
-    name = Path(path).name.lower()
-    if name.endswith(".xlsx") and (frame.height > EXCEL_ROWS or frame.width > EXCEL_COLUMNS):
-        cause = f"{frame.height:,} rows by {frame.width:,} columns do not fit on a sheet."
-        raise InputError(cause, "Write .csv or .parquet, or try --wide.", path)
+    name, whole = Path(path).name.lower(), pl.concat(parts, how="diagonal_relaxed")
+    if name.endswith(".xlsx"):
+        height, width = whole.select(pl.len()).collect().item(), len(whole.collect_schema())
+        if height > EXCEL_ROWS or width > EXCEL_COLUMNS:
+            cause = f"{height:,} rows by {width:,} columns do not fit on a sheet."
+            raise InputError(cause, "Write .csv or .parquet, or try --wide.", path)
     with replacing(path) as draft:
         if name.endswith(".parquet"):
-            frame.write_parquet(draft)
+            whole.sink_parquet(draft)
         elif name.endswith(".xlsx"):
-            _write_workbook(_sheets(frame, sheets), draft)
+            _write_workbook(_sheets(whole.collect(), sheets), draft)
         else:
             with gzip.open(draft, "wb", 3) if name.endswith(".gz") else draft.open("wb") as file:
-                text = _inert(frame)
-                # Without a byte-order mark, Excel shows Chinese and accents as rubbish.
-                foreign = any(column.str.contains(r"[^\x00-\x7f]").any() for column in text.select(pl.col(pl.String)))
-                bom = foreign or not "".join(text.columns).isascii()
-                separator = "\t" if ".tsv" in name else ","
-                text.write_csv(
-                    cast(IO[bytes], file), separator=separator, include_bom=bom, datetime_format="%Y-%m-%d %H:%M:%S"
-                )
+                _write_text(parts, whole, cast(IO[bytes], file), "\t" if ".tsv" in name else ",")
+
+
+def _write_text(parts: list[pl.LazyFrame], whole: pl.LazyFrame, file: IO[bytes], separator: str) -> None:
+    # Without a byte-order mark, Excel shows Chinese and accents as rubbish.
+    foreign = whole.select(pl.col(pl.String).str.contains(r"[^\x00-\x7f]").any()).collect(engine="streaming")
+    empty = whole.collect_schema().to_frame()
+    bom = any(column.any() for column in foreign) or not "".join(empty.columns).isascii()
+    for number, part in enumerate(parts):
+        _inert(pl.concat([empty, part.collect()], how="diagonal_relaxed")).write_csv(
+            file,
+            separator=separator,
+            include_header=not number,
+            include_bom=bom and not number,
+            datetime_format="%Y-%m-%d %H:%M:%S",
+        )
 
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:

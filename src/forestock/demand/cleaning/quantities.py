@@ -48,32 +48,39 @@ def with_lost_sales(panel: Panel, notes: list[Note]) -> Panel:
     series, periods = cells = _where(panel.sold_out & (panel.sales == panel.sales))
     sold = panel.sales[cells]
     demand = np.where(sold > 0, sold, np.nan)  # an empty shelf all period long says nothing
-    if (sold > 0).any():
-        from scipy.special import log_ndtr
+    hidden, open_ = np.zeros_like(sold), np.arange(len(sold) if (sold > 0).any() else 0)
+    slight = 0.001 * filled(panel.sales).sum(1)
+    for _ in range(12):
+        if not len(open_):
+            break
+        before = demand[open_]
+        demand[open_], hidden[open_] = _uncensored(panel, (series[open_], periods[open_]), before, hidden[open_])
+        # Most series are seldom sold out, and settle at once.
+        moved = np.bincount(series[open_], filled(np.abs(demand[open_] - before)), len(panel))
+        open_ = open_[(moved > slight)[series[open_]]]
+    text = "out of stock taken as a lower bound on demand"
+    return replace(panel, sales=_changed(panel, cells, demand, "stock-outs", text, notes))
 
-        rows, series = np.unique(series, return_inverse=True)
-        history, reach, cycle = panel.sales[rows], panel.grain.block // 2, min(panel.grain.cycle, 168)
-        extra = np.zeros_like(history)  # the variance that a sold-out period hides
-        for _ in range(12):
-            history[series, periods] = demand
-            level = divide(*Running(history).rolling(reach, reach))
-            pattern = (
-                filled(mean(blocks(divide(history, level), cycle), 1), 1)
-                if panel.length > 6 * cycle
-                else np.ones((len(rows), cycle))
-            )
-            level = level * pattern[:, (np.arange(panel.length) - panel.length) % cycle]
-            dispersion = divide(mean((history - level) ** 2 + extra), mean(level), 1)
-            centre = level[series, periods]
-            spread = np.sqrt(np.maximum(dispersion[series] * centre, np.minimum(centre, (0.1 * centre) ** 2))) + 1e-9
-            z = ((sold - centre) / spread).clip(-30, 30)
-            hazard = np.exp(-z * z / 2 - log_ndtr(-z)) / np.sqrt(2 * np.pi)
-            demand = np.where(sold > 0, np.maximum(centre + spread * hazard, sold), np.nan)
-            extra[series, periods] = filled(spread**2 * (1 + z * hazard - hazard**2).clip(0, 1))
-    return replace(
-        panel,
-        sales=_changed(panel, cells, demand, "stock-outs", "out of stock taken as a lower bound on demand", notes),
-    )
+
+def _uncensored(panel: Panel, cells: Cells, demand: Floats, hidden: Floats) -> tuple[Floats, Floats]:
+    """One step of EM: the demand in these sold-out periods, and the variance that each hides."""
+    from scipy.special import log_ndtr
+
+    (rows, series), periods, sold = np.unique(cells[0], return_inverse=True), cells[1], panel.sales[cells]
+    history, reach, cycle = panel.sales[rows], panel.grain.block // 2, min(panel.grain.cycle, 168)
+    history[series, periods] = demand
+    level = divide(*Running(history).rolling(reach, reach))
+    if panel.length > 6 * cycle:
+        pattern = filled(mean(blocks(divide(history, level), cycle), 1), 1)
+        level = level * pattern[:, (np.arange(panel.length) - panel.length) % cycle]
+    squares = (history - level) ** 2
+    squares[series, periods] += hidden
+    centre, dispersion = level[series, periods], divide(mean(squares), mean(level), 1)[series]
+    spread = np.sqrt(np.maximum(dispersion * centre, np.minimum(centre, (0.1 * centre) ** 2))) + 1e-9
+    z = ((sold - centre) / spread).clip(-30, 30)
+    hazard = np.exp(-z * z / 2 - log_ndtr(-z)) / np.sqrt(2 * np.pi)
+    demand = np.where(sold > 0, np.maximum(centre + spread * hazard, sold), np.nan)
+    return demand, filled(spread**2 * (1 + z * hazard - hazard**2).clip(0, 1))
 
 
 def without_bulk_orders(panel: Panel, notes: list[Note]) -> Panel:
@@ -130,8 +137,12 @@ def _peaks(panel: Panel, times: float) -> tuple[Cells, Floats, Floats]:
     sales, grain = panel.sales, panel.grain
     cut = blocks(sales, panel.block)
     selling = divide(filled(cut).sum(2), (cut > 0).sum(2))
-    series, periods = _where((cut > 0.6 * times * selling[..., None]).reshape(len(sales), -1)[:, -panel.length :])
     reach = np.arange(1, max(grain.block // 2, 12) + 1)
+    # A stretch lies among the neighbours of each of its periods, so its fourth best rules out nearly all at once.
+    stretches = filled(blocks(sales, len(reach)))
+    standing_out = (stretches > times * np.sort(stretches)[..., -4, None]).reshape(len(sales), -1)[:, -panel.length :]
+    high = (cut > 0.6 * times * selling[..., None]).reshape(len(sales), -1)[:, -panel.length :]
+    series, periods = _where(high & standing_out)
     nearby = _around(sales, series, periods, np.r_[-reach, reach])
     third = np.sort(filled(nearby), 1)[:, -3]
     keep = (sales[series, periods] > times * third) & ((nearby > 0).sum(1) >= 8)

@@ -181,16 +181,20 @@ def _regress(history: Panel, known: Examples, wanted: Examples, y: Floats) -> tu
     slope, noise = 0.0, np.array([y.var() / 4 + 0.01] * 2)
     weights, kind = np.full(len(kernels), y.var() / len(kernels) + 0.01), known.launch.astype(int)
     weights[len(alike) :] = 0.02  # launches are like the rest until some show otherwise
-    stacked = np.array(kernels)
-    for _ in range(8):
-        covariance = np.tensordot(weights, stacked, 1) + 10.0
-        inverse = np.linalg.inv(covariance[ours] + np.diag(noise[kind]))
-        slope = min(float(price[ours] @ inverse @ (y - y.mean()) / (price[ours] @ inverse @ price[ours] + 1)), 0)
-        pull = inverse @ (y - y.mean() - slope * price[ours])
-        weights *= np.sqrt(
-            [(pull @ kernel[ours] @ pull + 1) / (np.vdot(inverse, kernel[ours]) + 1) for kernel in kernels]
-        )
-        noise *= np.sqrt((np.bincount(kind, pull**2, 2) + 2) / (np.bincount(kind, inverse.diagonal(), 2) + 2))
+    # The weights are few, so some of the examples settle them. The last step has them all.
+    some = np.sort(np.random.default_rng(0).permutation(len(y))[:MOST])
+    fewer = np.array([kernel[np.ix_(some, some)] for kernel in kernels])
+    for last in [False] * 8 + [True]:
+        used, stacked = (some, fewer) if not last else (np.arange(len(y)), np.array(kernels, np.float32))
+        covariance = np.tensordot(weights.astype(stacked.dtype), stacked, 1).astype(float) + 10.0
+        inverse = np.linalg.inv(covariance[: len(used)] + np.diag(noise[kind[used]]))
+        level, cost = y[used] - y.mean(), price[used]
+        slope = min(float(cost @ inverse @ level / (cost @ inverse @ cost + 1)), 0)
+        pull = inverse @ (level - slope * cost)
+        if not last:
+            weights *= np.sqrt([(pull @ kernel @ pull + 1) / (np.vdot(inverse, kernel) + 1) for kernel in fewer])
+            squares, doubts = (np.bincount(kind[used], values, 2) + 2 for values in (pull**2, inverse.diagonal()))
+            noise *= np.sqrt(squares / doubts)
     noise[1] = noise[1] if kind.sum() >= 5 else noise[0] + 0.04
     cross = covariance[len(y) :]
     own = 10.0 + weights.sum() + noise[1]

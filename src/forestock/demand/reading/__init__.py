@@ -16,7 +16,7 @@ from forestock.demand.reading.sales import to_panel
 from forestock.demand.reading.vectors import with_vectors
 from forestock.messages import Note, some
 from forestock.options import Files, Reading, names, sources, steps
-from forestock.tables import UNKNOWN, Dialect, Source, read_table
+from forestock.tables import UNKNOWN, Dialect, Source, Table, read_table
 from forestock.tables.vectors import read_vectors
 
 
@@ -26,6 +26,7 @@ class Sales:
     panel: Panel
     totals: Floats  # of each series as read, in full precision
     notes: list[Note]
+    absent: str | None = None  # what a missing row was taken to mean
 
 
 def dialect_of(options: Files) -> Dialect:
@@ -35,21 +36,38 @@ def dialect_of(options: Files) -> Dialect:
     )
 
 
-def read_sales(source: Source, options: Reading) -> Sales:
-    dialect, country = dialect_of(options), options.get("country")
-    if country:
-        public_holidays(country, 2020, 2020)  # an unknown country is refused before the files are read
+def read_sales(source: Source, options: Reading, most: float = np.inf) -> Sales:
+    """Raises `Larger` if there are more than `most` rows or cells."""
+    dialect = dialect_of(options)
+    check_country(options)
     table = read_table(source, replace(dialect, sheet=options.get("sheet"), rows=options.get("rows")), "the sales")
     notes = table.notes
-    panel, totals = to_panel(table, options, notes)
+    panel, totals, absent = to_panel(table, options, notes, most=most)
     for bundles in sources(options.get("bundles")):
         panel, totals = split_bundles(panel, totals, read_table(bundles, dialect, "the bundles"), notes)
-    attributes = [read_table(one, dialect, "the attributes") for one in sources(options.get("attributes"))]
-    panel = with_attributes(panel, attributes, "labels" in steps(options), notes)
+    panel = described(panel, options, notes)
     drivers = [read_table(one, dialect, "the drivers") for one in sources(options.get("drivers"))]
+    panel = completed(panel, drivers, options, notes)
+    return Sales(table.name, panel, np.pad(totals, (0, len(panel) - len(totals))), notes, absent)
+
+
+def check_country(options: Reading) -> None:
+    """An unknown one is refused before the files are read."""
+    if country := options.get("country"):
+        public_holidays(country, 2020, 2020)
+
+
+def described(panel: Panel, options: Reading, notes: list[Note]) -> Panel:
+    """With what is fixed for a series: attributes and graph vectors. Launches add series."""
+    attributes = [read_table(one, dialect_of(options), "the attributes") for one in sources(options.get("attributes"))]
+    panel = with_attributes(panel, attributes, "labels" in steps(options), notes)
+    return with_vectors(panel, read_vectors(options["graph"]), notes) if "graph" in options else panel
+
+
+def completed(panel: Panel, drivers: list[Table], options: Reading, notes: list[Note]) -> Panel:
+    """With what varies over time: drivers, events, seasons and holidays."""
+    dialect, country = dialect_of(options), options.get("country")
     panel = with_drivers(panel, drivers, names(options.get("known")), options.get("date"), notes)
-    if "graph" in options:
-        panel = with_vectors(panel, read_vectors(options["graph"]), notes)
     events = tuple(
         event for one in sources(options.get("events")) for event in read_events(read_table(one, dialect, "the events"))
     )
@@ -61,5 +79,4 @@ def read_sales(source: Source, options: Reading) -> Sales:
     if keywords.null_count() < len(keywords):
         panel = replace(panel, series=panel.series.with_columns(keywords.fill_null(UNKNOWN)))
     notes.append(Note("holidays", f"Holidays of {country.upper()}." if country else "No holidays.", "--country"))
-    totals = np.pad(totals, (0, len(panel) - len(totals)))
-    return Sales(table.name, replace(panel, country=country, events=events), totals, notes)
+    return replace(panel, country=country, events=events)

@@ -7,7 +7,10 @@ from forestock.demand.panel import Panel
 from forestock.messages import Note, count, unknown
 
 
-def with_absent_rows(panel: Panel, present: Bools, stop: int, absent: str | None, notes: list[Note]) -> Floats:
+def with_absent_rows(
+    panel: Panel, present: Bools, stop: int, absent: str | None, notes: list[Note]
+) -> tuple[Floats, str | None]:
+    """The sales, and the meaning that was given or guessed."""
     if absent not in (None, "zero", "unknown"):
         raise unknown("meaning of a missing row", absent, ["zero", "unknown"])
     sales = panel.sales
@@ -15,7 +18,7 @@ def with_absent_rows(panel: Panel, present: Bools, stop: int, absent: str | None
     missing[:, stop:] = False
     gaps = missing.sum(1)
     if not gaps.any():
-        return sales
+        return sales, absent
     reason = ""
     if absent is None:
         absent, reason = _guess_absent(sales[:, :stop], missing[:, :stop], gaps)
@@ -24,7 +27,7 @@ def with_absent_rows(panel: Panel, present: Bools, stop: int, absent: str | None
     meaning = "sales of zero" if absent == "zero" else "unknown"
     text = f"{count(int(gaps.sum()), 'missing row')} in {(gaps > 0).sum():,} series taken as {meaning}{reason}."
     notes.append(Note("absent", text, "--absent", lambda: panel.rows(*np.nonzero(missing))))
-    return sales
+    return sales, absent
 
 
 def _guess_absent(sales: Floats, missing: Bools, gaps: Ints) -> tuple[str, str]:

@@ -106,10 +106,21 @@ def _with_launches(panel: Panel, on: list[str], labels: pl.DataFrame, values: pl
     if rest := [key for key in panel.keys if key not in on]:
         selling: Bools = (panel.sales[:, -panel.grain.block :] > 0).any(1) | (panel.first == panel.length)
         added = added.join(panel.series.filter(selling).select(rest).unique(maintain_order=True), how="cross")
-    grown = panel.take(np.r_[np.arange(len(panel)), np.zeros(len(added), int)])
-    for matrix in (grown.sales, grown.lines, grown.largest, grown.sold_out):
+    larger = grown(panel, added)
+    names = larger.some(np.arange(len(larger)) >= len(panel))
+    text = f"{len(added):,} series with a launch date and no sales yet: {names}."
+    notes.append(Note("launches", text, "--attributes"))
+    return larger
+
+
+def grown(panel: Panel, added: pl.DataFrame) -> Panel:
+    """With more series, of which only the keys are known."""
+    if added.is_empty():
+        return panel
+    larger = panel.take(np.r_[np.arange(len(panel)), np.zeros(len(added), int)])
+    for matrix in (larger.sales, larger.lines, larger.largest, larger.sold_out):
         if matrix is not None:
-            matrix[len(panel) :] = False if matrix is grown.sold_out else np.nan
+            matrix[len(panel) :] = False if matrix is larger.sold_out else np.nan
     drivers = {
         name: replace(
             one,
@@ -118,8 +129,4 @@ def _with_launches(panel: Panel, on: list[str], labels: pl.DataFrame, values: pl
         )
         for name, one in panel.drivers.items()
     }
-    grown = replace(grown, series=pl.concat([panel.series, added], how="diagonal"), drivers=drivers)
-    names = grown.some(np.arange(len(grown)) >= len(panel))
-    text = f"{len(added):,} series with a launch date and no sales yet: {names}."
-    notes.append(Note("launches", text, "--attributes"))
-    return grown
+    return replace(larger, series=pl.concat([panel.series, added], how="diagonal"), drivers=drivers)

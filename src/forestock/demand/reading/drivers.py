@@ -74,17 +74,19 @@ def _only_unfinished(driver: Driver, panel: Panel, notes: list[Note]) -> bool:
     )
 
 
+def joined_on(table: Table, panel: Panel) -> dict[str, str]:
+    """Our keys that it has, with its names for them; and, unless it has them all, our attributes too."""
+    on = shared_columns(table, panel.series.select(pl.col(pl.String)).columns)
+    keys = {key: on[key] for key in panel.keys if key in on}
+    return keys if len(keys) == len(panel.keys) else keys | on
+
+
 def _read(
     panel: Panel, table: Table, date: str | None, notes: list[Note], strict: bool, found: str = ""
 ) -> tuple[dict[str, Driver], Bools | None]:
     stem = table.parts[0].rpartition("#")[2].replace("\\", "/").rpartition("/")[2].partition(".")[0]
     table, date = dated(table, date if date and roles.same_header(date, table.columns) else None, value=stem)
-    on = shared_columns(table, panel.series.select(pl.col(pl.String)).columns)
-    on = (
-        {key: on[key] for key in panel.keys if key in on} | on
-        if not on.keys() >= set(panel.keys)
-        else {k: on[k] for k in panel.keys}
-    )
+    on = joined_on(table, panel)
     theirs, their_row = identify(table, list(on.values()))
     rows = max(len(theirs), 1)
     row = match(panel.series.select(list(on)), theirs) if on else np.zeros(len(panel), int)

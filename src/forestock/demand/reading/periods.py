@@ -1,11 +1,14 @@
 """The calendar that a column of dates lies on."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Ints
 from forestock.demand.calendar import GRAINS, Calendar, Times, day_of_month, days_in_month, weekday
 from forestock.messages import unknown
+from forestock.options import Reading, steps
 from forestock.tables import Table, roles
 from forestock.tables.coded import Coded
 
@@ -115,3 +118,31 @@ def unfinished(calendar: Calendar, times: Times, rows: Ints, found: str) -> Bool
         by_chance = found == "moment" and beyond / period.max() < 5
         ends[side] = beyond > 0.02 * rows[others].sum() and not by_chance
     return ends
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The periods that a table's dates span."""
+
+    calendar: Calendar
+    found: str  # the spacing of the file itself
+    start: int  # the complete periods lie between these two
+    stop: int
+    span: int  # with any later dates, whose rows have no quantity
+    aside: list[int]  # unfinished periods that have sales
+
+
+def find_timeline(table: Table, column: str, times: Times, rows: Ints, options: Reading) -> Timeline:
+    """`rows` are those with a quantity, at each of the times."""
+    calendar, found = find_calendar(table, column, times[rows > 0], options.get("every"))
+    period = periods_of(calendar, times, found)
+    start, stop = 0, int(period[rows > 0].max()) + 1
+    if "unfinished" in steps(options):
+        early, late = unfinished(calendar, times[rows > 0], rows[rows > 0], found)
+        start, stop = int(early and stop > 1 + late), stop - int(late)
+    if (span := max(int(period.max()) + 1, stop)) > MAX_PERIODS:
+        raise table.error(
+            f"The dates span {span:,} periods; the limit is {MAX_PERIODS:,}.", "Use a longer period with --every."
+        )
+    aside = [edge for edge, cut in ((0, start), (stop, rows[period == stop].sum())) if cut]
+    return Timeline(calendar, found, start, stop, span, aside)

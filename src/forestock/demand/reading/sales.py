@@ -1,7 +1,9 @@
 """From a table of sales to the Panel's matrices."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +15,7 @@ from forestock.demand.reading.cells import Cells
 from forestock.demand.reading.columns import find_keys, find_quantity
 from forestock.demand.reading.drivers import to_driver
 from forestock.demand.reading.keys import identify
-from forestock.demand.reading.periods import MAX_PERIODS, find_calendar, periods_of, refuse_strays, times_of, unfinished
+from forestock.demand.reading.periods import Timeline, find_timeline, periods_of, refuse_strays, times_of
 from forestock.messages import Note, count, some
 from forestock.options import Reading, names, steps
 from forestock.tables import UNKNOWN, Table, roles
@@ -23,32 +25,40 @@ from forestock.tables.wide import dated
 RESERVED = ("date", "mean", "level")  # columns of the output
 
 
-def to_panel(table: Table, options: Reading, notes: list[Note]) -> tuple[Panel, Floats]:
-    """The panel with the table's own attributes and drivers, and each series' total as read."""
+class Larger(Exception):
+    """The sales exceed what the caller wants to hold at once."""
+
+
+def cells_of(timeline: Timeline, options: Any) -> int:
+    """What one series takes: its history, and five cells for each period of its forecast."""
+    return int(timeline.span + 5 * options.get("horizon", timeline.calendar.grain.horizon))
+
+
+def to_panel(
+    table: Table, options: Reading, notes: list[Note], timeline: Timeline | None = None, most: float = np.inf
+) -> tuple[Panel, Floats, str | None]:
+    """The panel with the table's own attributes and drivers, each series' total as read, and what a missing row meant.
+
+    A part of the sales is given the `timeline` of the whole.
+    """
     cleaning = steps(options)
-    table, date, quantity, keys = _columns(table, options, notes)
+    table, date, quantity, keys = find_columns(table, options, notes)
     stamps, amounts = table.dates(date), table.numbers(quantity)
     others = [column for column in table.columns if column not in (date, quantity)]
     series, row = identify(table, keys, notes if "labels" in cleaning else None)
     size = max(len(series), 1)
-    notes.append(Note("keys", f"{size:,} series, by {' and '.join(keys)}." if keys else "One series.", "--keys"))
+    note_keys(series, notes)
 
-    refuse_strays(table, date, stamps)
     times, given = times_of(stamps), amounts.is_not_null().to_numpy()
-    rows_at = np.bincount(stamps.codes[given] if amounts.has_nulls() else stamps.codes, minlength=len(times))
-    calendar, found = find_calendar(table, date, times[rows_at > 0], options.get("every"))
-    period_at = periods_of(calendar, times, found)
-    start, stop = 0, int(period_at[rows_at > 0].max()) + 1
-    if "unfinished" in cleaning:
-        early, late = unfinished(calendar, times[rows_at > 0], rows_at[rows_at > 0], found)
-        start, stop = int(early and stop > 1 + late), stop - int(late)
-    span = max(int(period_at.max()) + 1, stop)
-    if span > MAX_PERIODS:
-        raise table.error(
-            f"The dates span {span:,} periods; the limit is {MAX_PERIODS:,}.", "Use a longer period with --every."
-        )
+    if timeline is None:
+        refuse_strays(table, date, stamps)
+        rows_at = np.bincount(stamps.codes[given] if amounts.has_nulls() else stamps.codes, minlength=len(times))
+        timeline = find_timeline(table, date, times, rows_at, options)
+    if max(size * cells_of(timeline, options), len(table)) > most:
+        raise Larger
+    calendar, start, stop, span = timeline.calendar, timeline.start, timeline.stop, timeline.span
     check_size(size, span, table.name)
-    period = period_at.astype(np.int32).take(stamps.codes)
+    period = periods_of(calendar, times, timeline.found).astype(np.int32).take(stamps.codes)
     cells = Cells(row, period, size, span)
 
     values, lines = amounts.to_numpy(), None
@@ -58,33 +68,46 @@ def to_panel(table: Table, options: Reading, notes: list[Note]) -> tuple[Panel, 
         lines = cells.sums(given).astype(np.float32)
         sales = np.where(lines > 0, cells.sums(filled(values)), np.nan).astype(np.float32)
     panel = Panel(series, tuple(keys), calendar, sales)
-    summed = f", summed from {'transactions' if found == 'moment' else found + 's'}" if found != calendar.every else ""
-    text = f"{count(stop - start, calendar.every)}, {calendar.show(start)} to {calendar.show(stop - 1)}{summed}."
-    notes.append(Note("periods", text, "--every"))
-    if not options.get("timezone") and _in_utc(table, date):
-        notes.append(Note("periods", "The times are in UTC, and so are the periods.", "--timezone"))
-    if aside := [edge for edge, cut in ((0, start), (stop, rows_at[period_at == stop].sum())) if cut]:
-        text = f"The unfinished {calendar.every} of {' and that of '.join(map(calendar.show, aside))} is set aside."
-        notes.append(Note("unfinished", text, "--skip unfinished", lambda: table.places(np.isin(period, aside))))
+    _note_periods(timeline, notes, lambda: table.places(np.isin(period, timeline.aside)))
     if empty := int((~given & (period < stop)).sum()) if amounts.has_nulls() else 0:
         text = f"{count(empty, 'row')} without a quantity taken as unknown."
         notes.append(Note("empty", text, "", lambda: table.places(~given & (period < stop))))
     if lines is not None:
         panel = _with_lines(panel, table, cells, values, lines, stamps.codes, "duplicates" in cleaning, notes)
-    panel = replace(
-        panel, sales=with_absent_rows(panel, cells.shaped(cells.present), stop, options.get("absent"), notes)
+    sales, absent = with_absent_rows(panel, cells.shaped(cells.present), stop, options.get("absent"), notes)
+    panel = _with_other_columns(
+        replace(panel, sales=sales), table, [c for c in others if c not in keys], cells, stop, notes
     )
-    panel = _with_other_columns(panel, table, [c for c in others if c not in keys], cells, stop, notes)
     panel = panel.between(start, stop, span - stop) if (start, stop) != (0, span) else panel
     totals = np.asarray(np.bincount(row, filled(values) if amounts.has_nulls() else values, size), float)
-    if "totals" in cleaning and (sums_of_others := _sums_of_others(panel, totals)).any():
-        text = f"Left out, as the sum of other series: {panel.some(sums_of_others)}."
-        notes.append(Note("totals", text, "--skip totals", lambda: table.places(sums_of_others[row])))
-        return panel.take(np.flatnonzero(~sums_of_others)), totals[~sums_of_others]
-    return panel, totals
+    if "totals" in cleaning and (sums := find_totals(panel, totals, notes, lambda sums: table.places(sums[row]))).any():
+        return panel.take(np.flatnonzero(~sums)), totals[~sums], absent
+    return panel, totals, absent
 
 
-def _columns(table: Table, options: Reading, notes: list[Note]) -> tuple[Table, str, str, list[str]]:
+def note_keys(series: pl.DataFrame, notes: list[Note]) -> None:
+    text = f"{len(series):,} series, by {' and '.join(series.columns)}." if series.width else "One series."
+    notes.append(Note("keys", text, "--keys"))
+
+
+def _note_periods(timeline: Timeline, notes: list[Note], rows: Callable[[], pl.DataFrame]) -> None:
+    calendar, found, start, stop = timeline.calendar, timeline.found, timeline.start, timeline.stop
+    summed = f", summed from {'transactions' if found == 'moment' else found + 's'}" if found != calendar.every else ""
+    text = f"{count(stop - start, calendar.every)}, {calendar.show(start)} to {calendar.show(stop - 1)}{summed}."
+    notes.append(Note("periods", text, "--every"))
+    if aside := timeline.aside:
+        text = f"The unfinished {calendar.every} of {' and that of '.join(map(calendar.show, aside))} is set aside."
+        notes.append(Note("unfinished", text, "--skip unfinished", rows))
+
+
+def find_totals(panel: Panel, totals: Floats, notes: list[Note], rows: Callable[[Bools], pl.DataFrame]) -> Bools:
+    if (sums := _sums_of_others(panel, totals)).any():
+        text = f"Left out, as the sum of other series: {panel.some(sums)}."
+        notes.append(Note("totals", text, "--skip totals", lambda: rows(sums)))
+    return sums
+
+
+def find_columns(table: Table, options: Reading, notes: list[Note]) -> tuple[Table, str, str, list[str]]:
     """The table with a row for each date and series, and the names of its date, quantity and keys."""
     table, date = dated(table, options.get("date"))
     table = _keys_filled_down(table, notes)
@@ -102,6 +125,8 @@ def _columns(table: Table, options: Reading, notes: list[Note]) -> tuple[Table, 
     if clash := [key for key in keys if key in (date, quantity, *RESERVED)]:
         raise table.error(f'"{clash[0]}" cannot be a key.', "Leave it out of --keys, or rename the column.")
     notes.append(Note("columns", f'Dates in "{date}"; quantities in "{quantity}".', "--date, --quantity"))
+    if not options.get("timezone") and _in_utc(table, date):
+        notes.append(Note("periods", "The times are in UTC, and so are the periods.", "--timezone"))
     return table, date, quantity, keys
 
 

@@ -41,7 +41,7 @@ def read_given(table: Table, labels: pl.DataFrame, today: Calendar, notes: list[
         named = pl.all_horizontal(pl.col(labels.columns).is_not_null())
         table = table.keep(table.cells.select(named if labels.width else pl.col("level") == "series").to_series())
     table, theirs, row = columns.with_keys(table, tuple(labels.columns), header)
-    period = columns.periods(table, (roles.having(table.columns, "date") or [None])[0], today)
+    period = columns.periods(table, next(iter(roles.having(table.columns, "date")), None), today)
     if "periods" in table.columns or not (period >= 0).any():
         raise table.error(
             f"It has no forecast by {today.every} from {today.show(0)} on, which is when the order is placed.",
@@ -56,7 +56,7 @@ def read_given(table: Table, labels: pl.DataFrame, today: Calendar, notes: list[
     if (bad := (numbers < 0).any(1) | (np.diff(numbers[:, 1:]) < 0).any(1)).any():
         cause = f"This forecast is negative, or its quantiles fall from left to right ({bad.sum():,} in all)."
         raise table.error(cause, "Correct the row, or empty its quantiles to keep only the mean.", bad.argmax())
-    ahead, width = np.flatnonzero((period >= 0) & (period < 5000)), int(min(np.nanmax(period), 4999)) + 1
+    ahead, width = np.flatnonzero((period >= 0) & (period < 5000)), min(int(np.nanmax(period)), 4999) + 1
     cell = place[row[ahead]] * width + period[ahead].astype(int)
     if (again := ~pl.Series(cell).is_first_distinct()).any():
         cause = f"This item and {today.every} are listed twice ({again.sum():,} in all)."

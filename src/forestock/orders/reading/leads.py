@@ -21,13 +21,14 @@ def lanes_of(
     """The chance of each lead time or a shorter one on each lane, each item's lane, and whose supplier is unknown."""
     learn = np.isnan(stock.lead_time)
     fixed, place = np.unique(np.ceil(stock.lead_time[~learn] - 1e-9), return_inverse=True)
-    lane, unknown, learned = np.zeros(len(learn), int), np.zeros(len(learn), bool), np.zeros((0, 1))
+    lane, unknown = np.zeros(len(learn), int), np.zeros(len(learn), bool)
+    learned: Floats = np.zeros((0, 1))
     lane[~learn] = place
     if learn.any():
         places = [labels[name] for name in roles.having(labels.columns, "location")[:1]]
         asked = pl.DataFrame([stock.supplier.alias("origin"), *(one.alias("destination") for one in places)])
-        learned, place, unknown[learn] = _learned(asked.filter(learn), today, options, notes)
-        lane[learn] = len(fixed) + place
+        learned, own, unknown[learn] = _learned(asked.filter(learn), today, options, notes)
+        lane[learn] = len(fixed) + own
     if "shipments" in options and not learn.all():
         text = f"{count(int((~learn).sum()), 'item')} with a given lead time, which overrides the shipment log."
         notes.append(Note("lead times", text, "--lead-time"))

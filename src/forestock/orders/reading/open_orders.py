@@ -68,7 +68,8 @@ def _logged(
     quantity, arrived = columns.find(log, "quantity"), columns.find(log, "arrived")
     if not quantity or not arrived or not log.is_numeric(quantity):
         return nothing
-    ours, theirs = {"item": item}, {}
+    ours: dict[str, Any] = {"item": item}
+    theirs: dict[str, Any] = {}
     on = shared_columns(log, labels.columns)
     if destination := columns.find(log, "destination"):
         on = dict.fromkeys(roles.having(labels.columns, "location")[:1], destination) | on

@@ -49,9 +49,8 @@ def flag(name: str) -> str:
 
 def check_terms(options: Any) -> None:
     for name, (allowed, text) in RULES.items():
-        if name in options and not (
-            isinstance(options[name], int | float | np.number) and allowed(np.float64(options[name]))
-        ):  # type: ignore[arg-type]
+        value = options.get(name)
+        if value is not None and not (isinstance(value, int | float | np.number) and allowed(np.array(float(value)))):
             raise InputError(f"{flag(name)} cannot be {options[name]}.", f"Give it {text}.")
     if "delivery_days" in options and not weekday_bits(",".join(names(options["delivery_days"]))):
         raise InputError(f'"{options["delivery_days"]}" are not weekdays.', "Give --delivery-days such as mon,thu.")

@@ -1,0 +1,268 @@
+"""Jobs in blocks, on threads and on a real Dask cluster. The blocks are made small, so that small files have many."""
+
+import os
+import resource
+import shutil
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from distributed import Client
+from helpers import said
+from polars.testing import assert_frame_equal
+
+import forestock
+from forestock import InputError
+from forestock.demo import large
+from forestock.scale import layout
+
+KEYS = ["station", "product"]
+SMALL_BLOCKS = "from forestock.scale import layout; layout.WHOLE, layout.BLOCK = 30_000, 25_000"
+ORDERING = {"lead_time": 2, "review": 3, "holding_cost": 0.01, "shortage_cost": 1, "unit_cost": 1}
+
+
+@pytest.fixture(scope="module")
+def chain(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chain")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(large, "STATIONS", 5)
+        large.write_chain(folder, 20 * 18, days=200)
+    return folder
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(layout, "WHOLE", 30_000)
+    monkeypatch.setattr(layout, "BLOCK", 25_000)
+
+
+def inputs(chain):
+    drivers, attributes = (
+        [chain / f"{name}.parquet" for name in names] for names in (("prices", "weather"), ("products", "stations"))
+    )
+    return {"drivers": drivers, "attributes": attributes, "country": "CN", "preset": "fast"}
+
+
+def forecast(chain, out, sales=None, **options):
+    return forestock.forecast(sales or chain / "sales", out=out, horizon=14, **inputs(chain) | options)
+
+
+@pytest.fixture(scope="module")
+def expected(chain):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(layout, "WHOLE", 30_000)
+        patch.setattr(layout, "BLOCK", 25_000)
+        result = forecast(chain, chain / "expected.parquet")
+    assert "in 4 blocks" in said(result, "blocks")
+    return result.table
+
+
+def test_blocks_give_every_series_nearly_the_forecast_of_the_whole(chain, expected):
+    whole = forecast(chain, None).table
+    both = whole.join(expected, [*KEYS, "date"], validate="1:1")
+    assert len(both) == len(whole) == len(expected) == 20 * 19 * 14 and whole.schema == expected.schema
+    assert (both["mean"] - both["mean_right"]).abs().sum() < 0.05 * both["mean"].sum()
+    assert both.filter(product="Mixed nuts")["mean_right"].sum() > 0  # a launch
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_neither_memory_nor_threads_nor_the_files_layout_change_the_result(chain, expected, tmp_path, monkeypatch):
+    from forestock.scale import pieces
+
+    monkeypatch.setattr(layout, "BYTES_PER_ROW", 20_000)  # so that the memory decides the size of a piece
+    assert_frame_equal(
+        forecast(chain, tmp_path / "a.parquet", memory="900MB", threads=2).table, expected, check_exact=True
+    )
+    sales = pl.read_parquet(chain / "sales").sort("date", maintain_order=True)
+    (tmp_path / "months").mkdir()
+    for (month,), part in sales.group_by(pl.col("date").dt.truncate("1mo")):
+        part = part.with_columns(pl.col("date").dt.to_string("%d/%m/%Y"))
+        part.write_csv(tmp_path / "months" / f"{month}.csv", separator=";", decimal_comma=True)
+    monkeypatch.setattr(pieces, "TEXT_ROWS", 3000)
+    monkeypatch.setattr(layout, "BYTES_PER_ROW", 400_000)
+    assert_frame_equal(
+        forecast(chain, tmp_path / "b.csv", tmp_path / "months", threads=1).table, expected, check_exact=True
+    )
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.parquet", "b.csv", "months"]
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_block_keeps_the_calendar_labels_and_errors_of_the_whole(chain, tmp_path):
+    sales = pl.read_parquet(chain / "sales")
+    closed = (pl.col("station") < "Station 09") & (pl.col("date") > pl.max("date") - pl.duration(days=30))
+    shouting = pl.when(pl.col("date") == pl.min("date")).then(pl.col("product").str.to_uppercase()).otherwise("product")
+    sales = sales.filter(~closed).with_columns(product=shouting)
+    total = sales.group_by("date", "product").agg(pl.sum("quantity"), station=pl.lit("Total"))
+    pl.concat([sales, total], how="diagonal").write_parquet(tmp_path / "sales.parquet")
+    options = {"model": "ets", "horizon": 3, "absent": "zero"}
+    result = forestock.forecast(
+        tmp_path / "sales.parquet", out=tmp_path / "out.parquet", changes=tmp_path / "c.csv", **options
+    )
+    whole = forestock.forecast(tmp_path / "sales.parquet", **options)
+    assert_frame_equal(result.table.select(*KEYS, "date"), whole.table.select(*KEYS, "date"))
+    assert said(result, "totals") == said(whole, "totals") != ""
+    absent = pl.read_csv(tmp_path / "c.csv", infer_schema=False).filter(step="absent")
+    assert len(absent) == len(whole.changes().filter(step="absent")) == 8 * 18 * 30
+
+    sales.cast({"quantity": pl.String}).with_columns(
+        quantity=pl.when(pl.int_range(pl.len()) == 50_000).then(pl.lit("many")).otherwise("quantity")
+    ).write_csv(tmp_path / "bad.csv")
+    with pytest.raises(InputError, match=r'bad.csv, row 50002: "many"'):
+        forestock.forecast(tmp_path / "bad.csv", out=tmp_path / "out.parquet")
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_an_interrupted_job_resumes_and_leaves_the_earlier_result_until_it_is_whole(chain, expected, tmp_path):
+    out, seen = tmp_path / "out.parquet", []
+    out.write_bytes(b"earlier")
+
+    def interrupt(doing, done):
+        if doing == "Forecasting" and done >= 0.5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        forecast(chain, out, threads=1, progress=interrupt)
+    assert out.read_bytes() == b"earlier"
+    shutil.copytree(unfinished := next(tmp_path.glob(".out.parquet.*")), tmp_path / "kept")
+    assert_frame_equal(forecast(chain, out, progress=lambda *step: seen.append(step)).table, expected, check_exact=True)
+    assert ("Fitting", 1) in seen and next(done for doing, done in seen if doing == "Forecasting") >= 0.5
+
+    (tmp_path / "kept").rename(unfinished)  # but not for another job
+    assert not forecast(chain, out, seed=1).table.equals(expected)
+    assert list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_saved_model_serves_the_blocks(chain, expected, tmp_path):
+    forecast(chain, tmp_path / "first.parquet", save=tmp_path / "model")
+    assert_frame_equal(
+        forecast(chain, tmp_path / "again.parquet", load=tmp_path / "model", preset=None).table, expected
+    )
+
+
+def test_a_backtest_in_blocks_scores_its_own_forecasts(chain, tmp_path, monkeypatch):
+    options = {"horizon": 7, "windows": 2, "by": "category", **inputs(chain)}
+    whole = forestock.backtest(chain / "sales", **options)
+    monkeypatch.setattr(layout, "WHOLE", 30_000)
+    monkeypatch.setattr(layout, "BLOCK", 25_000)
+    result = forestock.backtest(chain / "sales", out=tmp_path / "s.csv", forecasts=tmp_path / "f.parquet", **options)
+    assert result.table.select("by", "group", "model", "rows").equals(
+        whole.table.select("by", "group", "model", "rows")
+    )
+    rows = pl.read_parquet(tmp_path / "f.parquet").filter(model="fast")
+    assert result.scores()["rmse"][0] == pytest.approx(np.sqrt(((rows["mean"] - rows["actual"]) ** 2).mean()))
+    assert result.scores()["wql"].to_list() == pytest.approx(whole.scores()["wql"].to_list(), rel=0.05)
+    assert len(result.attribution()) == len(whole.attribution())
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_budget_is_shared_over_all_blocks(chain, tmp_path):
+    def plan(**more):
+        stock = pl.read_parquet(chain / "stock.parquet").with_columns(supplier=pl.lit("mill"))
+        stock = stock.with_columns(shortage_cost=pl.when(pl.col("station") > "Station 15").then(9).otherwise(1))
+        options = {"stock": stock, "out": tmp_path / "orders.csv", "model": "ets", **ORDERING}
+        return forestock.plan(chain / "sales", **options, **more).table
+
+    free = plan()
+    dear = free.filter(pl.col("station") > "Station 15")["order"].sum()
+    tight = plan(budget=0.5 * dear)
+    assert free["money_at_risk"].is_sorted(descending=True) and len(free) == 20 * 18
+    assert 0.499 * dear < tight["order"].sum() <= 0.5 * dear + 0.01
+    assert tight.filter(pl.col("station") <= "Station 15")["order"].sum() < 0.001 * dear
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A scheduler and two workers, each a process of its own, on loopback."""
+    file, dask = tmp_path_factory.mktemp("dask") / "scheduler.json", [sys.executable, "-m", "dask"]
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file]
+    worker = [*dask, "worker", *common, "--no-nanny", "--nthreads", "1", "--preload", f"{SMALL_BLOCKS}\n"]
+    commands = [[*dask, "scheduler", *common, "--port", "0"], worker, worker]
+    processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL, cwd=file.parent) for command in commands]
+    try:
+        with Client(scheduler_file=file, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, 60)
+            yield client, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(chain, expected, cluster, tmp_path):
+    client, workers = cluster
+    ordering = {"stock": chain / "stock.parquet", "out": tmp_path / "orders.csv", "model": "ets", **ORDERING}
+    scoring = {"models": "ets", "horizon": 7, "windows": 1, "out": tmp_path / "scores.csv"}
+    for job, options in ((forestock.plan, ordering), (forestock.backtest, scoring)):
+        here, there = (job(chain / "sales", cluster=where, **options).table for where in (None, client))
+        assert_frame_equal(here, there, check_exact=True)
+
+    def kill(doing, done):
+        if doing == "Forecasting" and done > 0 and workers[0].poll() is None:
+            workers[0].kill()
+            workers[0].wait()
+
+    result = forecast(chain, tmp_path / "out.parquet", cluster=client.scheduler.address, progress=kill)
+    assert_frame_equal(result.table, expected, check_exact=True)
+    assert workers[0].poll() is not None and len(client.nthreads()) == 1
+
+
+def test_a_small_job_is_the_same_on_a_local_cluster(chain, cli, tmp_path):
+    options = ["--drivers", chain / "prices.parquet", "--attributes", chain / "products.parquet", "--preset", "fast"]
+    cli("forecast", chain / "sales", *options, "--out", "here.csv", "--totals", "here totals.csv")
+    cli(
+        "forecast",
+        chain / "sales",
+        *options,
+        "--out",
+        "there.csv",
+        "--totals",
+        "there totals.csv",
+        "--cluster",
+        "local",
+        "--threads",
+        1,
+    )
+    for name in ("{}.csv", "{} totals.csv"):
+        assert (tmp_path / name.format("here")).read_bytes() == (tmp_path / name.format("there")).read_bytes()
+
+
+def test_an_unreachable_scheduler_is_named(chain, tmp_path, monkeypatch):
+    monkeypatch.setattr("forestock.scale.workers.WAIT", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="No Dask scheduler answers"):
+            forecast(chain, tmp_path / "out.csv", cluster=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_job_that_cannot_fit_says_so(chain, tmp_path):
+    with pytest.raises(InputError, match=r"needs about \d\.\d GB of memory; there are 0.2 GB"):
+        forecast(chain, tmp_path / "out.csv", memory="200MB")
+    with pytest.raises(InputError, match=r"360 series over .* need about"):
+        forecast(chain, None, memory="5MB")
+    with pytest.raises(InputError, match="not an amount of memory"):
+        forecast(chain, None, memory="plenty")
+
+
+@pytest.mark.parametrize("out", ["out.parquet", "out.csv"])
+@pytest.mark.parametrize("most", [20_000, 150_000])
+def test_a_full_disk_is_named_and_the_earlier_result_stays(chain, tmp_path, out, most):
+    """No file may grow past a size, which is met while sorting the rows or while writing the result."""
+    (tmp_path / out).write_bytes(b"earlier")
+    program = f"{SMALL_BLOCKS}; import sys; from forestock.cli import main; sys.exit(main())"
+    done = subprocess.run(
+        [sys.executable, "-c", program, "forecast", chain / "sales", "--model", "ets", "--out", out],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most, most)),
+    )
+    assert done.returncode == 2 and "check the free space" in done.stderr and "Traceback" not in done.stderr
+    assert (tmp_path / out).read_bytes() == b"earlier"
