@@ -103,7 +103,7 @@ def _fan(
             | {"line": {"color": charts.BLUE, "dash": "dot", "width": 1.4}}
         )
     if earlier is not None:
-        traces.append(charts.line(t("Run {}", run.facts["against"]), ahead[: len(earlier)], earlier, charts.GREY))
+        traces.insert(1, charts.line(t("Run {}", run.facts["against"]), ahead[: len(earlier)], earlier, charts.GREY))
     layout["shapes"] = []
     if len(members) <= EXACT:
         layout["shapes"] += _promotions(run, members, dates)
@@ -114,8 +114,13 @@ def _fan(
         layout["shapes"] += _in_legend(marks, t("Level changed"))
     if len(sales) > len(recent):  # all of the history is a click away
         lately = [dates[-len(ahead) - len(recent)], dates[-1]]
+        top = np.nanmax(np.r_[sales[-len(recent) :], forecast.quantiles([0.9]).ravel(), base, 1e-3]) * 1.08
         layout["xaxis"] |= {"range": lately}
-        figure["spans"] = {"recent": lately, "all": [dates[0], dates[-1]]}
+        layout["yaxis"] |= {"range": [0, top]}
+        figure["spans"] = {
+            "recent": {"xaxis.range": lately, "yaxis.range": [0, top]},
+            "all": {"xaxis.range": [dates[0], dates[-1]], "yaxis.autorange": True},
+        }
     return figure
 
 
@@ -253,7 +258,7 @@ def what_if(visit: Visit) -> Response:
     outcome, ahead = scenario.try_out(run, members, wish), ahead_of(run)
     base, changed = outcome.base[outcome.steps].sum(), outcome.changed[outcome.steps].sum()
     traces = [
-        charts.line(t("As planned"), ahead, outcome.base, charts.GREY),
+        charts.line(t("Model"), ahead, outcome.base, charts.GREY),
         charts.line(t("What if"), ahead, outcome.changed, charts.ORANGE),
     ]
     return visit.page(

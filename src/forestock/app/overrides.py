@@ -41,7 +41,8 @@ def show(visit: Visit) -> Response:
 def add(visit: Visit) -> Response:
     index = visit.sheet.run.index
     days, amount = (visit.day("start"), visit.day("end")), visit.number("amount")
-    override = Override(visit.scope, *days, visit.text("kind"), amount, visit.text("reason"), visit.name)
+    scope = {name: visit.scope[name] for name in index.columns if name in visit.scope} | visit.scope
+    override = Override(scope, *days, visit.text("kind"), amount, visit.text("reason"), visit.name)
     override.check()
     check_scope(override, index)
     if is_over(override, index):

@@ -36,7 +36,7 @@ def link(path: str, scope: Scope | None = None, **query: Any) -> str:
 
 
 def _signed(value: float) -> str:
-    return "+" * (value > 0) + text.number(value)
+    return ("+" if value > 0 else "") + text.number(value + 0.0)
 
 
 def _local(moment: str) -> str:
@@ -112,8 +112,8 @@ class Visit:
             **{name: value for name, value in (kept | changes).items() if name not in ("path", "scope")},
         )
 
-    def page(self, template: str, status: int = 200, **content: Any) -> Response:
-        return HTMLResponse(PAGES.get_template(template).render(visit=self, **content), status)
+    def page(self, template: str, code: int = 200, **content: Any) -> Response:
+        return HTMLResponse(PAGES.get_template(template).render(visit=self, **content), code)
 
     def done(self, said: str = "", go: str = "") -> Response:
         """The answer to a form: the page shows this once it has loaded anew."""

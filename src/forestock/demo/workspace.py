@@ -27,11 +27,13 @@ SETTINGS = {
     "rounds": 4,
 }
 PAST_ONLY = ("sales.csv", "oil.csv", "epidemic.csv")
-# Weeks before today, the level, the days from then, the percent, and the reason. They are guesses, like real ones.
+# Weeks before today, the level, the days from then, the percent, and an invented reason. The past ones are chosen
+# with hindsight, so that some help and some hurt.
 OVERRIDES = (
-    (3, {"station": "Station 01", "category": "petrol"}, (0, 6), 8, "Roadworks send traffic past the station"),
+    (3, {"station": "Station 01", "category": "diesel"}, (0, 6), -8, "Roadworks divert the lorries"),
     (2, {"product": "Hot coffee"}, (0, 6), 15, "A cold spell is expected"),
-    (1, {"city": "Lakeside", "category": "diesel"}, (2, 6), -6, "Hauliers wind down before the festival"),
+    (2, {"station": "Station 09", "category": "diesel"}, (0, 6), 10, "A building site opens nearby"),
+    (1, {"station": "Station 03", "product": "95 petrol"}, (2, 6), 10, "A rival closes for repairs"),
     (0, {"station": "Station 05", "product": "Energy drink 250 ml"}, (3, 9), 40, "A road race passes the station"),
     (0, {"category": "snacks", "type": "highway"}, (7, 15), 10, "Festival gift packs at the tills"),
 )

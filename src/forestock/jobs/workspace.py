@@ -110,7 +110,7 @@ def _work(space: Workspace, only: str | None, progress: Progress) -> RunResult:
 
 
 def serve(folder: File = ".", *, ready: Callable[[str], object] = print, **options: Unpack[ServeOptions]) -> None:
-    """Serve the workspace until interrupted. `ready` is told the address. The options are those of `forestock serve`."""
+    """Serve the workspace until interrupted. `ready` is told the address. For the options, see `serve --help`."""
     import uvicorn
 
     from forestock.app import make_app

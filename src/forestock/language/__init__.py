@@ -75,11 +75,13 @@ def translated(message: str) -> str:
 
 
 class _Value(str):
-    """What stood for a {}. It may be a user's text, so it is translated only where the catalogue writes {0:t}."""
+    """What stood for a {}. It may be a user's text, so it is translated only where the catalogue writes {:t}."""
 
     def __format__(self, how: str) -> str:
         if how == "t":
             return translated(str(self))
+        if how == "and":  # a list of columns
+            return self.replace(" and ", t(", "))
         listed = re.fullmatch(r"(.*) and ([\d,]+) more", self, re.DOTALL)
         return t("{} and {} more", *listed.groups()) if listed else str(self)
 

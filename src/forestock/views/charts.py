@@ -64,6 +64,7 @@ def chart(traces: list[Chart], height: int = 230, **layout: Any) -> Chart:
             "rangemode": "tozero",
             "zeroline": False,
             "automargin": True,
+            "ticklabelstandoff": 5,
             "hoverformat": ",.4~r",
         },
     }
@@ -146,7 +147,7 @@ def waterfall(names: Sequence[str], steps: Sequence[float]) -> Chart:
         "y": values(steps),
         "measure": ["absolute", *["relative"] * (len(names) - 2), "total"],
         "text": [
-            number(step) if place in (0, len(names) - 1) else "+" * (step > 0) + number(step)
+            number(step) if place in (0, len(names) - 1) else "+" * bool(step > 0) + number(step)
             for place, step in enumerate(steps)
         ],
         "textposition": "outside",

@@ -8,6 +8,7 @@ from forestock.demand.explanation import BASELINE
 from forestock.language import word
 from forestock.options import File
 from forestock.views import charts
+from forestock.views.heatmap import attention_chart
 from forestock.views.page import write_page
 
 if TYPE_CHECKING:
@@ -40,4 +41,5 @@ def write_report(result: "Explanation", path: File) -> None:
         importance=charts.bars([*map(word, importance["part"])], importance["share"], ".0%"),
         difference=difference,
         change=change,
+        attention=None if result.attention is None else attention_chart(result.attention),
     )

@@ -42,7 +42,12 @@ def write_report(result: "ForecastResult", path: File, progress: Progress) -> No
     total = leaves
     if len(history) > 1:
         _, (total,) = forecast_levels(
-            history, leaves, find_levels(history, ["total"]), lookup(result.model), "bottom-up", options.get("seed", 0)
+            history,
+            leaves,
+            find_levels(history, ["total"]),
+            lookup(result.model, options),
+            "bottom-up",
+            options.get("seed", 0),
         )
     low, high = total.over_time().quantiles([0.1, 0.9])[0, 0]
     volume, sold = leaves.mean.sum(1), panel.sales[:, -history.length :]

@@ -10,6 +10,7 @@ from forestock.messages import count
 
 SHARES = {"mape", "smape", "wmape", "accuracy", "bias", "coverage", "change", "share", "error_share", "bias_share"}
 SHARES |= {"fill_rate", "service_level", "stockout_chance_with", "stockout_chance_without"}
+SHARES |= {"on_time", "peak1_chance", "peak2_chance"}
 
 
 def number(value: float) -> str:

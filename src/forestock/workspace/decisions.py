@@ -1,4 +1,4 @@
-"""What planners decided, in SQLite. Nothing is deleted: each change is an event, and the latest word on a row stands."""
+"""What planners decided, in SQLite. Nothing is deleted: a change is an event, and the last word on a row stands."""
 
 import json
 import sqlite3
@@ -72,7 +72,7 @@ class Decisions:
             return db.execute(query, values).fetchall()
 
     def latest(self) -> int:
-        """The number of the last event. A page carries it, so that a change can be held against what the page showed."""
+        """The number of the last event. A page carries it, so that a change can be held against what was shown."""
         return int(self._rows("SELECT coalesce(max(id), 0) FROM events")[0][0])
 
     def revision(self, run: int) -> int:
@@ -99,7 +99,8 @@ class Decisions:
         override.check()
         with self._open(write=True) as db:
             rival = db.execute(
-                """SELECT name FROM overrides WHERE event > ? AND undone IS NULL AND scope = ? AND start <= ? AND end >= ?""",
+                """SELECT name FROM overrides WHERE event > ? AND undone IS NULL AND scope = ?
+                AND start <= ? AND end >= ?""",
                 (seen, _text(override.scope), override.end.isoformat(), override.start.isoformat()),
             ).fetchone()
             if rival:
@@ -180,7 +181,8 @@ def _event(db: sqlite3.Connection, name: str, action: str, run: int | None, coun
 
 
 def _text(scope: dict[str, str]) -> str:
-    return json.dumps(scope, ensure_ascii=False, sort_keys=True)
+    """Its columns are in the order of the run's, so one scope has one text."""
+    return json.dumps(scope, ensure_ascii=False)
 
 
 def _add(db: sqlite3.Connection, overrides: Sequence[Override], name: str, from_settings: bool) -> None:

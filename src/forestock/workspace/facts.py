@@ -10,11 +10,11 @@ from forestock.demand import explanation
 from forestock.demand.diagnosis.describe import level_changes
 from forestock.demand.distribution import Forecast
 from forestock.demand.hierarchy import Level, forecast_levels
-from forestock.demand.models.blend import FittedBlend
 from forestock.demand.money import unit_prices
 from forestock.demand.panel import Panel
 from forestock.demand.reading.keys import match
-from forestock.demand.registry import Fitted, lookup
+from forestock.demand.registry import Fitted, Model, lookup
+from forestock.messages import InputError
 from forestock.tables import roles
 from forestock.tables.vectors import read_vectors
 from forestock.workspace.scopes import Index
@@ -43,20 +43,21 @@ def facts_of(read: Panel, history: Panel) -> dict[str, Any]:
 
 def parts_of(fitted: Fitted, history: Panel, demand: Forecast) -> dict[str, Floats]:
     """The explanation of every series and period. A model that cannot be taken apart is one part."""
-    if not isinstance(fitted, FittedBlend):
+    try:
+        parts, _ = explanation.explain(fitted, history, np.arange(len(history)))
+    except InputError:
         return {WHOLE: demand.mean}
-    parts, _ = explanation.explain(fitted, history, np.arange(len(history)))
     return {name: parts.pop(name).astype(np.float32) for name in list(parts)}
 
 
-def groups_of(index: Index, demand: Forecast, model: str, seed: int) -> tuple[dict[str, int], Forecast]:
+def groups_of(index: Index, demand: Forecast, model: Model, seed: int) -> tuple[dict[str, int], Forecast]:
     """Forecasts of the total and of each column's groups, and the row at which each column's begin."""
     history = index.panel
     levels = [Level("", history.series.clear(), np.zeros(len(history), int))]
     for name in index.columns:
         if 1 < len(index[name].labels) <= len(history) / 2:
             levels.append(Level(name, index[name].labels.to_frame(), index[name].codes.astype(int)))
-    groups = forecast_levels(history, demand, levels, lookup(model), "bottom-up", seed)[1]
+    groups = forecast_levels(history, demand, levels, model, "bottom-up", seed)[1]
     starts = np.cumsum([0, *map(len, levels)]).tolist()
     arrays = ("mean", "grid", "whole", "lasting", "fading")
     joined: dict[str, Any] = {name: np.concatenate([getattr(group, name) for group in groups]) for name in arrays}

@@ -17,6 +17,7 @@ from forestock.demand import storage
 from forestock.demand.outlook import Outlook
 from forestock.demand.panel import Panel
 from forestock.demand.reading import dialect_of
+from forestock.demand.registry import lookup
 from forestock.jobs.common import levels_of
 from forestock.jobs.forecast import forecast
 from forestock.messages import Note, Progress, count
@@ -90,7 +91,7 @@ def _fill(
         index, options.get("graph")
     )
     review.forecast_exceptions(demand.mean, known).write_parquet(draft / "exceptions.parquet")
-    about["groups"], groups = facts.groups_of(index, demand, result.model, options.get("seed", 0))
+    about["groups"], groups = facts.groups_of(index, demand, lookup(result.model, options), options.get("seed", 0))
     records = {
         "history": history,
         "demand": replace(demand, adjustments={}),

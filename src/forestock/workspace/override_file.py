@@ -83,7 +83,7 @@ def _column(table: Table, role: str) -> str | None:
 
 
 def _amounts(table: Table, column: str, kind: str) -> pl.Series:
-    """10 and 10% are both ten percent. A spreadsheet stores its 10% as 0.1, which cannot be told from a tenth of one."""
+    """10 and 10% are both ten percent. A spreadsheet stores its 10% as 0.1, which could be a tenth of one percent."""
     text = table.cells[column].cast(pl.String)
     values = table.changed(lambda cells: cells.with_columns(text.str.strip_chars_end("%％ "))).numbers(column)
     if kind == "percent":

@@ -63,7 +63,7 @@ def cells(override: Override, index: Index) -> tuple[Ints, slice, float]:
 
 
 def applied(mean: Floats, overrides: Iterable[Override], index: Index) -> Floats:
-    """Each in turn, on the result of those before. Units are shared in proportion to the forecast, or evenly at zero."""
+    """Each in turn, on the result of those before. Units are shared in proportion, or evenly from zero."""
     mean = np.array(mean)
     for override in overrides:
         members, steps, share = cells(override, index)

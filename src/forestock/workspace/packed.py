@@ -61,7 +61,7 @@ def read(path: Path, kind: type[Record]) -> Record:
 
     def typed(hint: Any, value: Any) -> Any:
         if isinstance(hint, type) and is_dataclass(hint):
-            hints = get_type_hints(hint)
+            hints = get_type_hints(hint, localns={"pl": pl})  # some modules import it only for types
             return hint(**{name: typed(hints[name], item) for name, item in value.items()})
         if get_origin(hint) is dict:
             return {name: typed(get_args(hint)[1], item) for name, item in value.items()}

@@ -145,8 +145,8 @@ def forecast_exceptions(mean: Floats, facts: dict[str, Any]) -> pl.DataFrame:
     forecast, actual = np.moveaxis(facts["misses"], 2, 0)
     excess, sold = (forecast - actual).mean(1), actual.mean(1)
     one_sided = (forecast > 1.05 * actual).all(1) | (forecast < 0.95 * actual).all(1)
-    beyond_chance = excess**2 * STREAK * facts["scored_periods"] > 4 * np.maximum(sold, forecast.mean(1))
-    biased = np.flatnonzero(one_sided & (np.abs(excess) > 0.1 * sold) & beyond_chance)
+    beyond_chance = excess**2 * STREAK * facts["scored_periods"] > 3 * np.maximum(sold, forecast.mean(1))
+    biased = np.flatnonzero(one_sided & beyond_chance)
     share = divide(excess, sold)[biased]
     found = [exceptions_of("bias", biased, excess[biased] * mean.shape[1], share, facts["price"])]
     if facts["against"]:

@@ -60,7 +60,7 @@ def try_out(run: Run, members: Ints, scenario: Scenario, cells: int = CELLS) -> 
 def _neighbourhood(run: Run, members: Ints, cells: int) -> tuple[Ints, Ints]:
     """The series to show the model, and the members among them. It pools over groups, so it needs their like too."""
     history, random = run.history, np.random.default_rng(0)
-    if (room := max(cells // (history.length + 8 * history.horizon), 8)) >= len(history):
+    if (room := max(cells // (history.length + 8 * history.horizon), 3)) >= len(history):
         return np.arange(len(history)), members
     asked = np.sort(random.permutation(members)[: room // 3])
     circles = [run.index[name] for name in run.index.columns]

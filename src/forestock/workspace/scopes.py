@@ -24,9 +24,12 @@ class Column:
     order: Ints  # the series, label after label
     ends: Ints  # where each label begins in that order, and where the last ends
 
+    @cached_property
+    def _code_of(self) -> dict[str, int]:
+        return {label: code for code, label in enumerate(self.labels.to_list())}
+
     def code(self, label: str) -> int:
-        place = int(self.labels.search_sorted(label))
-        return place if place < len(self.labels) and self.labels[place] == label else -1
+        return self._code_of.get(label, -1)
 
 
 class Index:

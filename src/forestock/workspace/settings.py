@@ -21,7 +21,7 @@ _OWN = {
     "sales": Annotated[Sources, "FILE", "CSV, Excel or Parquet: files, a folder or a glob"],
     "overrides": Annotated[Any, "FILE", "planners' overrides, beside those entered in the app"],
 }
-_NOT_SETTINGS = (*OUTPUTS, "outbound", "save", "load", "forecast")  # a run has its own outputs and model
+_NOT_SETTINGS = (*OUTPUTS, "outbound", "cluster", "save", "load", "forecast")  # a run has its own outputs and model
 _ALL = _OWN | PlanOptions.__annotations__ | ReplayOptions.__annotations__
 OPTIONS: dict[str, tuple[Any, ...]] = {  # the type, the kind of value and the help of each
     name: get_args(hint) for name, hint in _ALL.items() if name not in _NOT_SETTINGS
@@ -65,8 +65,10 @@ def checked(name: str, value: Any) -> Any:
                 return int(number) if number.is_integer() else number
         elif kind is bool:
             return {True: True, False: False, "true": True, "false": False}[value]
-        elif isinstance(value, str) or (isinstance(value, list) and name == "quantiles") or (isinstance(value, list) and (kind is Sources or kind == Names) and all(isinstance(v, str) for v in value)):
+        elif isinstance(value, str) or (name == "memory" and isinstance(value, int | float)):
             return value
+        elif isinstance(value, list) and (name == "quantiles" or kind in (Sources, Names)):
+            return [str(one) for one in value]
     except (KeyError, TypeError, ValueError):
         pass
     remedy = {int: "Give it a whole number.", float: "Give it a number.", bool: "Give it true or false."}

@@ -131,7 +131,7 @@ document.addEventListener("click", event => {
   if (dataset.span) {
     const place = document.querySelector("#fan .chart");
     document.querySelectorAll("[data-span]").forEach(button => { button.ariaPressed = String(button === event.target); });
-    Plotly.relayout(place, {"xaxis.range": JSON.parse(place.querySelector("script").textContent).spans[dataset.span]});
+    Plotly.relayout(place, JSON.parse(place.querySelector("script").textContent).spans[dataset.span]);
   }
 });
 

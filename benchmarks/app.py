@@ -1,0 +1,138 @@
+"""How long the web app takes to answer, on a synthetic workspace of 200,000 series with two runs, overrides and orders.
+
+A time is the whole round trip over loopback to `forestock serve`, so it is a little more than the time at the server.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import date, timedelta
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlencode
+
+import numpy as np
+import polars as pl
+from common import timed
+
+from forestock.tables.vectors import Vectors
+
+STORES, TODAY = 100, date(2026, 1, 5)
+ONE = {"at.store": "store 007", "at.product": "product 00012"}
+WEEK = {"start": TODAY, "end": TODAY + timedelta(6)}
+PAGES = {
+    "Start": ("/start", {}),
+    "Overview": ("/", {}),
+    "Overview, page 50": ("/", {"page": 50}),
+    "Explore, the total": ("/explore", {}),
+    "Explore, the total by product": ("/explore", {"by": "product"}),
+    "Explore, a region": ("/explore", {"at.region": "region 1"}),
+    "Explore, a region's category": ("/explore", {"at.region": "region 1", "at.category": "category 03"}),
+    "Explore, a store": ("/explore", {"at.store": "store 007"}),
+    "Explore, one series": ("/explore", ONE),
+    "Search, a few hits": ("/explore", {"q": "00012 007"}),
+    "Search, every series a hit": ("/explore", {"q": "product"}),
+    "Overrides": ("/overrides", {}),
+    "Orders": ("/orders", {}),
+    "Orders, searched": ("/orders", {"q": "product", "supplier": "supplier 03", "tab": "all"}),
+    "Orders, a line's charts": ("/orders/line", {"run": 2, "series": 12}),
+    "Replay": ("/replay", {}),
+    "What-if, one series": ("/explore/what-if", ONE | WEEK | {"price": -10}),
+    "What-if, the total": ("/explore/what-if", WEEK | {"price": -10, "promoted": "on"}),
+}
+
+
+def lay(folder, series, days, periods, horizon):
+    """Two runs, a week apart. Only the second has stock."""
+    random, products, week = np.random.default_rng(0), series // STORES, 7 // days
+    dates = pl.Series("date", np.datetime64(TODAY) + days * np.arange(-periods, horizon))
+    stores = pl.DataFrame({"store": [f"store {n:03}" for n in range(STORES)]})
+    stores = stores.with_columns(region=pl.format("region {}", pl.int_range(STORES) % 4))
+    goods = pl.DataFrame({"product": [f"product {n:05}" for n in range(products)]})
+    number = (pl.int_range(products) % 20).cast(pl.String).str.zfill(2)
+    goods = goods.with_columns(category="category " + number)
+    promoted = random.random((products, len(dates))) < 0.1
+    cut = promoted * random.choice([0, 0.1, 0.3], promoted.shape)
+    price = random.uniform(2, 20, (products, 1)) * (1 - cut)
+    rate = random.lognormal(0, 1, (products, 1)) * random.lognormal(0, 0.4, (STORES, products, 1)) * days
+    sold = random.poisson(rate * ((1 + 0.4 * promoted) * (1 - cut) ** -1.5)[:, :periods]).astype(np.float32)
+    items = stores.select("store").join(goods.select("product"), how="cross")
+    sales = items.join(dates.head(periods).to_frame(), how="cross").with_columns(quantity=sold.ravel())
+    prices = goods.select("product").join(dates.to_frame(), how="cross")
+    tables = {"stores": stores, "products": goods}
+    tables["prices"] = prices.with_columns(price=price.ravel().round(2), promotion=promoted.ravel().astype(int))
+    tables["stock"] = items.with_columns(
+        on_hand=(rate.ravel() * week * random.uniform(0, 4, len(items))).round(),
+        supplier="supplier " + (pl.int_range(len(items)) % 40).cast(pl.String).str.zfill(2),
+    )
+    for name, table in tables.items():
+        table.write_parquet(folder / f"{name}.parquet")
+    vectors = pl.Series("vector", random.normal(size=(products, 200)).astype(np.float32))
+    nodes = pl.DataFrame({"node": goods["product"], "kind": "Product", "relation": "all", "vector": vectors})
+    Vectors(nodes, None).write(folder / "vectors.parquet")
+    toml = f'sales = "sales.parquet"\ndrivers = "prices.parquet"\nhorizon = {horizon}\n'
+    toml += 'attributes = ["stores.parquet", "products.parquet"]\n'
+    terms = f'graph = "vectors.parquet"\nstock = "stock.parquet"\nlead-time = {week}\nreview = {week}\n'
+    terms += 'holding-cost = 0.1\nshortage-cost = 2\nunit-cost = 3\noverrides = "overrides.parquet"\n'
+    overrides = items.sample(min(1000, len(items)), seed=0).with_columns(**WEEK, percent=10, reason=pl.lit("synthetic"))
+    overrides.write_parquet(folder / "overrides.parquet")
+    for back, settings in ((week, toml), (0, toml + terms)):
+        sales.filter(pl.col("date") < dates[periods - back]).write_parquet(folder / "sales.parquet")
+        (folder / "forestock.toml").write_text(settings)
+        seconds, gigabytes = timed([sys.executable, "-m", "forestock", "run"], folder)
+        print(f"A run {'without' if back else 'with'} orders: {seconds:.0f} s, {gigabytes:.1f} GB", flush=True)
+
+
+def ask(address, path, query, form=None):
+    """Milliseconds, and the answer."""
+    connection, started = HTTPConnection(address), time.perf_counter()
+    headers = {"origin": f"http://{address}"}
+    connection.request("POST" if form else "GET", f"{path}?{urlencode(query)}", form and urlencode(form), headers)
+    answer = connection.getresponse()
+    text = answer.read().decode()
+    assert answer.status == 200, text
+    return 1000 * (time.perf_counter() - started), text
+
+
+def measure(folder, repeats):
+    command = [sys.executable, "-m", "forestock", "serve", folder, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().split()[1].split("/")[2]
+            ask(address, "/static/icon.svg", {})  # answered once the server is up
+            print("| Page | First, ms | Median, ms |\n|---|---|---|")
+            for name, (path, query) in PAGES.items():
+                times = [ask(address, path, query)[0] for _ in range(repeats)]
+                print(f"| {name} | {times[0]:.0f} | {statistics.median(times):.0f} |", flush=True)
+            page = ask(address, "/orders", {})[1]
+            if 'name="seen"' in page:  # unless an earlier measurement has approved them all
+                form = {n: page.split(f'name="{n}" value="')[1].partition('"')[0] for n in ("run", "seen", "revision")}
+                took, text = ask(address, "/orders/decide", {}, form | {"action": "approve-all", "name": "benchmark"})
+                print(f"| Approving all ({json.loads(text)['said']}) | {took:.0f} | |")
+            times = [ask(address, "/orders", {"tab": "approved"})[0] for _ in range(repeats)]
+            print(f"| Orders, all approved | {times[0]:.0f} | {statistics.median(times):.0f} |")
+        finally:
+            server.terminate()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--series", type=int, default=200_000)
+    parser.add_argument("--daily", action="store_true", help="120 days and 28 ahead, in place of 52 weeks and 8 ahead")
+    parser.add_argument("--folder", type=Path, help="keep the workspace here, and use it again if it is there")
+    parser.add_argument("--repeats", type=int, default=7)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.folder or Path(scratch)
+        if not (folder / "runs" / "0002").exists():
+            folder.mkdir(exist_ok=True)
+            lay(folder, options.series, *((1, 120, 28) if options.daily else (7, 52, 8)))
+        measure(folder, options.repeats)
+
+
+if __name__ == "__main__":
+    main()
