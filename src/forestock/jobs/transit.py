@@ -40,6 +40,11 @@ class TransitTimes:
     requests: Log
     answerer: Answerer
 
+    @property
+    def model(self) -> TransitModel:
+        """To `load` again without reading it again."""
+        return TransitModel(self.answerer.predictor, [])
+
     def arrivals(self) -> pl.DataFrame:
         """The expected arrivals at each node in each hour."""
         if np.isnan(self.requests.ready).any():
@@ -83,7 +88,8 @@ def transit_predict(new: Source, *, progress: Progress = silent, **options: Unpa
     column = next((name for name in table.columns if name == chosen.get("deadline")), None)
     requests = read_requests(table, chosen, notes, predictor.layout, column)
     later = read_log(chosen["log"], beside(chosen), notes, predictor.layout)[0] if "log" in chosen else None
-    network, now = predictor.network(later), _now(requests, chosen, notes)
+    network = predictor.network if later is None else predictor.updated(later)
+    now = _now(requests, chosen, notes)
     if now is not None:
         requests, network = _under_way(requests, now, notes), Network(network.log.until(now + 1 / 60))
     notes += _freshness(requests, network)
@@ -158,7 +164,8 @@ def _under_way(requests: Log, now: float, notes: list[Note]) -> Log:
     if not (waiting := requests.under_way).any():
         raise InputError("Every shipment has arrived by that time.", "Give an earlier --now, or leave it out.")
     shown, done = requests.clock.local(np.array([now]))[0], int((~waiting).sum())
-    text = f"As of {shown:%Y-%m-%d %H:%M}: {count(int(waiting.sum()), 'shipment')} yet to arrive, and {done:,} left out as arrived."
+    due = count(int(waiting.sum()), "shipment")
+    text = f"As of {shown:%Y-%m-%d %H:%M}: {due} yet to arrive, and {done:,} left out as arrived."
     notes.append(Note("now", text, "--now"))
     return replace(requests.keep(waiting), now=now)
 

@@ -10,7 +10,8 @@ import polars as pl
 from forestock.arrays import Floats, Ints, chunks, filled, in_parallel
 from forestock.scores import column_of
 from forestock.transit.clock import DAY, HOUR
-from forestock.transit.log import Log, codes, distinct
+from forestock.transit.keys import Keys
+from forestock.transit.log import Log
 from forestock.transit.models.history import group_knots
 from forestock.transit.network import Network
 from forestock.transit.peaks import peaks
@@ -86,19 +87,19 @@ class Answerer:
         return reached
 
     @cached_property
-    def _past_drives(self) -> tuple[list[str], Floats]:
+    def _past_drives(self) -> tuple[Keys, Floats]:
         """For each lane, and last for all."""
         past = self.network.log
         done = np.isfinite(past["travel"])
-        lanes, drives = distinct(past.lanes.filter(done)), past["travel"][done]
-        lane = codes(past.lanes.filter(done), lanes)
+        lanes, drives = Keys.of(past.lanes.filter(done)), past["travel"][done]
+        lane = lanes.find(past.lanes.filter(done))
         every = drives if len(drives) else np.zeros(1)
         return lanes, group_knots(np.append(drives, every), np.append(lane, [len(lanes)] * len(every)), len(lanes) + 1)
 
     def _drives(self, log: Log) -> Grid:
         """Of each leg, from departure to arrival."""
         lanes, knots = self._past_drives
-        return Grid(knots[codes(log.lanes, lanes)], self.predictor.log.step)
+        return Grid(knots[lanes.find(log.lanes)], self.predictor.log.step)
 
     def _rows(self, log: Log, levels: Sequence[float], deadline: Floats | None) -> pl.DataFrame:
         times = self.times(log)

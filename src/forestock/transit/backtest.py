@@ -49,7 +49,7 @@ class Backtest:
     def density(self, model: str, shipments: Bools, minutes: Floats) -> Floats:
         """The predicted share of some scored shipments that falls between each two of the minutes."""
         times = self.predictors[model].times(self.scored.log.keep(shipments), self.scored.network)
-        return np.diff(times.cdf(minutes).mean(0))
+        return np.asarray(np.diff(times.cdf(minutes).mean(0)))
 
 
 def backtest(

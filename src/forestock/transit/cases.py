@@ -7,7 +7,7 @@ import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled
 from forestock.transit.clock import DAY, HOUR, WEEK
-from forestock.transit.log import Log, codes
+from forestock.transit.log import Log
 from forestock.transit.models.history import completed
 from forestock.transit.network import LANE, NODE, ROUTE, Network
 
@@ -44,7 +44,7 @@ class Cases:
         if log.now is None:
             late = self.order >= (1 - share) * len(self)
             return Cases(early := log.keep(~late), Network(early), True), Cases(log.keep(late), Network(early))
-        end = max(log.settled, np.median(log.ready)) if settled else np.inf
+        end = max(log.settled, float(np.median(log.ready))) if settled else np.inf
         cutoff = float(np.nanquantile(log.ready[log.ready <= end], 1 - share, method="higher"))
         return replace(self, log=log.until(cutoff)), self.keep((log.ready >= cutoff) & (log.ready <= end))
 
@@ -66,8 +66,8 @@ class Cases:
     def legs(self) -> Floats:
         """Legs by LEG."""
         log, network, at = self.log, self.network, self.at[self.log.owner]
-        ends = [network.node_state(codes(log.legs[end], network.nodes), at) for end in ("origin", "destination")]
-        return np.hstack([network.lane_state(codes(log.lanes, network.lanes), at), *ends])
+        ends = [network.node_state(network.nodes.find(log.legs[end]), at) for end in ("origin", "destination")]
+        return np.hstack([network.lane_state(network.lanes.find(log.lanes), at), *ends])
 
     def leg(self, name: str) -> Floats:
         return self.legs[:, LEG.index(name)]
@@ -92,7 +92,7 @@ class Cases:
     def labels(self) -> Ints:
         """Shipments by the known labels of their first leg: codes from 1, and 0 for one that is rare or missing."""
         known = [one for one in self.log.known if one.kind == "label"]
-        columns = [codes(self.log.legs[one.column].gather(self.log.first), list(one.labels)) + 1 for one in known]
+        columns = [one.labels.find(self.log.legs[one.column].gather(self.log.first)) + 1 for one in known]
         return np.array(columns, int).reshape(len(columns), len(self)).T
 
     @cached_property

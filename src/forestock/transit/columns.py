@@ -11,6 +11,7 @@ from forestock.messages import Note, some
 from forestock.tables import Table
 from forestock.tables.roles import plain
 from forestock.transit.clock import DAY, HOUR
+from forestock.transit.keys import Keys, tidy_names
 from forestock.transit.log import Known, Log
 
 # Earlier words are better: an order's time starts when it is sent, not when it is drafted.
@@ -76,7 +77,7 @@ def kind_of(table: Table, name: str) -> Known:
     if (cells := table.converted(name)).dtype == pl.Float64:
         return Known(name, "number")
     counts = cells.drop_nulls().alias("label").value_counts().sort("count", "label", descending=[True, False])
-    return Known(name, "label", tuple(counts["label"].head(MAX_LABELS)))
+    return Known(name, "label", Keys.of(tidy_names(counts["label"].head(MAX_LABELS))))
 
 
 def usable(log: Log, trusted: list[str], notes: list[Note]) -> tuple[Known, ...]:

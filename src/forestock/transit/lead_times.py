@@ -11,16 +11,16 @@ from forestock.messages import InputError, Note
 from forestock.options import Files
 from forestock.tables import Source
 from forestock.transit.cases import Cases
-from forestock.transit.log import LINK, codes
+from forestock.transit.keys import LINK, Keys
 from forestock.transit.network import Network
-from forestock.transit.registry import MODELS
 from forestock.transit.reading import beside, describe, read_log
+from forestock.transit.registry import MODELS
 from forestock.transit.times import Grid
 
 
 @dataclass(frozen=True)
 class LeadTimes:
-    lanes: pl.DataFrame  # origin, destination and shipments
+    lanes: pl.DataFrame  # lane, origin, destination and shipments, in the order of the lanes' names
     times: Grid  # of each lane
 
     @property
@@ -42,16 +42,16 @@ class LeadTimes:
         With no destination, or one that the origin never served, it is that of the origin's shipments to anywhere.
         For an unseen origin it is that of all shipments.
         """
-        starts = self.lanes["origin"].unique(maintain_order=True)
-        start, shipments = codes(self.lanes["origin"], starts), self.lanes["shipments"].to_numpy()
+        starts = Keys.of(self.lanes["origin"])
+        start, shipments = starts.find(self.lanes["origin"]), self.lanes["shipments"].to_numpy()
         chances = self.times.cdf(minutes)
         sums = np.zeros((len(starts) + 1, chances.shape[1]))
         np.add.at(sums, start, chances * shipments[:, None])
         sums[-1] = sums.sum(0)
-        answer = (sums / np.append(np.bincount(start, shipments), shipments.sum())[:, None])[codes(origins, starts)]
+        answer = (sums / np.append(np.bincount(start, shipments), shipments.sum())[:, None])[starts.find(origins)]
         if destinations is not None:
             asked = origins.cast(pl.String) + LINK + destinations.cast(pl.String)
-            lane = codes(asked, self.lanes["origin"] + LINK + self.lanes["destination"])
+            lane = Keys.of(self.lanes["lane"]).find(asked)
             answer[lane >= 0] = chances[lane[lane >= 0]]
         return np.asarray(answer.clip(0, 1))
 
@@ -67,8 +67,8 @@ def learn_lead_times(shipments: Source, options: Files, notes: list[Note], now: 
         raise InputError(f"No shipment in the log had arrived by {now:%Y-%m-%d}.", "Give older ones, or --lead-time.")
     notes += [replace(note, flag="") for note in said if note.topic not in ("known", "leak", "shipments")]
     notes.append(Note("shipments", describe(log), "--shipments"))
-    lanes = log.legs.with_row_index().group_by("origin", "destination", maintain_order=True)
-    rows = lanes.agg(pl.col("index").first().cast(pl.Int64), shipments=pl.len())
+    lanes = log.legs.with_columns(lane=log.lanes).with_row_index().group_by("lane", "origin", "destination")
+    rows = lanes.agg(pl.col("index").first().cast(pl.Int64), shipments=pl.len()).sort("lane")
     requests = log.stretches(*[rows["index"].to_numpy()] * 2)
     requests, network = replace(requests, legs=requests.legs.with_columns(ready=pl.lit(moment))), Network(log)
     times = MODELS["default"].fit(Cases(log, network, own=True), 0).predict(Cases(requests, network))

@@ -8,8 +8,8 @@ import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints
 from forestock.transit.clock import Clock
+from forestock.transit.keys import LINK, NONE, Keys
 
-LINK = "\x1f"  # between the nodes in the name of a lane or route
 TIMES = ("ready", "departed", "arrived")
 OUTCOMES = ("departed", "arrived", "stay", "travel", "minutes")
 
@@ -20,7 +20,7 @@ class Known:
 
     name: str
     kind: str  # number, date or label
-    labels: tuple[str, ...] = ()  # the commonest ones
+    labels: Keys = NONE  # the commonest ones
 
     @property
     def column(self) -> str:
@@ -71,8 +71,8 @@ class Log:
         return np.arange(len(self.legs)) - self.first[self.owner]
 
     @cached_property
-    def nodes(self) -> pl.Series:
-        return pl.concat([self.legs["origin"], self.legs["destination"]]).unique().sort()
+    def nodes(self) -> Keys:
+        return Keys.of(pl.concat([self.legs["origin"], self.legs["destination"]]))
 
     @cached_property
     def lanes(self) -> pl.Series:
@@ -164,14 +164,3 @@ class Log:
         checked = np.where(self.under_way[self.owner], np.minimum(self["checked"], seen), seen)
         now = min(cutoff if self.now is None else self.now, cutoff)
         return replace(self, legs=self.legs.with_columns(**columns, checked=checked), now=now)
-
-
-def codes(labels: pl.Series, among: pl.Series | list[str]) -> Ints:
-    """The place of each label among distinct others, or -1."""
-    places = pl.DataFrame({"label": pl.Series(among, dtype=pl.String)}).with_row_index("place")
-    found = labels.cast(pl.String).to_frame("label").join(places, "label", "left", maintain_order="left")
-    return found["place"].cast(pl.Int64).fill_null(-1).to_numpy()
-
-
-def distinct(labels: pl.Series) -> list[str]:
-    return labels.drop_nulls().unique().sort().to_list()

@@ -8,7 +8,8 @@ import polars as pl
 
 from forestock.arrays import Floats, Ints, divide, filled
 from forestock.transit.clock import DAY, HOUR
-from forestock.transit.log import LINK, Log, codes
+from forestock.transit.keys import LINK, Keys
+from forestock.transit.log import Log
 
 FOLDS = 10
 SPANS = (DAY, 28 * DAY, np.inf)  # a mean comes from the first of these that has any events
@@ -58,16 +59,16 @@ class Network:
     log: Log
 
     @property
-    def nodes(self) -> pl.Series:
+    def nodes(self) -> Keys:
         return self.log.nodes
 
     @cached_property
-    def lanes(self) -> pl.Series:
-        return self.log.lanes.unique().sort()
+    def lanes(self) -> Keys:
+        return Keys.of(self.log.lanes)
 
     @cached_property
-    def _pairs(self) -> pl.Series:
-        return _ends(self.log).unique().sort()
+    def _pairs(self) -> Keys:
+        return Keys.of(_ends(self.log))
 
     def moments(self, log: Log, own: bool) -> Floats:
         """When to look for each shipment of a log, which may be the network's own."""
@@ -81,8 +82,8 @@ class Network:
     @cached_property
     def _events(self) -> dict[str, Events]:
         log, when = self.log, self._when
-        start, end = (codes(log.legs[name], self.nodes) for name in ("origin", "destination"))
-        lane, pair = codes(log.lanes, self.lanes), codes(_ends(log), self._pairs)
+        start, end = (self.nodes.find(log.legs[name]) for name in ("origin", "destination"))
+        lane, pair = self.lanes.find(log.lanes), self._pairs.find(_ends(log))
         left = np.fmin(when("departed"), when("arrived"))
         leg, total = np.log1p(log["minutes"]), np.log1p(log.actual)
         return {
@@ -130,15 +131,15 @@ class Network:
 
     def route_state(self, log: Log, at: Floats) -> Floats:
         """The columns of ROUTE, for all that went from each shipment's origin to its destination."""
-        pairs = codes(_ends(log), self._pairs)
+        pairs = self._pairs.find(_ends(log))
         sent, delivered = self._windows("sent", pairs, at, (DAY,))[0], self._windows("delivered", pairs, at, SPANS)
         return np.stack([sent[:, 0], *_recent(delivered), *_long_run(delivered[-1])], 1, dtype="f4")
 
     @cached_property
     def links(self) -> tuple[Ints, Ints]:
         """The origin and destination of each lane."""
-        ends = self.lanes.str.split_exact(LINK, 1).struct.unnest()
-        return codes(ends[:, 0], self.nodes), codes(ends[:, 1], self.nodes)
+        ends = self.lanes.names.str.split_exact(LINK, 1).struct.unnest()
+        return self.nodes.find(ends[:, 0]), self.nodes.find(ends[:, 1])
 
     def use(self, lanes: Ints, at: Floats) -> Floats:
         """How many legs each lane had been given by then."""

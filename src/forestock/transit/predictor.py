@@ -12,7 +12,8 @@ from forestock.arrays import Floats, Ints
 from forestock.options import File
 from forestock.transit.cases import Cases
 from forestock.transit.clock import Clock
-from forestock.transit.log import Known, Log, codes
+from forestock.transit.keys import Keys
+from forestock.transit.log import Known, Log
 from forestock.transit.models.level import planned
 from forestock.transit.network import Network
 from forestock.transit.reading import Layout
@@ -40,33 +41,35 @@ class Predictor:
         return Predictor(name, fitted, log, layout, _doubts(Cases(log, network).latest(20_000)))
 
     @cached_property
-    def _seen(self) -> tuple[pl.Series, pl.Series]:
+    def _seen(self) -> tuple[Keys, Keys]:
         done = self.log.legs.with_columns(lane=self.log.lanes).filter(
             pl.col("arrived", "minutes").is_not_nan().pipe(pl.any_horizontal)
         )
-        return done["lane"].unique(), pl.concat([done["origin"], done["destination"]]).unique()
+        return Keys.of(done["lane"]), Keys.of(pl.concat([done["origin"], done["destination"]]))
 
     def unseen(self, log: Log) -> Ints:
         """For each leg, its place in UNSEEN: what no finished leg of the model's log had."""
         lanes, nodes = self._seen
-        new_node = (codes(log.legs["origin"], nodes) < 0) | (codes(log.legs["destination"], nodes) < 0)
-        return np.where(new_node, 2, codes(log.lanes, lanes) < 0)
+        new_node = (nodes.find(log.legs["origin"]) < 0) | (nodes.find(log.legs["destination"]) < 0)
+        return np.where(new_node, 2, lanes.find(log.lanes) < 0)
 
     def times(self, log: Log, network: Network) -> Times:
         """From each shipment's request to its arrival."""
         times, unseen = self.fitted.predict(Cases(log, network)), self.unseen(log)
         if unseen.any():
             least = np.sqrt(log.sums(np.array(self.doubts)[unseen] ** 2)) / log.lengths
-            rows, factor = np.flatnonzero(log.sums(unseen)), np.ones(len(log))
+            rows, factor = np.flatnonzero(log.sums(1.0 * unseen)), np.ones(len(log))
             width = np.diff(np.log1p(times.take(rows).quantiles([0.1, 0.9])))[:, 0]
             factor[rows] = (least[rows] / np.maximum(width, 1e-9)).clip(LEAST_WIDENING, 10)
             times = times.widened(factor)
         return times.in_steps(self.log.step)
 
-    def network(self, later: Log | None = None) -> Network:
-        """Of its own log, in which a later one replaces the shipments that it repeats and adds the others."""
-        if later is None:
-            return Network(self.log)
+    @cached_property
+    def network(self) -> Network:
+        return Network(self.log)
+
+    def updated(self, later: Log) -> Network:
+        """The network, once a later log has replaced the shipments that it repeats and added the others."""
         repeated = _identity(self.log).join(_identity(later), ["label", "origin", "ready"], "semi")["index"]
         older = self.log.keep(~np.isin(np.arange(len(self.log)), repeated)).legs.select(later.legs.columns)
         newer = later.legs.with_columns(pl.col("shipment") + self.log["shipment"].max() + 1)
@@ -83,8 +86,8 @@ class Predictor:
     def load(folder: File) -> "Predictor":
         with folders.reading(KIND, folder) as fields:
             read = fields["layout"]
-            known = tuple(Known(one["name"], one["kind"], tuple(one["labels"])) for one in read["known"])
-            layout = Layout(read["roles"], known, Clock(**read["clock"]), read["nodes"])
+            known = tuple(Known(one["name"], one["kind"], Keys(**one["labels"])) for one in read["known"])
+            layout = Layout(read["roles"], known, Clock(**read["clock"]), Keys(**read["nodes"]))
             log = Log(pl.read_parquet(Path(folder) / LEGS, glob=False), (), layout.clock, fields["now"], fields["step"])
             fitted = stored.read(lookup(fields["model"]).kind, Path(folder))
             return Predictor(fields["model"], fitted, log, layout, fields["doubts"])

@@ -1,6 +1,6 @@
 """From a table of legs to a Log. Whatever is wrong with a shipment is counted and named."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -15,7 +15,8 @@ from forestock.tables.coded import folded, one_spelling
 from forestock.tables.roles import same_header
 from forestock.transit import columns
 from forestock.transit.clock import DAY, Clock, read_times
-from forestock.transit.log import OUTCOMES, TIMES, Known, Log, distinct
+from forestock.transit.keys import NONE, Keys, tidy_names
+from forestock.transit.log import OUTCOMES, TIMES, Known, Log
 
 MAX_LEGS = 64
 MAX_MINUTES = 20 * 365 * DAY
@@ -30,7 +31,7 @@ class Layout:
     roles: dict[str, str]
     known: tuple[Known, ...]
     clock: Clock
-    nodes: list[str]
+    nodes: Keys
 
 
 def read_log(
@@ -55,7 +56,7 @@ def read_log(
         known=kept,
     )
     notes.append(Note("shipments", describe(log)))
-    return log, Layout(roles, kept, log.clock, distinct(log.nodes))
+    return log, Layout(roles, kept, log.clock, log.nodes)
 
 
 def read_requests(
@@ -127,7 +128,7 @@ def _roles(table: Table, options: Mapping[str, Any], like: Layout | None, notes:
     return roles
 
 
-def _labels(table: Table, roles: dict[str, str], met: list[str], notes: list[Note]) -> dict[str, pl.Series]:
+def _labels(table: Table, roles: dict[str, str], met: Keys, notes: list[Note]) -> dict[str, pl.Series]:
     """Origins and destinations are spelt together, since they name the same nodes."""
     ends = [table.labels(roles[role]).spread() for role in ("origin", "destination") if role in roles]
     both = replace(table, cells=pl.concat(ends).to_frame("nodes")).coded("nodes")
@@ -143,14 +144,13 @@ def _labels(table: Table, roles: dict[str, str], met: list[str], notes: list[Not
     }
 
 
-def _as_met(labels: pl.Series, met: Sequence[str]) -> pl.Series:
+def _as_met(labels: pl.Series, met: Keys) -> pl.Series:
     """Labels in the spelling that a model knows, where they differ only in case, spacing or leading zeros."""
 
     def loose(text: pl.Series) -> pl.Series:
         return folded(text).str.replace(r"^0+(\d+)$", "$1")
 
-    usual = pl.Series(met, dtype=pl.String)
-    usual = usual.filter(loose(usual).is_unique())
+    labels, usual = tidy_names(labels), met.names.filter(loose(met.names).is_unique())
     spelt = loose(labels).replace_strict(loose(usual), usual, default=None, return_dtype=pl.String)
     return spelt.fill_null(labels) if len(usual) else labels
 
@@ -173,7 +173,7 @@ def _legs(table: Table, roles: dict[str, str], known: tuple[Known, ...], like: L
         name = table.column(one.name)
         if one.kind != "date":
             values[one.column] = _known(table, name, one)
-    legs = pl.DataFrame(_labels(table, roles, like.nodes if like else [], notes) | values).with_row_index("row")
+    legs = pl.DataFrame(_labels(table, roles, like.nodes if like else NONE, notes) | values).with_row_index("row")
     log = Log(_in_order(legs, "leg" in roles, table, notes), known, clock, None, 0)
     if log.lengths.max() > MAX_LEGS:
         row = log.first[log.lengths.argmax()]

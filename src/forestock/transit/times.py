@@ -1,5 +1,6 @@
 """Distributions of minutes, one for each shipment: as a grid of quantiles, or as a mixture of Gaussians."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -47,7 +48,7 @@ class Grid:
         return np.asarray(self.knots.mean(1, dtype=float))
 
     def _tail(self) -> Floats:
-        return (self.knots[:, -1:] - self.knots[:, -3:-2]) / np.log(5)
+        return (self.knots[:, -1:] - self.knots[:, -3:-2]) / math.log(5)
 
     def quantiles(self, levels: ArrayLike) -> Floats:
         levels = _rows(levels, len(self))

@@ -9,7 +9,7 @@ from forestock.options import File
 from forestock.scores import DECILES, column_of
 from forestock.transit.backtest import Backtest
 from forestock.transit.clock import DAY, HOUR
-from forestock.transit.log import LINK, codes
+from forestock.transit.keys import LINK, Keys
 from forestock.views import charts
 from forestock.views.page import write_page
 
@@ -50,7 +50,7 @@ def _calibration(result: Backtest, models: list[str]) -> charts.Chart:
 
 
 def _densities(result: Backtest, model: str, unit: int, word: str) -> list[tuple[str, int, charts.Chart]]:
-    log, drawn = result.scored.log, []
+    log, drawn = result.scored.log, list[tuple[str, int, charts.Chart]]()
     busiest = log.routes.alias("route").value_counts().sort("count", "route", descending=[True, False]).head(ROUTES)
     for route, shipments in busiest.rows():
         chosen = (log.routes == route).to_numpy()
@@ -65,7 +65,7 @@ def _densities(result: Backtest, model: str, unit: int, word: str) -> list[tuple
         taken["y"] = charts.values(np.histogram(actual, edges)[0] / shipments)
         predicted = charts.line(t("Predicted"), middles, result.density(model, chosen, edges), charts.BLUE)
         layout = {"xaxis": {"title": {"text": word}}, "yaxis": {"tickformat": ".0%", "hoverformat": ".1%"}}
-        figure = charts.chart([taken, predicted], showlegend=not drawn, bargap=0.1, **layout)
+        figure = charts.chart([taken, predicted], 230, showlegend=not drawn, bargap=0.1, **layout)
         nodes = route.split(LINK)
         drawn.append((" → ".join([nodes[0], *nodes[1::2]]), shipments, figure))
     return drawn
@@ -73,8 +73,8 @@ def _densities(result: Backtest, model: str, unit: int, word: str) -> list[tuple
 
 def _network(lanes: pl.DataFrame) -> charts.Chart:
     """The first lanes are the least reliable."""
-    nodes = pl.concat([lanes["origin"], lanes["destination"]]).unique(maintain_order=True)
-    start, end, legs = codes(lanes["origin"], nodes), codes(lanes["destination"], nodes), lanes["legs"].to_numpy()
+    nodes = Keys.of(pl.concat([lanes["origin"], lanes["destination"]]))
+    start, end, legs = nodes.find(lanes["origin"]), nodes.find(lanes["destination"]), lanes["legs"].to_numpy()
     places, traffic = _spread_out(start, end, len(nodes)), np.bincount(np.append(start, end), np.tile(legs, 2))
     traces = []
     for rows, name, colour, width in (
@@ -87,9 +87,9 @@ def _network(lanes: pl.DataFrame) -> charts.Chart:
     named = set(np.argsort(-traffic)[: 30 if len(nodes) <= 30 else 8]) | {*start[:WORST], *end[:WORST]}
     dots = {
         "mode": "markers+text",
-        "text": [charts.label(name[:16]) if i in named else "" for i, name in enumerate(nodes)],
+        "text": [charts.label(name[:16]) if i in named else "" for i, name in enumerate(nodes.names)],
         "hovertext": [
-            charts.label(t("{}: {} legs", name, f"{n:,.0f}")) for name, n in zip(nodes, traffic, strict=True)
+            charts.label(t("{}: {} legs", name, f"{n:,.0f}")) for name, n in zip(nodes.names, traffic, strict=True)
         ],
         "marker": {
             "color": charts.BLUE,

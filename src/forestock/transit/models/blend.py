@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from forestock.arrays import Floats, Ints, in_parallel
 from forestock.transit.cases import Cases
-from forestock.transit.log import codes, distinct
+from forestock.transit.keys import Keys
 from forestock.transit.models.history import History, pooled
 from forestock.transit.models.timetable import Timetable
 from forestock.transit.models.trees import Trees
@@ -29,7 +29,7 @@ class Blend:
     names: list[str]  # of the members that got weight
     weights: Floats  # classes of traffic by members
     width: float  # above 1, the members were too sure of themselves
-    busy: list[list[str]]  # the routes above each level of TRAFFIC
+    busy: list[Keys]  # the routes above each level of TRAFFIC
     history: History | None = None
     timetable: Timetable | None = None
     trees: Trees | None = None
@@ -73,13 +73,13 @@ class Blend:
         return dict(zip(self.names, self.weights.mean(0).tolist(), strict=True))
 
 
-def _busy(cases: Cases) -> list[list[str]]:
+def _busy(cases: Cases) -> list[Keys]:
     routes = cases.log.routes.alias("route").value_counts()
-    return [distinct(routes.filter(routes["count"] > least)["route"]) for least in TRAFFIC]
+    return [Keys.of(routes.filter(routes["count"] > least)["route"]) for least in TRAFFIC]
 
 
-def _traffic(cases: Cases, busy: list[list[str]]) -> Ints:
-    return sum((codes(cases.log.routes, routes) >= 0 for routes in busy), np.zeros(len(cases), int))
+def _traffic(cases: Cases, busy: list[Keys]) -> Ints:
+    return np.zeros(len(cases), int) + sum(routes.find(cases.log.routes) >= 0 for routes in busy)
 
 
 def _mixed(answers: list[Grid], weights: Floats) -> Grid:

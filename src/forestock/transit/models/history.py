@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints, chunks
-from forestock.transit.log import Log, codes, distinct
+from forestock.transit.keys import Keys
+from forestock.transit.log import Log
 from forestock.transit.times import KNOTS, LEVELS, Grid
 
 if TYPE_CHECKING:
@@ -20,19 +21,20 @@ def group_knots(values: Floats, group: Ints, groups: int) -> Floats:
     """Each group's quantiles. They are values that occurred, so that a gap between two peaks stays empty."""
     sizes = np.bincount(group, minlength=groups)
     places = (sizes.cumsum() - sizes)[:, None] + (sizes[:, None] * LEVELS).astype(int)
-    return values[np.lexsort((values, group))].astype(np.float32)[np.minimum(places, len(values) - 1)]
+    return np.asarray(values[np.lexsort((values, group))], np.float32).take(places, mode="clip")
 
 
 def pooled(own: Floats, other: Floats, share: Floats) -> Floats:
     """The knots of a draw from `own` with the chance `share`, and otherwise from `other`."""
-    parts = []
-    for rows in chunks(len(own), 4096):
-        both = np.hstack([own[rows], other[rows]])
-        order = np.argsort(both, 1, kind="stable")
-        owned = (order < KNOTS).cumsum(1, dtype=np.int16)
-        reached = share[rows, None] * owned + (1 - share[rows, None]) * (np.arange(1, 2 * KNOTS + 1) - owned)
-        copies = np.diff((reached + 0.5).astype(np.int16), prepend=0)
-        parts.append(np.take_along_axis(both, order, 1).ravel().repeat(copies.ravel()).reshape(-1, KNOTS))
+    parts, counts = [], np.arange(1, 2 * KNOTS + 1, dtype=np.float32)
+    for rows in chunks(len(own), 1024):
+        # Floats above zero sort as their bits do, so the last bit can say whose knot it is: no argsort is needed.
+        both = np.hstack([own[rows].astype("f4").view("i4") | 1, other[rows].astype("f4").view("i4") & ~1])
+        both.sort(1)
+        chance = share[rows, None].astype(np.float32)
+        reached = (2 * chance - 1) * (both & 1).cumsum(1, dtype=np.float32) + (1 - chance) * counts
+        copies = np.diff(np.maximum.accumulate((reached + 0.5).astype(np.int8), 1), prepend=np.int8(0))
+        parts.append((both & ~1).view("f4").ravel().repeat(copies.ravel()).reshape(-1, KNOTS))
     return np.concatenate([own[:0], *parts])
 
 
@@ -51,7 +53,7 @@ def prior_size(values: Floats, group: Ints) -> float:
 
 @dataclass(frozen=True)
 class Tier:
-    keys: list[str]
+    keys: Keys
     knots: Floats
 
 
@@ -74,8 +76,8 @@ class History:
         knots = everyone = group_knots(minutes, group, 1)
         tiers = []
         for labels in _keys(log):
-            keys, outer = distinct(labels), group
-            group = codes(labels, keys)
+            keys, outer = Keys.of(labels), group
+            group = keys.find(labels)
             rank = pl.DataFrame({"x": minutes, "outer": outer}).select((pl.col("x").rank() - 0.5).over("outer"))
             place = rank.to_series().to_numpy() / np.bincount(outer)[outer] - 0.5
             prior = min(prior_size(place, group), 2 * prior_size(np.abs(place) - _means(np.abs(place), outer), group))
@@ -88,7 +90,7 @@ class History:
     def knots(self, log: Log) -> Floats:
         knots = self.everyone.repeat(len(log), 0)
         for tier, labels in zip(self.tiers, _keys(log), strict=True):
-            group = codes(labels, tier.keys)
+            group = tier.keys.find(labels)
             knots[group >= 0] = tier.knots[group[group >= 0]]
         return knots
 
@@ -113,7 +115,7 @@ def completed(log: Log) -> Floats:
         turn = np.lexsort((bounds, late.routes.rank("dense").to_numpy())).argsort()
         draws = (turn * 0.618034 + 0.5) % 1
         recent = log.ready >= np.sort(log.ready)[-min(len(log), 50_000)]
-        for _ in range(6):
+        for _ in range(min(2 + int(20 * waiting.mean()), 8)):
             history = History.of(log.keep(recent), minutes[recent])
             minutes[waiting] = Grid(history.knots(late), log.step).after(bounds).quantiles(draws[:, None])[:, 0]
     return minutes

@@ -7,7 +7,7 @@ import polars as pl
 
 from forestock.arrays import Floats, Ints, filled
 from forestock.transit.cases import Cases
-from forestock.transit.log import LINK, codes, distinct
+from forestock.transit.keys import LINK, Keys
 from forestock.transit.models.history import prior_size
 
 BLOCKS = 8
@@ -15,7 +15,7 @@ BLOCKS = 8
 
 @dataclass(frozen=True)
 class Effect:
-    keys: list[str]
+    keys: Keys
     sizes: Floats  # and a last 0, for keys that were not seen
 
 
@@ -53,9 +53,9 @@ class Level:
         # A column for each block left out, and a last one for all the data.
         counted = ((block[:, None] != np.arange(BLOCKS + 1)) * (known * recency[log.owner])[:, None]).astype("f4")
         misses = np.repeat(filled(rest - centre).astype("f4")[:, None], BLOCKS + 1, 1)
-        names = [(keys := distinct(labels), codes(labels, keys)) for labels in _keys(cases)]
+        names = [(keys := Keys.of(labels), keys.find(labels)) for labels in _keys(cases)]
         members = [csr_array((np.ones(len(rows), "f4"), (g, rows)), (len(keys) + 1, len(rows))) for keys, g in names]
-        sizes, priors = [np.zeros((len(keys) + 1, BLOCKS + 1), "f4") for keys, _ in names], []
+        sizes, priors = [np.zeros((len(keys) + 1, BLOCKS + 1), "f4") for keys, _ in names], list[float]()
         counts = [member @ counted for member in members]
         for limit in (6, 3):  # backfitting, with misses clipped so that one lost parcel does not move its lane
             for i, (_, group) in enumerate(names):
@@ -71,7 +71,7 @@ class Level:
         return level, level._added(cases, apart, counts[-1][names[-1][1], block])
 
     def usual(self, cases: Cases) -> Usual:
-        groups = [codes(labels, effect.keys) for labels, effect in zip(_keys(cases), self.effects, strict=True)]
+        groups = [effect.keys.find(labels) for labels, effect in zip(_keys(cases), self.effects, strict=True)]
         sizes = np.stack([effect.sizes[group] for effect, group in zip(self.effects, groups, strict=True)], 1)
         return self._added(cases, sizes, self.seen[groups[-1]])
 

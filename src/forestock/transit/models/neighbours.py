@@ -7,7 +7,7 @@ import numpy as np
 from forestock.arrays import Floats, Ints, chunks
 from forestock.transit.cases import Cases
 from forestock.transit.clock import DAY
-from forestock.transit.log import codes, distinct
+from forestock.transit.keys import Keys
 
 NEAREST = 24
 QUARTERS = (0.2, 0.5, 0.8)
@@ -17,7 +17,7 @@ QUARTERS = (0.2, 0.5, 0.8)
 class Neighbours:
     """Past shipments, in the order of `places`: by route, and then by what is likeliest to matter within one."""
 
-    routes: list[str]
+    routes: Keys
     places: Floats
     traits: Floats  # traits by shipments
     values: Floats  # the log time, and the same less the plan
@@ -26,8 +26,8 @@ class Neighbours:
 
     @staticmethod
     def of(cases: Cases, plan: Floats, log_time: Floats, block: Ints, recency: Floats) -> "Neighbours":
-        routes = distinct(cases.log.routes)
-        places = codes(cases.log.routes, routes) + _place(cases, plan)
+        routes = Keys.of(cases.log.routes)
+        places = routes.find(cases.log.routes) + _place(cases, plan)
         order, values = np.argsort(places, kind="stable"), np.array([log_time, log_time - plan], "f4")
         traits = _traits(cases, plan)[:, order]
         return Neighbours(routes, places[order], traits, values[:, order], recency[order].astype("f4"), block[order])
@@ -37,7 +37,7 @@ class Neighbours:
 
         A case does not see the block that it is said to be in.
         """
-        route, traits = codes(cases.log.routes, self.routes), _traits(cases, plan)
+        route, traits = self.routes.find(cases.log.routes), _traits(cases, plan)
         first, end = np.searchsorted(self.places, route), np.searchsorted(self.places, route + 1)
         start = np.searchsorted(self.places, route + _place(cases, plan)) - NEAREST // 2
         start = np.maximum(np.minimum(start, end - NEAREST), first)

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from forestock.arrays import Floats, Ints, divide, filled
 from forestock.resources import threads
 from forestock.transit.cases import Cases
-from forestock.transit.log import codes, distinct
+from forestock.transit.keys import Keys
 from forestock.transit.models.history import group_knots
 from forestock.transit.times import KNOTS, LEVELS, Grid, Mixture
 
@@ -26,23 +26,23 @@ def _means(values: Floats, group: Ints, groups: int) -> Floats:
 class Average:
     """The route's mean time, else the sum of its lanes' means, else the mean of all."""
 
-    routes: list[str]
+    routes: Keys
     by_route: Floats
-    lanes: list[str]
+    lanes: Keys
     by_lane: Floats
     overall: float
 
     @staticmethod
     def fit(cases: Cases, seed: int) -> "Average":
         log = cases.log
-        routes, lanes = distinct(log.routes), distinct(log.lanes)
-        by_route = _means(cases.minutes, codes(log.routes, routes), len(routes))
-        by_lane = _means(log["minutes"], codes(log.lanes, lanes), len(lanes))
+        routes, lanes = Keys.of(log.routes), Keys.of(log.lanes)
+        by_route = _means(cases.minutes, routes.find(log.routes), len(routes))
+        by_lane = _means(log["minutes"], lanes.find(log.lanes), len(lanes))
         return Average(routes, by_route, lanes, by_lane, float(cases.minutes.mean()))
 
     def predict(self, cases: Cases) -> Grid:
-        by_lanes = cases.log.sums(self.by_lane[codes(cases.log.lanes, self.lanes)])
-        return Grid.point(filled(self.by_route[codes(cases.log.routes, self.routes)], filled(by_lanes, self.overall)))
+        by_lanes = cases.log.sums(self.by_lane[self.lanes.find(cases.log.lanes)])
+        return Grid.point(filled(self.by_route[self.routes.find(cases.log.routes)], filled(by_lanes, self.overall)))
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Kernels:
     @staticmethod
     def fit(cases: Cases, seed: int) -> "Kernels":
         average = Average.fit(cases, seed)
-        route = codes(cases.log.routes, average.routes)
+        route = average.routes.find(cases.log.routes)
         shares, enough = divide(cases.minutes, average.by_route[route], 1.0), np.bincount(route)[route] > 1
         others = shares[enough] if enough.any() else divide(cases.minutes, average.overall, 1.0)
         shares, route = np.append(shares, others), np.append(route, np.full(len(others), len(average.routes)))
@@ -71,7 +71,7 @@ class Kernels:
         return Kernels(average, knots, sizes, np.maximum(silverman, 0.005))
 
     def predict(self, cases: Cases) -> Mixture:
-        route, mean = codes(cases.log.routes, self.average.routes), self.average.predict(cases).knots[:, :1] + 1e-3
+        route, mean = self.average.routes.find(cases.log.routes), self.average.predict(cases).knots[:, :1] + 1e-3
         route = np.where(self.sizes[route] > 1, route, -1)
         size = np.minimum(self.sizes[route], KNOTS)[:, None]
         # A hundred knots repeat fewer values unevenly, so each knot takes its part of its value's weight.

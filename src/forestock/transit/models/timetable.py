@@ -10,7 +10,7 @@ import numpy as np
 from forestock.arrays import Floats, Ints, divide
 from forestock.transit.cases import Cases
 from forestock.transit.clock import DAY, WEEK
-from forestock.transit.log import codes, distinct
+from forestock.transit.keys import Keys
 from forestock.transit.times import KNOTS, LEVELS, Grid
 
 SLOTS = 336  # in a period, for finding a time's neighbours without a search
@@ -21,7 +21,7 @@ KEPT = 2000  # of each lane's latest legs
 class Timetable:
     """Past legs, by lane and then by the time within its period. The last lane is a sample of all, for unseen ones."""
 
-    lanes: list[str]
+    lanes: Keys
     periods: Floats  # DAY or WEEK where a lane keeps to the clock, and otherwise 0
     sizes: Ints
     shortest: Floats
@@ -36,8 +36,8 @@ class Timetable:
         if (settled := usable & ~(log["ready"] > log.settled)).sum() > usable.sum() / 2:
             usable = settled
         rows = np.flatnonzero(usable)[np.argsort(-log["ready"][usable], kind="stable")]
-        lanes = distinct(log.lanes.gather(rows))
-        lane = codes(log.lanes.gather(rows), lanes)
+        lanes = Keys.of(log.lanes.gather(rows))
+        lane = lanes.find(log.lanes.gather(rows))
         order = np.argsort(lane, kind="stable")
         kept = order[np.arange(len(lane)) - np.searchsorted(lane[order], lane[order]) < KEPT]
         rows, lane = np.append(rows[kept], rows[:KEPT]), np.append(lane[kept], np.full(len(rows[:KEPT]), len(lanes)))
@@ -60,7 +60,7 @@ class Timetable:
 
     def predict(self, cases: Cases) -> Grid:
         log, taken = cases.log, np.zeros((len(cases), KNOTS), np.float32)
-        lanes, starts = codes(log.lanes, self.lanes), self.sizes.cumsum() - self.sizes
+        lanes, starts = self.lanes.find(log.lanes), self.sizes.cumsum() - self.sizes
         for position in range(log.lengths.max()):
             going = np.flatnonzero(log.lengths > position)
             lane = lanes[log.first[going] + position]
@@ -88,8 +88,8 @@ class Timetable:
 
         minutes = like(place + steps, start, size, period, phase)
         gone = np.nonzero(minutes < self.shortest[lane])
-        each = (column[gone[0], 0] for column in (start, size, period))
-        minutes[gone] = like(place[gone] + np.abs(steps[gone]), *each, phase[gone])
+        row = gone[0], 0
+        minutes[gone] = like(place[gone] + np.abs(steps[gone]), start[row], size[row], period[row], phase[gone])
         return np.maximum(minutes, self.shortest[lane], dtype=np.float32)
 
 

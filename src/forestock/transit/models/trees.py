@@ -59,7 +59,7 @@ class Trees:
         labels = list(range(features.shape[1] - cases.labels.shape[1], features.shape[1]))
         settings = SETTINGS | {"seed": seed, "feature_fraction": 0.5, "learning_rate": 0.1, "feature_pre_filter": False}
         data = lightgbm.Dataset(features, target - start, weight=weight, categorical_feature=labels, params=settings)
-        rounds = int(np.clip(size**0.5 * 0.55, 10, 150))
+        rounds = int(np.clip(size**0.5 * 0.5, 10, 120))
         shape = {"num_leaves": int(np.clip(size / 400, 4, 16)), "min_data_in_leaf": 60}
         middle = lightgbm.train(settings | shape | {"objective": "l1"}, data, rounds)
         median = start + _predict(middle, features)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from forestock.transit.network import LANE, NODE
 from forestock.transit.neural import Design
 from forestock.transit.neural.inputs import CLOCK, Scales
-from forestock.transit.network import LANE, NODE
 
 Batch = Mapping[str, Tensor]
 HIDDEN, LEG_CODE, HOUR_CODE, HEADS, DECODER = 16, 28, 8, 8, 64

@@ -7,7 +7,6 @@ import numpy as np
 from forestock.arrays import Floats, Ints, divide, filled, mean
 from forestock.transit.cases import FLAT, LEG, Cases
 from forestock.transit.clock import DAY, HOUR, WEEK
-from forestock.transit.log import codes
 from forestock.transit.network import LANE, NODE, ROUTE
 
 SLOTS = 8  # legs that have a place of their own in a flattened route; later ones share the last
@@ -118,7 +117,7 @@ class Inputs:
         self.legs = scales.legs(_legs(cases))
         # The graph is seen as it was on the hour, so that the requests of one hour share it.
         self.moment = cases.at // HOUR * HOUR if cases.timed else cases.at
-        self.ends = np.stack([codes(log.legs[end], network.nodes) for end in ("origin", "destination")])
+        self.ends = np.stack([network.nodes.find(log.legs[end]) for end in ("origin", "destination")])
         if hops:
             start, end = network.links
             order = np.argsort(own := np.concatenate([start, end]), kind="stable")

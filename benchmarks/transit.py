@@ -1,0 +1,84 @@
+"""Travel times on the synthetic network.
+
+python benchmarks/transit.py models [--models a,b]   every model over three seeds
+python benchmarks/transit.py peaks                   the two peaks of the example in GMDNet's paper
+python benchmarks/transit.py scale                   1M legs and 2,000 nodes: seconds, memory, predictions a second
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+from common import timed
+
+import forestock
+from forestock.demo.network import as_of, simulate, two_peaks
+from forestock.transit.cases import Cases
+from forestock.transit.network import Network
+from forestock.transit.reading import read_log
+from forestock.transit.registry import MODELS
+
+
+def models(names):
+    """Each seed is another network, another run of surges, and another start for the models."""
+    runs = []
+    for seed in range(3):
+        scores = forestock.transit_backtest(simulate(seed=seed), models=names, seed=seed).scores()
+        runs.append(scores.with_columns(seed=seed, rank=pl.col("crps").rank()))
+        print(runs[-1], flush=True)
+    means = pl.col("mae", "mape", "log_likelihood", "coverage", "crps").mean().round(3)
+    table = pl.concat(runs).group_by("model").agg(means, by_seed=pl.col("crps").round().cast(int))
+    print(table.sort("crps"))
+
+
+def peaks(names):
+    legs = two_peaks()
+    hours = legs.group_by("shipment").agg(hours=(pl.max("arrived") - pl.min("ready")).dt.total_minutes() / 60)["hours"]
+    early = hours < 19
+    print(
+        f"actual: {hours.filter(early).mean():.2f} h for {early.mean():.0%}, else {hours.filter(~early).mean():.2f} h"
+    )
+    new = legs.tail(3).select("shipment", "leg", "origin", "destination", pl.col("ready") + timedelta(1))
+    for name in names:
+        for seed in range(3):
+            table = forestock.transit_predict(new, load=forestock.transit_fit(legs, model=name, seed=seed)).table
+            print(name, seed, table.select(pl.col(r"^(mean|peak\d)$") / 60, pl.col("^.*_chance$")).row(0, named=True))
+
+
+def scale(names):
+    """Whole processes, reading and writing included; and the features alone, from a log that has been read."""
+    legs = simulate(440_000, 2000, 75, ended=True)
+    past, command = as_of(legs, 60), [sys.executable, "-m", "forestock", "transit"]
+    new = legs.join(past, "shipment", "anti", maintain_order="left")
+    new = new.select("shipment", "leg", "origin", "destination", pl.when(leg=1).then("ready"))
+    log, asked = read_log(past, {}, [])[0], new["shipment"].n_unique()
+    print(f"{len(past):,} legs, {len(log.nodes):,} nodes; {asked:,} requests of {len(new):,} legs")
+    started = time.perf_counter()
+    shape = Cases(log, Network(log), own=True).flat.shape
+    print(f"features {shape}: {time.perf_counter() - started:.1f} s")
+    with tempfile.TemporaryDirectory() as folder:
+        past.write_parquet(Path(folder) / "legs.parquet")
+        new.write_parquet(Path(folder) / "new.parquet")
+        for name in names:
+            seconds, memory = timed([*command, "fit", "legs.parquet", "--model", name], folder)
+            print(f"{name} fit: {seconds:.1f} s, {memory:.2f} GB", flush=True)
+            seconds, memory = timed([*command, "predict", "new.parquet", "--out", "times.parquet"], folder)
+            print(f"{name} predict, whole process: {seconds:.1f} s, {memory:.2f} GB, {asked / seconds:,.0f} a second")
+            model = forestock.transit_predict(new.head(3), load=Path(folder) / "transit-model").model
+            started = time.perf_counter()
+            forestock.transit_predict(new, load=model)
+            print(f"{name} predict, model in memory: {asked / (time.perf_counter() - started):,.0f} a second")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("task", choices=["models", "peaks", "scale"])
+    parser.add_argument("--models")
+    options = parser.parse_args()
+    usual = {"models": list(MODELS), "peaks": ["gmdnet", "default"], "scale": ["default"]}[options.task]
+    with pl.Config(tbl_rows=40, tbl_cols=12, tbl_width_chars=160, tbl_formatting="ASCII_MARKDOWN"):
+        globals()[options.task](options.models.split(",") if options.models else usual)
