@@ -10,7 +10,7 @@ from common import parser_for
 import forestock
 from forestock.graph import build
 from forestock.graph.network import Network
-from forestock.graph.training import roc_auc
+from forestock.graph.scoring import roc_auc
 from forestock.tables import Dialect, read_table
 
 

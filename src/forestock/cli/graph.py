@@ -1,5 +1,7 @@
 from typing import Any
 
+import polars as pl
+
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
 from forestock.jobs import graph
 from forestock.messages import some
@@ -18,10 +20,10 @@ def run(action: str, source: Any, **options: Any) -> None:
             embedded = graph.graph_embed(source, progress=progress, **options)
         show_notes(source, embedded.notes)
         speed = f", trained at {embedded.pairs_per_second:,.0f} pairs a second" if embedded.pairs_per_second else ""
-        say(
-            f"{len(embedded.table):,} vectors{speed}."
-            + (f" ROC-AUC on the validation edges: {embedded.auc:.2f}." if embedded.auc else "")
-        )
+        say(f"{embedded.vectors.rows.select(pl.len()).collect().item():,} vectors{speed}.")
+        if embedded.scores is not None:
+            say("ROC-AUC on the held-out edges, in percent:")
+            show_table(embedded.scores, most=60)
     elif action == "export":
         options["out"] = graph.graph_export(source, **options)
     else:

@@ -1,6 +1,6 @@
 """From a graph to a table of vectors."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -8,19 +8,21 @@ import numpy as np
 import polars as pl
 
 from forestock import folders
-from forestock.graph.build import edge_labels
 from forestock.graph.features import by_identity, describe
-from forestock.graph.gatne import Gatne, Recipe
+from forestock.graph.gatne import BLOCK, Gatne, Recipe
+from forestock.graph.limits import EDGE_BYTES, NODE_BYTES, check_memory
 from forestock.graph.network import Network
+from forestock.graph.scoring import HeldOut
 from forestock.graph.store import Graph
-from forestock.graph.training import Trained, roc_auc, state, train
-from forestock.messages import InputError, Note, Progress, count, some, unknown
+from forestock.graph.training import state, train
+from forestock.messages import InputError, Note, Progress, some, unknown
 from forestock.options import EmbedOptions, File
+from forestock.resources import memory
 from forestock.tables import Table
-from forestock.tables.limits import memory
-from forestock.training import choose_device, read_weights, restore, save_weights, seeded
+from forestock.training import choose_device, read_weights, restore, save_weights
 
 KIND = folders.Kind("saved embedder", format=1, made_by="`graph embed --save`")
+DIMENSIONS = 200
 RECIPES = {
     "gatne": Recipe(
         features=True,
@@ -34,7 +36,7 @@ RECIPES = {
         smoothing=2.0,
     ),
     "gatne-t": Recipe(),
-    "gatne-i": Recipe(own_rows=False, features=True, rate=0.05, epochs=3),
+    "gatne-i": Recipe(own_rows=False, features=True, epochs=3, batch=512, rate=0.015, start=0.3),
 }
 
 
@@ -43,17 +45,22 @@ class Embedder:
     model: Gatne
     network: Network
     scales: dict[str, list[float]]
+    scores: pl.DataFrame | None  # on the held-out edges
+    pairs_per_second: float | None = None
 
-    def table(self, graph: Graph, kinds: list[str]) -> pl.DataFrame:
-        """A vector for each node of these kinds, in each relation that its kind takes part in."""
-        network, tables = self.network, []
+    def blocks(self, graph: Graph, kinds: list[str], progress: Progress) -> Iterator[pl.DataFrame]:
+        """A vector for each node of these kinds, in each relation that its kind takes part in, a block at a time."""
+        network, done, total = self.network, 0, graph.vector_count(kinds)
         for kind in kinds:
-            number, ids = network.kinds.index(kind), graph.ids(kind)
-            for relation in sorted({key[0] for key in network.links if key[1] == number} or {0}):
-                vectors = self.model.vectors(network, np.arange(*network.offsets[number : number + 2]), relation)
-                columns = {"node": ids, "kind": kind, "relation": network.relations[relation], "vector": vectors}
-                tables.append(pl.DataFrame(columns))
-        return pl.concat(tables)
+            ids, first = graph.ids(kind), network.span(kind).start
+            for relation in graph.relations_of(kind):
+                for start in range(0, len(ids), BLOCK):
+                    progress("Writing", 0.9 + 0.1 * done / total)
+                    own = ids.slice(start, BLOCK)
+                    nodes = first + start + np.arange(len(own))
+                    vectors = self.model.vectors(network, nodes, network.relations.index(relation))
+                    done += len(own)
+                    yield pl.DataFrame({"node": own, "kind": kind, "relation": relation, "vector": vectors})
 
     def save(self, folder: File) -> None:
         fields = {"recipe": asdict(self.model.recipe), "relations": self.network.relations, "scales": self.scales}
@@ -61,7 +68,18 @@ class Embedder:
             save_weights(state(self.model), draft)
 
 
-def load(graph: Graph, folder: File, device: str | None) -> Embedder:
+def saved_dimensions(folder: File) -> int:
+    with folders.reading(KIND, folder):
+        return int(read_weights(Path(folder))["base"].shape[1])
+
+
+def _check_memory(graph: Graph, learned_bytes: float) -> None:
+    needed = NODE_BYTES * sum(graph.sizes.values()) + EDGE_BYTES * graph.edge_count() + learned_bytes
+    check_memory(needed, "Use a smaller --sample, fewer --dimensions, or a graph of a shorter period.")
+
+
+def load(graph: Graph, valid: Table | None, folder: File, device: str | None, notes: list[Note]) -> Embedder:
+    _check_memory(graph, 0)
     network = Network.of(graph)
     with folders.reading(KIND, folder) as fields:
         if tuple(fields["relations"]) != network.relations:
@@ -70,16 +88,32 @@ def load(graph: Graph, folder: File, device: str | None) -> Embedder:
                 "Build the graph from the same kinds of table.",
                 folder,
             )
-        weights = read_weights(Path(folder))
-        model = Gatne(
-            Recipe(**fields["recipe"]),
-            describe(graph, network, fields["scales"]),
-            len(network.relations),
-            weights["base"].shape[1],
-            choose_device(device),
-        )
+        weights, described = read_weights(Path(folder)), describe(graph, network, fields["scales"])
+        size = weights["base"].shape[1]
+        model = Gatne(Recipe(**fields["recipe"]), described, len(network.relations), size, choose_device(device))
+        held = None if valid is None else HeldOut.of(valid, graph, network, notes)
+        untrained = held.aucs(model) if held else []
         restore(state(model), weights)
-        return Embedder(model, network, fields["scales"])
+    return Embedder(model, network, fields["scales"], held.table(model, untrained) if held else None)
+
+
+def _choose(graph: Graph, options: EmbedOptions) -> tuple[str, float]:
+    """The model, and the share of the nodes that it trains on."""
+    table = sum(graph.sizes.values()) * options.get("dimensions", DIMENSIONS) * 4  # the bytes of a row for each node
+    too_large, inductive = 4 * table > memory() / 2, "save" in options or "sample" in options
+    name = options.get("model", "gatne-i" if too_large or inductive else "gatne")
+    if name not in RECIPES:
+        raise unknown("model", name, RECIPES)
+    if RECIPES[name].own_rows:
+        if inductive:
+            raise InputError(
+                f"{name} learns a row for each node, so it cannot serve nodes that it has not seen.",
+                "Pass --model gatne-i.",
+            )
+        check_memory(4 * table, "Pass --model gatne-i.")
+    share = options.get("sample", 0.1 if too_large and not RECIPES[name].own_rows else 1.0)
+    _check_memory(graph, share * table)
+    return name, share
 
 
 def fit(
@@ -89,79 +123,23 @@ def fit(
     options: EmbedOptions,
     notes: list[Note],
     progress: Progress,
-) -> tuple[Embedder, Trained]:
-    network, size, seed = Network.of(graph), options.get("dimensions", 200), options.get("seed", 0)
-    too_large = len(network) * size * 16 > memory() / 2
-    name = options.get("model", "gatne-i" if too_large or "save" in options or "sample" in options else "gatne")
-    if name not in RECIPES:
-        raise unknown("model", name, RECIPES)
-    recipe = RECIPES[name]
-    if recipe.own_rows and (too_large or "save" in options or "sample" in options):
-        cannot = "fit this graph in memory" if too_large else "serve nodes that it has not seen"
-        cause = f"{name} learns a row for each node, so it cannot {cannot}."
-        raise InputError(cause, "Pass --model gatne-i.")
+) -> Embedder:
+    (name, share), size, seed = _choose(graph, options), options.get("dimensions", DIMENSIONS), options.get("seed", 0)
+    recipe, network, device = RECIPES[name], Network.of(graph), choose_device(options.get("device"))
     if recipe.own_rows and len(network.kinds) == 1:
         recipe = replace(recipe, features=False)  # a bare list of edges has no attributes
     scales: dict[str, list[float]] = {}
     described = describe(graph, network, scales) if recipe.features else None
     described = by_identity(len(network), described) if recipe.own_rows or not described else described
-    share = options.get("sample", 0.1 if too_large else 1.0)
-    seen = network if share == 1 else network.sampled(share, np.random.default_rng(seed))
-    if not (routes := seen.routes(meta_paths)):
+    sample = network.sampled(share, np.random.default_rng(seed))
+    if not (routes := sample.part.routes(meta_paths)):
         raise InputError(f"A sample of {share:.0%} has no edges.", "Give --sample a larger share.")
-    with seeded(seed):
-        model = Gatne(recipe, described, len(network.relations), size, choose_device(options.get("device")))
-    sampled = "" if share == 1 else f", trained on a sampled {share:.0%} of the nodes"
+    model = Gatne(recipe, described, len(network.relations), size, device)
+    sampled = "" if share == 1 else f", trained on a sampled {len(sample.part) / len(network):.0%} of the nodes"
     notes.append(
         Note("model", f"{name}, {size} dimensions, on {model.device}{sampled}.", "--model, --dimensions, --device")
     )
-    validate = None if valid is None else _validation(model, graph, network, valid, notes)
-    return Embedder(model, network, scales), train(
-        model, seen, routes, options.get("epochs", recipe.epochs), seed, validate, progress
-    )
-
-
-def _validation(model: Gatne, graph: Graph, network: Network, table: Table, notes: list[Note]) -> Callable[[], float]:
-    """ROC-AUC of the cosine on held-out pairs, averaged over relations by their pairs."""
-    pairs = edge_labels(table).with_columns(
-        edge=table.numbers(table.column("label")) > 0 if "label" in map(str.lower, table.columns) else pl.lit(True)
-    )
-    checks, random, used = [], np.random.default_rng(0), 0
-    for link in graph.edges:
-        own, ends = pairs.filter(relation=link.relation), []
-        for end, kind in (("source", link.source), ("target", link.target)):
-            ids = graph.ids(kind)
-            ends.append(
-                own[end]
-                .replace_strict(ids, np.arange(len(ids)) + network.offsets[network.kinds.index(kind)], default=-1)
-                .to_numpy()
-            )
-        known = np.min(ends, 0) >= 0
-        nodes, edge = np.array(ends)[:, known], own["edge"].to_numpy()[known]
-        used += len(edge)
-        if edge.all():  # without non-edges, each source is also paired with a node drawn at random
-            kind_ = network.kinds.index(link.target)
-            nodes = np.hstack(
-                [nodes, [nodes[0], random.integers(network.offsets[kind_], network.offsets[kind_ + 1], len(edge))]]
-            )
-            edge = np.r_[edge, ~edge]
-        if edge.any():
-            checks.append((network.relations.index(link.relation), *np.unique(nodes, return_inverse=True), edge))
-    if not checks:
-        raise table.error("None of its edges is between nodes of the graph.", "Use the graph's own ids and relations.")
-    if used < len(pairs):
-        notes.append(
-            Note(
-                "unknown ids",
-                f"{table.name}: {count(len(pairs) - used, 'pair')} with an unknown node or relation left out.",
-            )
-        )
-
-    def validate() -> float:
-        aucs = []
-        for relation, nodes, index, edge in checks:
-            ends = model.vectors(network, nodes, relation)[index.reshape(2, -1)]
-            aucs.append(roc_auc(np.einsum("ij,ij->i", *ends), edge))
-        return float(np.average(aucs, weights=[len(check[3]) for check in checks]))
-
-    return validate
+    held = None if valid is None else HeldOut.of(valid, graph, network, notes)
+    untrained = held.aucs(model) if held else []
+    speed = train(model, sample, routes, options.get("epochs", recipe.epochs), seed, held, progress)
+    return Embedder(model, network, scales, held.table(model, untrained) if held else None, speed)

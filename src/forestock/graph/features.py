@@ -28,19 +28,16 @@ def _bucket(*parts: object) -> int:
 
 def describe(graph: Graph, network: Network, scales: dict[str, list[float]]) -> Described:
     """Labels and their words are hashed, kind by kind; numbers are standardised. New `scales` are added to it."""
-    rows, weights = np.zeros((len(network), SLOTS), np.int32), np.zeros((len(network), SLOTS), np.float16)
+    by_kind = []
     for kind, start, stop in zip(network.kinds, network.offsets, network.offsets[1:], strict=False):
-        nodes = graph.nodes[kind].collect()
+        small = stop - start <= BUCKETS // 4  # in a small kind, the id is an attribute too
+        nodes = graph.nodes[kind].drop([] if small else ID).collect()
         slots: list[tuple[Any, Any]] = [(_bucket(kind), 1)]
-        numbers = {
-            name: one.degree(np.arange(start, stop))
-            for name, one in zip(network.relations, network.adjacency, strict=True)
-        }
-        numbers = {
-            f"degree {name}": degree for name, degree in numbers.items() if degree.any() and len(network.kinds) == 1
-        }
-        labels = [nodes[ID]] if len(nodes) <= BUCKETS // 4 else []  # in a small kind, the id is an attribute too
-        for column in nodes.drop(ID):
+        numbers, labels = {}, []
+        if len(network.kinds) == 1:  # a bare list of edges has no other attributes
+            degrees = zip(network.relations, (np.diff(one.starts) for one in network.adjacency), strict=True)
+            numbers = {f"degree {name}": degree for name, degree in degrees if degree.any()}
+        for column in nodes:
             if column.dtype == pl.String:
                 labels.append(column)
             elif column.dtype.is_numeric():
@@ -66,10 +63,13 @@ def describe(graph: Graph, network: Network, scales: dict[str, list[float]]) -> 
                 f"{kind} {name}", [float(filled(values).mean()), float(filled(values).std() + 1e-9)]
             )
             slots.insert(1, (_bucket(kind, name), filled((values - centre) / deviation).clip(-3, 3) / 2))
-        for slot, (row, weight) in enumerate(slots[:SLOTS]):
+        by_kind.append(slots[:SLOTS])
+    shape = len(network), max(map(len, by_kind))
+    rows, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float16)
+    for slots, start, stop in zip(by_kind, network.offsets, network.offsets[1:], strict=False):
+        for slot, (row, weight) in enumerate(slots):
             rows[start:stop, slot], weights[start:stop, slot] = row, weight
-    used = max(int((weights != 0).any(0).sum()), 1)
-    return Described(rows[:, :used], weights[:, :used], BUCKETS)
+    return Described(rows, weights, BUCKETS)
 
 
 def by_identity(nodes: int, features: Described | None = None) -> Described:

@@ -11,9 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from forestock.arrays import Ints, renumber
+from forestock.arrays import Floats, Ints, chunks, renumber
 from forestock.graph.features import Described
 from forestock.graph.network import Network
+
+BLOCK = 10_000  # nodes that get their vectors at once
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Recipe:
     walk_length: int = 10
     window: int = 2
     epochs: int = 8  # of 20 walks from every node
+    batch: int = 1536  # walks, at most
     rate: float = 0.06
     start: float = 1.0  # rows start uniform within this of zero
     temperature: float | None = None  # if set, vectors are scored against each other, and not against contexts
@@ -83,15 +86,20 @@ class Gatne(torch.nn.Module):
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, device=self.device)
 
+    def _bags(self, values: Tensor, rows: Ints, weights: Floats, counts: Ints) -> Tensor:
+        """Weighted sums of some rows of the values, with so many of them to each sum."""
+        starts = self.tensor((counts.cumsum() - counts).astype(rows.dtype))
+        shares = self.tensor(weights.astype(np.float32))
+        return functional.embedding_bag(self.tensor(rows), values, starts, per_sample_weights=shares, mode="sum")
+
     def _summed(self, table: Rows, nodes: Ints) -> Tensor:
-        rows = self.described.rows[nodes]
+        rows = self.described.rows.take(nodes, 0)
         if rows.shape[1] == 1 and self.recipe.own_rows:
             return table.take(rows[:, 0])
-        local, used = renumber(rows.ravel())
-        weights = self.tensor(self.described.weights[nodes].astype(np.float32))
-        return functional.embedding_bag(
-            self.tensor(local.reshape(rows.shape)), table.take(used), per_sample_weights=weights, mode="sum"
-        )
+        weights = self.described.weights.take(nodes, 0)
+        given = weights != 0
+        local, used = renumber(rows[given])
+        return self._bags(table.take(used), local, weights[given], given.sum(1))
 
     def forward(
         self, network: Network, nodes: Ints, relation: int, seed: int = 0, neighbours: int | None = None
@@ -99,12 +107,18 @@ class Gatne(torch.nn.Module):
         """Unit vectors of distinct nodes in one relation."""
         recipe, relations = self.recipe, len(network.relations)
         around = network.neighbours(nodes, neighbours or recipe.neighbours, seed)
-        local, used = renumber(around.ravel())
-        cells = local.reshape(around.shape) * relations + np.arange(relations, dtype=np.int32)[:, None]
-        edges = self._summed(self.edge, used).view(-1, recipe.edge_size)
-        gathered = functional.embedding_bag(self.tensor(cells.reshape(-1, around.shape[2])), edges).view(
-            len(nodes), relations, -1
-        )
+        # Most nodes have few neighbours, and so draw each several times in a row: one entry stands for the run.
+        size, drawn = around.shape[2], around.ravel()
+        new = np.r_[True, drawn[1:] != drawn[:-1]]
+        new[::size] = True
+        runs = np.flatnonzero(new)
+        (local, used), bag = renumber(drawn[runs]), runs // size
+        gathered = self._bags(
+            self._summed(self.edge, used).view(-1, recipe.edge_size),
+            local * relations + bag % relations,
+            np.diff(runs, append=len(drawn)) / size,
+            np.bincount(bag),
+        ).view(len(nodes), relations, -1)
         attention = (torch.tanh(gathered @ self.query[relation]) @ self.key[relation]).softmax(1)
         mixed = (attention[..., None] * gathered).sum(1) @ self.mix[relation]
         if not recipe.smoothing:
@@ -124,7 +138,5 @@ class Gatne(torch.nn.Module):
     def vectors(self, network: Network, nodes: Ints, relation: int) -> np.ndarray:
         """Training draws fresh neighbours if it smooths over them, so an answer averages many."""
         many = 64 if self.recipe.smoothing else None
-        parts = [
-            self(network, nodes[start : start + 20_000], relation, 0, many) for start in range(0, len(nodes), 20_000)
-        ]
+        parts = [self(network, nodes[part], relation, 0, many) for part in chunks(len(nodes), BLOCK)]
         return torch.cat(parts).cpu().numpy()

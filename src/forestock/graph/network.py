@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 from scipy.sparse import csr_array
 
 from forestock.arrays import Bools, Ints
@@ -21,7 +22,7 @@ class Adjacency:
     @staticmethod
     def of(sources: Ints, targets: Ints, nodes: int) -> "Adjacency":
         matrix = csr_array((np.ones(len(sources), bool), (sources, targets)), (nodes, nodes))
-        return Adjacency(matrix.indptr, np.r_[matrix.indices, 0].astype(np.int32))
+        return Adjacency(matrix.indptr, np.append(matrix.indices, np.int32(0)))
 
     def degree(self, nodes: Ints) -> Ints:
         return np.asarray(self.starts[nodes + 1] - self.starts[nodes])
@@ -61,12 +62,13 @@ class Network:
 
     @staticmethod
     def of(graph: Graph) -> "Network":
-        kinds, relations = tuple(graph.sizes), tuple(dict.fromkeys(link.relation for link in graph.edges))
+        kinds, relations = tuple(graph.sizes), graph.relations
         offsets = np.cumsum([0, *graph.sizes.values()])
         links: dict[tuple[int, int, int], tuple[Ints, Ints]] = {}
         for link, edges in graph.edges.items():
             relation, one, other = relations.index(link.relation), kinds.index(link.source), kinds.index(link.target)
-            sources, targets = (edges.collect().to_numpy() + offsets[[one, other]]).astype(np.int32).T
+            found = edges.select(pl.col("source") + int(offsets[one]), pl.col("target") + int(offsets[other])).collect()
+            sources, targets = (column.to_numpy() for column in found)
             if (relation, one, other) in links:  # the relation also leads the other way between these kinds
                 earlier = links[relation, one, other]
                 sources, targets = np.r_[earlier[0], sources], np.r_[earlier[1], targets]
@@ -77,6 +79,11 @@ class Network:
 
     def __len__(self) -> int:
         return int(self.offsets[-1])
+
+    def span(self, kind: str) -> range:
+        """The numbers of a kind's nodes."""
+        number = self.kinds.index(kind)
+        return range(self.offsets[number], self.offsets[number + 1])
 
     def _joined(self, keys: list[tuple[int, int, int]]) -> Adjacency:
         sources, targets = (np.concatenate([self.links[key][end] for key in keys]) for end in (0, 1))
@@ -120,14 +127,33 @@ class Network:
             )
         return [route for route in routes if len(route.starts)]
 
-    def sampled(self, share: float, random: np.random.Generator) -> "Network":
-        """About this share of the nodes, with the edges among them. Small kinds stay whole, to keep it connected."""
-        sizes = np.diff(self.offsets)
-        caps = np.unique(np.geomspace(1, sizes.max(), 400).astype(int))
-        cap = caps[np.abs(np.minimum(sizes, caps[:, None]).sum(1) - share * len(self)).argmin()]
-        kept = random.random(len(self)) < np.repeat(cap / np.maximum(sizes, 1), sizes)
-        links = {}
+    def sampled(self, share: float, random: np.random.Generator) -> "Sample":
+        """About this share of the nodes, with the edges among them.
+
+        Nodes drawn one by one would share few edges, so each brings a neighbour in each relation, and those bring
+        theirs. Busy nodes are thus sure to be in it. Small kinds stay whole.
+        """
+        if share == 1:
+            return Sample(self, self, np.arange(len(self)))
+        sizes, wanted = np.diff(self.offsets), share * len(self)
+        kept = np.repeat(sizes <= wanted / len(sizes) / 2, sizes)
+        while (lacking := wanted - np.count_nonzero(kept)) > 0.002 * wanted:
+            nodes = random.integers(0, len(self), int(lacking / (len(self.relations) + 1) ** 2) + 1)
+            for _ in range(2):
+                nodes = np.unique(np.r_[nodes, *(one.pick(nodes, random.random(len(nodes))) for one in self.adjacency)])
+            kept[nodes] = True
+        number, links = kept.cumsum(dtype=np.int32) - 1, {}
         for key, (sources, targets) in self.links.items():
             both = kept[sources] & kept[targets]
-            links[key] = sources[both], targets[both]
-        return Network(self.kinds, self.offsets, self.relations, links)
+            links[key] = number[sources[both]], number[targets[both]]
+        nodes = np.flatnonzero(kept)
+        return Sample(self, Network(self.kinds, np.searchsorted(nodes, self.offsets), self.relations, links), nodes)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Walks stay within the part. As in the article, a node's neighbourhoods are those of the whole graph."""
+
+    whole: Network
+    part: Network
+    nodes: Ints  # for each node of the part, its number in the whole

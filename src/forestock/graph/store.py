@@ -39,11 +39,31 @@ class Graph:
     def ids(self, entity: str) -> pl.Series:
         return self.nodes[entity].select(ID).collect().to_series()
 
+    def numbers(self, entity: str, labels: pl.Series) -> pl.Series:
+        """Null for an id that it lacks."""
+        found = self.nodes[entity].select(ID).with_row_index().filter(pl.col(ID).is_in(labels.implode())).collect()
+        return labels.replace_strict(found[ID], found["index"], default=None, return_dtype=pl.Int64)
+
     def number(self, entity: str, label: str) -> int:
-        ids = self.ids(entity)
-        if (found := ids.index_of(label)) is None:
-            raise unknown(entity, label, ids.head(20_000))
+        found: int | None = self.numbers(entity, pl.Series([label])).item()
+        if found is None:
+            raise unknown(entity, label, self.nodes[entity].select(ID).head(20_000).collect().to_series())
         return found
+
+    @property
+    def relations(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(link.relation for link in self.edges))
+
+    def relations_of(self, entity: str) -> list[str]:
+        """Those that it takes part in, and so has vectors in; if there are none, the first."""
+        own = {link.relation for link in self.edges if entity in link[1:]}
+        return [name for name in self.relations if name in own] or [self.relations[0]]
+
+    def vector_count(self, entities: list[str]) -> int:
+        return sum(self.sizes[entity] * len(self.relations_of(entity)) for entity in entities)
+
+    def edge_count(self) -> int:
+        return sum(edges.select(pl.len()).collect().item() for edges in self.edges.values())
 
     def labelled(self, link: Link) -> pl.DataFrame:
         """A link's edges, by the ids of their ends."""

@@ -1,17 +1,15 @@
 """Trains GATNE on random walks. A batch is whole walks, so each node's vector serves all of its pairs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from forestock import training
-from forestock.arrays import Bools, Floats, Ints, renumber
+from forestock.arrays import Bools, Ints, renumber
 from forestock.graph.gatne import Gatne, Rows
-from forestock.graph.network import Network, Route
+from forestock.graph.network import Network, Route, Sample
+from forestock.graph.scoring import HeldOut
 from forestock.messages import Progress
 
 WALKS = 20  # from each node in an epoch
@@ -20,13 +18,6 @@ DRAWN = 128  # noise nodes that a batch shares to estimate that
 STRANGERS, ODDS = 384, 30  # likewise for the default model, which contrasts a pair with pairs of any two nodes
 CHECKS = 6
 MOST_STEPS = 2400  # at the usual number of epochs
-
-
-@dataclass(frozen=True)
-class Trained:
-    pairs: int
-    seconds: float  # of training alone
-    auc: float | None  # on the validation edges
 
 
 class Noise:
@@ -47,25 +38,26 @@ class Noise:
                 NOISE * np.log((rank + 2) / (rank + 1)) / np.log(stop - start + 1)
             )
 
-    def draw(self, kind: int, uniform: bool, random: np.random.Generator) -> Ints:
+    def draw(self, kind: int, uniform: bool, count: int, random: np.random.Generator) -> Ints:
         ranked = self.ranked[kind]
         if uniform:
-            return random.choice(ranked, STRANGERS)
-        return np.asarray(ranked[((len(ranked) + 1) ** random.random(DRAWN) - 1).astype(int)])
+            return random.choice(ranked, count)
+        return np.asarray(ranked[((len(ranked) + 1) ** random.random(count) - 1).astype(int)])
 
 
 def train(
     model: Gatne,
-    network: Network,
+    sample: Sample,
     routes: list[Route],
     epochs: float,
     seed: int,
-    validate: Callable[[], float] | None,
+    held: HeldOut | None,
     progress: Progress,
-) -> Trained:
-    recipe, random = model.recipe, np.random.default_rng(seed)
+) -> float:
+    """Leaves the model in the state that did best on any held-out edges, and returns the pairs a second."""
+    recipe, network, random = model.recipe, sample.part, np.random.default_rng(seed)
     noise, sizes = Noise(network, routes, random), np.array([len(route.starts) for route in routes])
-    batch = int(np.clip(sizes.sum() // 8, 64, 1536))
+    batch = int(np.clip(sizes.sum() // 8, 64, recipe.batch))
     steps = int(np.clip(epochs * WALKS * sizes.sum() / batch, 60 * epochs, MOST_STEPS * epochs / recipe.epochs)) + 1
     # Routes share the steps by their size. Meta-paths alone join distant kinds, so they get two thirds.
     shares, across = (
@@ -87,7 +79,7 @@ def train(
         # The paper makes its walks once and reuses them; a seed for each batch does so without storing them.
         walker = np.random.default_rng([seed, int(random.integers(int(steps / epochs) + 1))]) if contexts else random
         walks = route.walks(batch, recipe.walk_length, walker)
-        value, count = _loss(model, contexts, network, route, walks, noise, random)
+        value, count = _loss(model, contexts, sample, route, walks, noise, random)
         counts.append(count)
         return value
 
@@ -99,12 +91,12 @@ def train(
         model,
         loss,
         training.Schedule(steps, steps // CHECKS + 1, 0.003, clip=None, anneal=False),
-        None if validate is None else lambda: -validate(),
+        None if held is None else lambda: -held.auc(model),
         lambda doing, done: progress(doing, 0.1 + 0.8 * done),
         after_step=step_tables,
         state=state(model),
     )
-    return Trained(sum(counts), trained.seconds, None if trained.best is None else -trained.best)
+    return sum(counts) / trained.seconds
 
 
 def state(model: Gatne) -> dict[str, Tensor]:
@@ -114,7 +106,7 @@ def state(model: Gatne) -> dict[str, Tensor]:
 def _loss(
     model: Gatne,
     contexts: Rows | None,
-    network: Network,
+    sample: Sample,
     route: Route,
     walked: tuple[Ints, Bools],
     noise: Noise,
@@ -123,7 +115,8 @@ def _loss(
     recipe, cycle = model.recipe, len(route.kinds)
     (walks, alive), batch = walked, len(walked[0])
     turn = np.arange(recipe.walk_length) % cycle
-    drawn = np.array([noise.draw(kind, contexts is None, random) for kind in route.kinds])
+    each = STRANGERS if contexts is None else max(DRAWN // cycle, 16)
+    drawn = np.array([noise.draw(kind, contexts is None, each, random) for kind in route.kinds])
     nodes = np.r_[walks.ravel(), drawn.ravel()]
     relation = np.array(route.relations)[np.r_[np.tile(turn, batch), np.arange(cycle).repeat(drawn.shape[1])]]
 
@@ -133,7 +126,7 @@ def _loss(
     for one in sorted(set(route.relations)):
         local, used = renumber(nodes[relation == one])
         place[relation == one] = local + sum(len(part) for part in parts)
-        parts.append(model(network, used, one, seed))
+        parts.append(model(sample.whole, sample.nodes[used], one, seed))
     vectors = torch.cat(parts) if len(parts) > 1 else parts[0]
     at, shape = model.tensor(place), (*walks.shape, -1)
     centres = functional.embedding(at[: walks.size], vectors).view(shape)
@@ -156,22 +149,12 @@ def _loss(
         loss = functional.softplus(chance - centres @ centres.transpose(1, 2) / recipe.temperature)
         return (loss * weight).sum() / max(count, 1), count
     local, used = renumber(nodes)
-    found, index = contexts.take(used), model.tensor(local)
-    bias = (found[:, -1] - model.tensor(noise.log_expected[used]))[index]
-    others = functional.embedding(index, found[:, :-1].contiguous())
-    logits = centres @ others[: walks.size].view(shape).transpose(1, 2) + bias[: walks.size].view(batch, 1, -1)
-    against = (
-        functional.softplus(vectors @ others[walks.size :].T + bias[walks.size :])
-        .view(len(vectors), cycle, DRAWN)
-        .mean(2)
-    )
+    # Split and not sliced: the gradient of each slice would be as large as the whole.
+    (rows, bias), index = torch.split(contexts.take(used), vectors.shape[1], 1), model.tensor(local)
+    sizes = [walks.size, drawn.size]
+    bias, noise_bias = torch.split((bias[:, 0] - model.tensor(noise.log_expected[used]))[index], sizes)
+    others, noises = torch.split(functional.embedding(index, rows), sizes)
+    logits = centres @ others.view(shape).transpose(1, 2) + bias.view(batch, 1, -1)
+    against = functional.softplus(functional.linear(vectors, noises, noise_bias)).view(-1, cycle, each).mean(2)
     rivals = against[at[: walks.size]].view(*walks.shape, cycle)[..., model.tensor(turn)]
     return ((functional.softplus(-logits) + NOISE * rivals) * weight).sum() / max(count, 1), count
-
-
-def roc_auc(scores: Floats, is_edge: np.ndarray) -> float:
-    """In percent, by the rank-sum formula."""
-    from scipy.stats import rankdata
-
-    true = int(is_edge.sum())
-    return float(100 * (rankdata(scores)[is_edge].sum() - true * (true + 1) / 2) / max(true * (len(scores) - true), 1))

@@ -6,7 +6,6 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
 import polars as pl
 
 from forestock import folders
@@ -14,6 +13,7 @@ from forestock.demand.reading import dialect_of
 from forestock.extras import require
 from forestock.graph import build, database, store
 from forestock.graph.export import export
+from forestock.graph.limits import BUILD_BYTES, check_memory
 from forestock.graph.questions import QUESTIONS
 from forestock.graph.schema import read_schema
 from forestock.jobs.common import check_outputs, given
@@ -28,8 +28,9 @@ from forestock.options import (
     names,
     pairs,
 )
+from forestock.resources import limited
 from forestock.tables import Source, check_writable, read_table, write_table
-from forestock.tables.vectors import Vectors, read_vectors
+from forestock.tables.vectors import Vectors, check_room, read_vectors, write_vectors
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,18 @@ class Embedded:
     vectors: Vectors
     notes: list[Note]
     pairs_per_second: float | None = None
-    auc: float | None = None  # on --valid
+    scores: pl.DataFrame | None = None  # the ROC-AUC on `valid` in each relation, beside that of untrained vectors
+
+    @property
+    def auc(self) -> float | None:
+        return None if self.scores is None else self.scores.item(-1, "auc")
 
     @property
     def table(self) -> pl.DataFrame:
         return self.vectors.table
 
 
+@limited
 def graph_build(transactions: Source = None, *, progress: Progress = silent, **options: Unpack[BuildOptions]) -> Built:
     """Build the graph from a transaction log and any other tables, and write it to `out`."""
     options = given(options, BuildOptions)
@@ -60,22 +66,17 @@ def graph_build(transactions: Source = None, *, progress: Progress = silent, **o
         until = date.fromisoformat(str(options["until"])[:10]) if "until" in options else None
     except ValueError:
         raise InputError(f'"{options["until"]}" is not a date.', "Write --until as 2025-12-31.") from None
-    named: dict[str, Any] = {
-        name: value for name, value in options.items() if name in ("products", "stations", "users", "cards")
-    }
-    named = (
-        (
-            {}
-            if transactions is None or (isinstance(transactions, list) and not transactions)
-            else {build.LOG: transactions}
-        )
-        | named
-        | pairs(options.get("table"))
-    )
+    named: dict[str, Any] = {}
+    if transactions is not None and not (isinstance(transactions, list) and not transactions):
+        named[build.LOG] = transactions
+    named |= {name: value for name, value in options.items() if name in ("products", "stations", "users", "cards")}
+    named |= pairs(options.get("table"))
     for name in named.keys() - set(schema.tables):
         raise unknown("table in the schema", name, schema.tables)
     progress("Reading", 0)
     tables = {name: read_table(source, dialect_of(options), f"the {name}") for name, source in named.items()}
+    cells = sum(len(table) * len(table.columns) for table in tables.values())
+    check_memory(BUILD_BYTES * cells, "Build it from a shorter period, or leave out columns that it does not need.")
     progress("Building", 0.3)
     notes: list[Note] = []
     graph = build.build(schema, tables, until, notes)
@@ -97,11 +98,11 @@ def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
         raise InputError("No entity is named.", "Name it with --about, such as --about Product:95.")
     kind, number, label = "", 0, str(options.get("about", ""))
     if "about" in options:
-        kind, _, label = (
-            (QUESTIONS[asked].about, "", label.removeprefix(f"{QUESTIONS[asked].about}:"))
-            if asked
-            else label.partition(":")
-        )
+        if asked:
+            kind = QUESTIONS[asked].about
+            label = label.removeprefix(f"{kind}:")
+        else:
+            kind, _, label = label.partition(":")
         kind = found.entity(kind)
         number = found.number(kind, label)
     if asked:
@@ -119,11 +120,13 @@ def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
     return table
 
 
+@limited
 def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack[EmbedOptions]) -> Embedded:
     """Vectors for the nodes of a built graph, or of a table of relation, source and target."""
     options = given(options, EmbedOptions)
     require("torch", "Embedding a graph")
     from forestock.graph import embed
+    from forestock.training import seeded
 
     if "out" in options:
         check_writable(options["out"], (".parquet",))
@@ -144,33 +147,29 @@ def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack
     progress("Reading", 0)
     if isinstance(graph, str | os.PathLike) and (Path(graph) / store.KIND.manifest).exists():
         found = store.load(graph)
+    elif isinstance(graph, Built):
+        found = graph.graph
     else:
-        found = (
-            graph.graph
-            if isinstance(graph, Built)
-            else build.from_edges(read_table(graph, dialect_of(options), "the edges"), notes)
-        )
+        found = build.from_edges(read_table(graph, dialect_of(options), "the edges"), notes)
     kinds = [found.entity(name) for name in names(options.get("nodes"))] or found.embed or list(found.nodes)
-    if "load" in options:
-        embedder, speed, auc = (
-            embed.load(found, options["load"], options.get("device")),
-            None,
-            None,
-        )
-    else:
-        paths = [[found.entity(kind) for kind in path.split("-")] for path in names(options.get("meta_paths"))]
-        valid = (
-            read_table(options["valid"], dialect_of(options), "the validation edges") if "valid" in options else None
-        )
-        embedder, trained = embed.fit(found, valid, paths or found.walkable(), options, notes, progress)
-        speed, auc = trained.pairs / trained.seconds, trained.auc
-    if "save" in options:
-        embedder.save(options["save"])
-    progress("Writing", 0.9)
-    vectors = Vectors(embedder.table(found, kinds), found.until)
-    if "out" in options:
-        vectors.write(options["out"])
-    return Embedded(vectors, notes, speed, auc)
+    kinds = list(dict.fromkeys(kinds))
+    size = embed.saved_dimensions(options["load"]) if "load" in options else options.get("dimensions", embed.DIMENSIONS)
+    check_room(found.vector_count(kinds), size, options.get("out"))
+    valid = read_table(options["valid"], dialect_of(options), "the validation edges") if "valid" in options else None
+    with seeded(options.get("seed", 0)):
+        if "load" in options:
+            embedder = embed.load(found, valid, options["load"], options.get("device"), notes)
+        else:
+            paths = [[found.entity(kind) for kind in path.split("-")] for path in names(options.get("meta_paths"))]
+            embedder = embed.fit(found, valid, paths or found.walkable(), options, notes, progress)
+        if "save" in options:
+            embedder.save(options["save"])
+        blocks = embedder.blocks(found, kinds, progress)
+        if "out" in options:
+            vectors = write_vectors(blocks, found.until, options["out"])
+        else:
+            vectors = Vectors(pl.concat(blocks).lazy(), found.until)
+    return Embedded(vectors, notes, embedder.pairs_per_second, embedder.scores)
 
 
 def graph_similar(vectors: Any, **options: Unpack[SimilarOptions]) -> pl.DataFrame:
@@ -180,14 +179,15 @@ def graph_similar(vectors: Any, **options: Unpack[SimilarOptions]) -> pl.DataFra
     found, about = read_vectors(vectors), str(options.get("about", ""))
     kind, _, label = about.partition(":")
     kinds = [one for one in found.kinds() if one.lower() == kind.lower()]
-    kinds, label = (
-        (kinds, label) if kinds else (found.table.filter(node=about)["kind"].unique().sort().to_list(), about)
-    )
+    if not kinds:  # the id alone
+        kinds, label = found.nodes.filter(node=about)["kind"].unique().sort().to_list(), about
     if len(kinds) > 1:
         raise InputError(
             f'"{about}" is the id of a {" and of a ".join(kinds)}.', f"Say which, as in --about {kinds[0]}:{about}."
         )
-    nodes, matrix = found.of(kinds[0]) if kinds else (found.table["node"].unique().sort(), np.zeros(0))
+    if not kinds:
+        raise unknown("node", label, found.nodes["node"].head(20_000).unique().sort())
+    nodes, matrix = found.of(kinds[0])
     if (index := nodes.index_of(label)) is None:
         raise unknown("node", label, nodes.head(20_000))
     table = pl.DataFrame({"node": nodes, "similarity": (matrix @ matrix[index]).astype(float)}).filter(
