@@ -1,34 +1,24 @@
 """The pages, in a real browser."""
 
-import os
-import shutil
+import re
 
 import numpy as np
 import pytest
 from helpers import poisson, sales_of
-from playwright.sync_api import sync_playwright
+from workspaces import HOSTILE, TERMS, chain, chromium, watched
 
 import forestock
-
-HOSTILE = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := shutil.which("chromium")) and not os.environ.get("CI"):
-        pytest.skip("needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
 def visit(browser):
-    page, faults = browser.new_page(), []
-    page.on(
-        "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url)
-    )
-    page.on("console", lambda message: message.type != "error" or faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
+    faults = watched(page := browser.new_page(), "file:")
 
     def open_(path):
         page.goto(path.as_uri())
@@ -97,3 +87,18 @@ def test_the_neighbourhood_report(visit, sales, tmp_path):
     page = visit(tmp_path / "report.html")
     assert HOSTILE in page.inner_text("h1")
     assert page.locator(".chart .point").count() == 1 + 10 + 7  # itself, ten transactions, and their stations
+
+
+@pytest.mark.parametrize("job", ["forecast", "backtest", "inspect", "explain", "plan", "replay"])
+def test_a_report_in_chinese_has_no_english_left(job, tmp_path):
+    sales, stock = (chain()[name].filter(product="汽油").with_columns(product=7) for name in ("sales", "stock"))
+    options = {"backtest": {"models": "ets"}, "inspect": {}}.get(job, {"model": "ets"})
+    options |= TERMS | {"stock": stock} if job in ("plan", "replay") else {}
+    getattr(forestock, job)(sales, language="zh", report=tmp_path / "report.html", **options)
+
+    page = (tmp_path / "report.html").read_text("utf-8").partition("</main>")[0]
+    labels = re.findall(r'"(?:name|text)": "(.*?)"', page)  # of the charts
+    shown = re.sub(r"(?s)<(script|style|code).*?</\1>|<.*?>|\\u....", " ", " ".join([page, *labels]))
+    ours = "forestock ets seasonal naive best ABC MAE RMSE MAPE sMAPE wMAPE MASE"
+    assert set(re.findall("[A-Za-z]{2,}", shown)) <= {*ours.split(), "north", "south", *sales.columns}
+    assert 'lang="zh-Hans"' in page

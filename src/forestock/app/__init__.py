@@ -1,5 +1,6 @@
 """The planner's web app: pages rendered on the server from a workspace, with the reports' templates and charts."""
 
+import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -69,7 +70,9 @@ def make_app(space: Workspace, token: str | None, max_upload: int) -> Starlette:
         for name in PAGES.list_templates(["html"]):
             PAGES.get_template(name)
         desk.warm()
+        watching = asyncio.create_task(_keep_warm(desk))
         yield
+        watching.cancel()
         desk.close()
 
     routes = [_route(path, handler, desk) for path, handler in (VIEWS | FORMS | UPLOADS).items()]
@@ -79,6 +82,13 @@ def make_app(space: Workspace, token: str | None, max_upload: int) -> Starlette:
         middleware=[Middleware(Guard, token)],
         lifespan=lifespan,
     )
+
+
+async def _keep_warm(desk: Desk) -> None:
+    """So that a run which cron has made is loaded before anyone asks for it."""
+    while True:
+        await asyncio.sleep(5)
+        await run_in_threadpool(desk.warm)
 
 
 async def _body(request: Request, limit: int) -> AsyncIterator[bytes]:

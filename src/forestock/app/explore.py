@@ -1,6 +1,7 @@
 """Explore: any level from the total to one series, with its history, its forecast and the reasons for it."""
 
 from datetime import timedelta
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from forestock.tables import roles, write_table
 from forestock.views import charts
 from forestock.workspace import making, scenario
 from forestock.workspace.facts import WHOLE
-from forestock.workspace.overrides import cells
+from forestock.workspace.overrides import touching
 from forestock.workspace.runs import EXACT, Run
 
 FEW = 12
@@ -55,8 +56,6 @@ def show(visit: Visit) -> Response:
     recent = run.sum(facts["recent"], members)
     earlier = run.sum(facts["earlier"], members) if facts["against"] else None
     base, splits = run.sum(run.demand.mean, members), index.splits(members)
-    inside = np.zeros(len(run.history), bool)
-    inside[members] = True
     one = int(members[0]) if len(members) == 1 else None
     return visit.page(
         "explore.html",
@@ -80,7 +79,7 @@ def show(visit: Visit) -> Response:
         similar=_similar(sheet, scope) if index.product not in splits else None,
         levers=scenario.levers(run),
         days=first_days(run),
-        overrides=[o for o in sheet.overrides[:-201:-1] if inside[cells(o, index)[0]].any()][:FEW],
+        overrides=list(islice(touching(reversed(sheet.overrides), members, index), FEW)),
         line=next(iter(sheet.lines.filter(_series=one).to_dicts()), None) if sheet.orders and one is not None else None,
     )
 

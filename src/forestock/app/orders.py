@@ -150,7 +150,7 @@ def decide(visit: Visit) -> Response:
     shown = [int(found[1]) for field in visit.given if (found := re.fullmatch(r"was\.(\d{1,9})", field))]
     picked = [series for series in shown if f"pick.{series}" in visit.given]
     typed = {
-        series: visit.number(f"quantity.{series}")
+        series: visit.number(f"quantity.{series}", -1)
         for series in shown
         if visit.text(f"quantity.{series}") or series in picked
     }
@@ -163,7 +163,7 @@ def decide(visit: Visit) -> Response:
             raise Conflict(
                 "The orders were planned again while this page was open.", "Nothing was changed. Reload the page."
             )
-        is_picked = _filter(visit) & TABS["review"]
+        is_picked = is_edited | (_filter(visit) & TABS["review"])
     if action != "save" and not sheet.lines.select(is_picked.any()).item():
         raise InputError("No line is ticked.", "Tick the lines that you mean.")
     settles = is_picked & (action in ("approve", "approve-all"))

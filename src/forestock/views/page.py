@@ -13,8 +13,9 @@ from forestock.views import text
 
 HEADINGS = {
     "wmape": "Error (wMAPE)", "accuracy": "Min/max accuracy", "wql": "Quantile loss", "coverage": "Inside the range",
-    "mae": "MAE", "rmse": "RMSE", "mape": "MAPE", "smape": "sMAPE", "mase": "MASE", "r2": "R²", "abc": "ABC", "crps": "CRPS",
-    "stockout_chance_without": "Stock-out risk without order", "stockout_chance_with": "Stock-out risk with order",
+    "mae": "MAE", "rmse": "RMSE", "mape": "MAPE", "smape": "sMAPE", "mase": "MASE", "r2": "R²", "abc": "ABC",
+    "crps": "CRPS", "stockout_chance_without": "Stock-out risk without order",
+    "stockout_chance_with": "Stock-out risk with order",
 }  # fmt: skip
 # Columns whose cells are our own terms, not the user's labels.
 TERMS = {"class", "part", "peak", "seasonal_by", "by", "policy", "constraint", "warning"}

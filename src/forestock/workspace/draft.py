@@ -20,7 +20,7 @@ from forestock.workspace import Workspace, settings
 FORMATS = TEXT + EXCEL + PARQUET
 _SIGNS = {  # a file has that part if it has a column from each of these
     "graph": ["node", "kind", "relation"],
-    "shipments": ["origin 始发地 起点", "destination 目的地 终点"],
+    "shipments": ["origin supplier 始发地 起点 供应商", "arrived travel_min 到货日期 到达时间"],
     "overrides": ["reason 原因 理由", "percent add set 百分比 增加 设为"],
     "open_orders": [
         "ordered order_date ordered_on due due_date eta 下单日期 预计到货",
@@ -53,7 +53,9 @@ def _has(table: Table, signs: list[str]) -> bool:
 def draft(space: Workspace, options: Mapping[str, Any]) -> Draft:
     found, rest = Draft(), dict[str, Table]()
     files = [path for path in space.folder.iterdir() if path.is_file() and is_table(path.name)]
-    for path in sorted(files, key=lambda path: -path.stat().st_mtime):  # of two stock files, the newer counts
+    # Of two files for one part, the one that is named after a part counts, and then the newer.
+    files.sort(key=lambda path: (not any(part[:4] in path.name.lower() for part in _SIGNS), -path.stat().st_mtime))
+    for path in files:
         if path.name[0] in "._~":
             continue
         try:
@@ -67,7 +69,7 @@ def draft(space: Workspace, options: Mapping[str, Any]) -> Draft:
         elif part is None or (part in ("stock", "open_orders") and _named_sales(path.name)):
             rest[path.name] = table
         elif found.settings.setdefault(part, path.name) != path.name:
-            found.unused[path.name] = f"{found.settings[part]} is newer."
+            found.unused[path.name] = f"{found.settings[part]} is used in its place."
     if sales := _sales(rest):
         found.settings = {"sales": sales if len(sales) > 1 else sales[0]} | found.settings
         _beside(space, sales, {name: rest[name] for name in sorted(rest) if name not in sales}, options, found)

@@ -61,7 +61,9 @@ def groups_of(index: Index, demand: Forecast, model: Model, seed: int) -> tuple[
     starts = np.cumsum([0, *map(len, levels)]).tolist()
     arrays = ("mean", "grid", "whole", "lasting", "fading")
     joined: dict[str, Any] = {name: np.concatenate([getattr(group, name) for group in groups]) for name in arrays}
-    return {level.name: start for level, start in zip(levels, starts, strict=False)}, replace(groups[0], **joined)
+    return {level.name: start for level, start in zip(levels, starts, strict=False)}, replace(
+        groups[0], adjustments={}, **joined
+    )
 
 
 def product_vectors(index: Index, graph: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from forestock import folders
+from forestock import folders, resources
 from forestock.arrays import Ints
 from forestock.demand import storage
 from forestock.demand.outlook import Outlook
@@ -19,7 +19,7 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading import dialect_of
 from forestock.demand.registry import lookup
 from forestock.jobs.common import levels_of
-from forestock.jobs.forecast import forecast
+from forestock.jobs.forecast import ForecastResult, forecast
 from forestock.messages import Note, Progress, count
 from forestock.options import Fitting
 from forestock.orders.reading import Book, read_book
@@ -46,7 +46,7 @@ def make_run(space: Workspace, progress: Progress, instead: Mapping[str, Any] | 
     number = max(before, default=0) + 1
     about = {"at": now(), "version": version("forestock"), "settings": written}
     about["fingerprint"] = "" if instead else settings.fingerprint(space, written)
-    with folders.writing(runs.KIND, runs.folder_of(space, number), about) as draft:
+    with resources.using(options), folders.writing(runs.KIND, runs.folder_of(space, number), about) as draft:
         _fill(space, draft, number, before, options, about, progress)
         for path in draft.rglob("*.*"):  # or a power cut could leave a current run with empty files
             with path.open("rb+") as file:
@@ -68,6 +68,7 @@ def _fill(
         progress=lambda doing, done: progress(doing, 0.4 * done),
         **settings.among(options, Fitting) | {"save": draft / "model"},
     )
+    assert isinstance(result, ForecastResult)  # only a job that writes a file goes block by block
     read, history, demand, notes = result.sales.panel, result.history, result.distribution, result.notes
     index, decisions = Index(history), Decisions(space)
     book = book_of(history, options, notes)
@@ -149,6 +150,5 @@ def final_forecast(space: Workspace, run: Run, members: Ints | slice = slice(Non
 
 def prune(space: Workspace, keep: int) -> None:
     """The scores of old runs live on in the newer ones."""
-    for number in runs.numbers(space)[:-keep]:
-        (folder := runs.folder_of(space, number)).joinpath(runs.KIND.manifest).unlink()
-        shutil.rmtree(folder)
+    for number in runs.numbers(space)[:-keep]:  # under a draft's name, the next run clears what a kill leaves of it
+        shutil.rmtree(runs.folder_of(space, number).rename(space.runs / f".{number}.new"))

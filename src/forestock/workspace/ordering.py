@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from forestock import folders
+from forestock import folders, resources
 from forestock.arrays import Floats, Ints, divide, filled
 from forestock.demand.calendar import Calendar
 from forestock.jobs.plan import plan_for
@@ -111,7 +111,8 @@ def revise(space: Workspace, run: Run) -> None:
     """Plan again until no decision is left out."""
     decisions = Decisions(space)
     while (folder := latest(space, run)) and (now := read_orders(folder)).revision < decisions.revision(run.number):
-        orders = plan_orders(space, run, packed.read(run.folder / "book", Book), now.approved)
+        with resources.using(run.settings):
+            orders = plan_orders(space, run, packed.read(run.folder / "book", Book), now.approved)
         with folders.writing(KIND, space.scratch / f"orders-{run.number}-{orders.revision}", {}) as draft:
             packed.write(draft / "orders", orders)
     kept = _revisions(space, run)[-2:]  # a page may still be reading the one before the last

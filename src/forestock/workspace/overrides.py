@@ -1,6 +1,6 @@
 """A planner's change to the forecast of any level, and how it is spread to the series below."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -60,6 +60,21 @@ def cells(override: Override, index: Index) -> tuple[Ints, slice, float]:
     steps, periods = steps_between(index.panel, override.start, override.end)
     share = (steps.stop - steps.start) / periods
     return index.members(override.scope) if share else np.zeros(0, int), steps, share
+
+
+def touching(overrides: Iterable[Override], members: Ints, index: Index) -> Iterator[Override]:
+    """Those that apply to any of these series. Their labels rule most of them out at once."""
+    inside = np.bincount(members, minlength=len(index.panel)) > 0
+    held = {
+        name: set(index[name].labels.gather(np.flatnonzero(np.bincount(index[name].codes[members]))))
+        for name in index.columns
+    }
+    for one in overrides:
+        if (
+            all(label in held.get(name, ()) for name, label in one.scope.items())
+            and inside[index.members(one.scope)].any()
+        ):
+            yield one
 
 
 def applied(mean: Floats, overrides: Iterable[Override], index: Index) -> Floats:

@@ -19,7 +19,7 @@ from forestock.messages import Note
 from forestock.workspace import Workspace, packed
 from forestock.workspace.scopes import Index
 
-KIND = folders.Kind("run", format=1, made_by="forestock run")
+KIND = folders.Kind("run", format=1, made_by="forestock run, once this folder is removed")
 EXACT = 2000  # up to this many series are summed from their own rows; more, in one pass over all
 
 

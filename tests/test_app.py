@@ -1,0 +1,290 @@
+"""The web app over HTTP: who may ask, what two people are told, and what survives a killed server."""
+
+import html
+import io
+import re
+import shutil
+import socket
+import sqlite3
+import threading
+import zipfile
+from contextlib import closing, suppress
+from http.client import HTTPException
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import day, days, hours, poisson, sales_of
+from workspaces import FORMULA, HOSTILE, LENGTH, TODAY, chain, lay, serving
+
+import forestock
+from forestock.tables.vectors import Vectors
+
+PAGES = ("/start", "/", "/explore", "/overrides", "/orders", "/replay")
+WEEK = {"start": TODAY, "end": day(LENGTH + 6)}
+OVERRIDE = WEEK | {"kind": "percent", "amount": 10, "reason": "known"}
+NORTH_TEA = 1  # its number among the sorted series
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = lay(tmp_path_factory.mktemp("made"), graph="vectors.parquet")
+    vectors = pl.Series("vector", np.array([[1, 0], [0.1, 1], [1, 0.2]], np.float32))
+    table = pl.DataFrame({"node": ["tea", "汽油", HOSTILE], "kind": "Product", "relation": "all", "vector": vectors})
+    Vectors(table, None).write(folder / "vectors.parquet")
+    forestock.run(folder)
+    return folder
+
+
+@pytest.fixture
+def folder(made, tmp_path):
+    return shutil.copytree(made, tmp_path / "workspace")
+
+
+@pytest.fixture(scope="module")
+def shared(made, tmp_path_factory):
+    """A server for the tests that leave its forecasts and orders as they are."""
+    folder = shutil.copytree(made, tmp_path_factory.mktemp("shared") / "workspace")
+    with serving(folder, "--max-upload", "0.01") as server:
+        yield server, folder
+
+
+def decide(server, action, quantity, series=NORTH_TEA, page=None, **more):
+    page = page or server.ask("/orders", {"tab": "all"})
+    form = {name: page.field(name) for name in ("run", "seen", "revision", f"was.{series}")}
+    return server.send(
+        "/orders/decide", action=action, **form, **{f"quantity.{series}": quantity, f"pick.{series}": "on"}, **more
+    )
+
+
+def on_order(result):
+    return result.orders.filter(store="north", product="tea")["on_order"].item()
+
+
+def test_only_our_own_host_and_origin_are_answered(shared):
+    server, _ = shared
+    port = server.address.partition(":")[2]
+    assert [server.ask("/", host=f"{host}:{port}").status for host in ("localhost", "[::1]")] == [200, 200]
+    for host in ("shop.invalid", f"localhost.invalid:{port}", "127.0.0.1.invalid"):
+        assert server.ask("/", host=host).status == server.ask("/static/app.js", host=host).status == 403
+    for origin in (None, "null", "http://shop.invalid", "http://127.0.0.1:1"):
+        assert server.ask("/overrides/undo", body="override=1", origin=origin).status == 403
+    assert "default-src 'self'" in server.ask("/").headers["content-security-policy"]
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", "shop.invalid", ""])
+def test_another_address_is_refused_without_a_token_before_anything_is_bound(made, host, monkeypatch):
+    monkeypatch.delenv("FORESTOCK_TOKEN", raising=False)
+    monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("it went on to bind"))
+    with pytest.raises(forestock.InputError, match="give --token a secret"):
+        forestock.serve(made, host=host)
+    with pytest.raises(forestock.InputError, match="too easy to guess"):
+        forestock.serve(made, host=host, token="short")
+
+
+def test_with_a_token_every_visitor_must_give_it(folder):
+    with serving(folder, "--token", token := "a long secret, 密码; and more") as server:
+        assert {server.ask(path, {"token": "wrong"}).status for path in (*PAGES, "/orders/download")} == {401}
+        assert server.send("/overrides/add", seen=0, **OVERRIDE).status == 401
+        cookie = server.ask("/", {"token": token}).headers["set-cookie"]
+        assert "HttpOnly" in cookie
+        assert server.ask("/orders", cookie=cookie.partition(";")[0], host="planning.invalid").status == 200
+
+
+def test_uploads_are_limited_and_stay_in_the_workspace(shared):
+    server, folder = shared
+    table, settings = b"product,brand\ntea,Leaf\n", (folder / "forestock.toml").read_text()
+
+    def upload(name, body=table):
+        return server.ask("/start/upload", {"role": "attributes", "file": name}, body)
+
+    assert upload("big.csv", b"x" * 10_001).status == 413
+    assert upload("unannounced.csv", iter([b"x" * 6000] * 2)).status == 413
+    assert {upload(name).status for name in ("forestock.toml", "..", "run.py", "")} == {400}
+    assert (folder / "forestock.toml").read_text() == settings and not (folder / "uploads").exists()
+    names = ("../../up.csv", str(folder.parent / "absolute.csv"), "..\\..\\back.csv", "*[a]#b\0.csv", "销量 1.csv")
+    assert {upload(name).status for name in names} == {200}
+    assert [path.name for path in folder.parent.iterdir()] == ["workspace"]
+    written = {path.name for path in (folder / "uploads").glob("*/*")}
+    assert written == {"up.csv", "absolute.csv", "back.csv", "a__b_.csv", "销量 1.csv"}
+    # No form can point the workspace at a path either.
+    version = server.ask("/start").field("version")
+    server.send("/start/settings", version=version, sales="../other.csv", country="DE")
+    assert "other.csv" not in (text := (folder / "forestock.toml").read_text()) and 'country = "DE"' in text
+    assert server.send("/start/settings", version=version, country="FR").status == 409
+
+
+@pytest.mark.parametrize(
+    ("path", "query", "cause"),
+    [
+        ("/explore", {"at.product": "gone"}, "No series is all of gone"),
+        ("/explore", {"at.nothing": HOSTILE}, "No series is all of"),
+        ("/", {"page": "nan"}, "is not a number"),
+        ("/explore/what-if", {"start": "soon"}, "is not a date"),
+        ("/explore/what-if", {"start": day(0), "end": day(1)}, "None of those days"),
+        ("/explore/what-if", WEEK | {"promoted": "on"}, "no promotion that is known ahead"),
+        ("/orders/line", {"run": 1, "series": 99}, "no such line"),
+        ("/orders/download", {}, "no approved orders"),
+    ],
+)
+def test_a_bad_request_gets_a_cause(shared, path, query, cause):
+    answer = shared[0].ask(path, query)
+    assert answer.status == 400 and cause in answer.text and "<script>window" not in answer.text
+
+
+def test_explore_adds_up_and_finds_the_like(shared, made):
+    server, table = shared[0], forestock.run(made, only="orders").forecast
+    for scope in (
+        {},
+        {"store": "south"},
+        {"store": "south", "category": "drinks"},
+        {"store": "north", "product": "tea"},
+    ):
+        rows = table.join(chain()["products"], "product").filter(True, **scope)
+        page = server.ask("/explore", {f"at.{name}": label for name, label in scope.items()}).text
+        assert f">{rows['mean'].sum():,.0f}</strong>" in page
+        low, high = (
+            float(edge.replace(",", "")) for edge in re.search(r"80% likely: ([\d,]+) to ([\d,]+)<", page).groups()
+        )
+        assert rows["p10"].sum() < low < rows["mean"].sum() < high < rows["p90"].sum()
+    assert re.findall(r"<b>(.*?)</b>", html.unescape(page.partition('id="similar"')[2])) == [HOSTILE, "汽油"]
+    found = server.ask("/explore", {"q": "SOUTH drin"}).text
+    assert "south / tea" in found and "north / tea" not in found and "汽油" not in found
+
+
+def test_in_chinese_no_page_has_english_left(shared):
+    server = shared[0]
+    labels = "forestock north south tea drinks fuel store product category price quantity date supplier Leaf amp Co "
+    labels += "HYPERLINK script window ran img src onerror lt gt English csv sales stock prices products"
+    for path, query in [
+        *((path, {}) for path in PAGES[1:]),
+        ("/orders/line", {"run": 1, "series": 0}),
+        ("/explore/what-if", WEEK),
+    ]:
+        page = server.ask(path, query, accept_language="zh-CN,zh;q=0.9").text
+        shown = re.sub(r"(?s)<script.*?</script>|<.*?>|列：.*?name", " ", page)
+        assert set(re.findall("[A-Za-z]{2,}", shown)) <= set(labels.split()), path
+
+
+def test_of_two_people_editing_one_row_the_second_is_told(folder):
+    with serving(folder) as server:
+        page = server.ask("/orders", {"tab": "all"})
+        assert decide(server, "save", 120, page=page, name="first").status == 200
+        refused = decide(server, "approve", 60, page=page, name="second")
+        assert refused.status == 409 and 'first changed "north / tea"' in html.unescape(refused.text)
+        assert "it is now 120" in refused.text
+        assert decide(server, "approve-all", 60, series=0, page=page, name="second").status == 409
+        assert "break a constraint: 1" in decide(server, "approve", 61, series=0, page=page, name="second").text
+        assert server.ask("/orders").field(f"quantity.{NORTH_TEA}") == "120"
+        assert decide(server, "save", -1).status == decide(server, "save", 6, name=" ").status == 400
+
+        seen = server.ask("/overrides").field("seen")
+        tea = OVERRIDE | {"at.product": "tea", "at.store": "north", "seen": seen}
+        assert server.send("/overrides/add", **tea, name="first").status == 200
+        refused = server.send("/overrides/add", **dict(reversed(tea.items())), name="second")
+        assert refused.status == 409 and "first overrode the same forecast" in refused.text
+        assert server.send("/overrides/undo", override=1, name="first").status == 200
+        assert "first has undone this override already" in server.send("/overrides/undo", override=1).text
+    with closing(sqlite3.connect(folder / "decisions.sqlite")) as db:
+        history = db.execute("SELECT name, action FROM events").fetchall()
+    assert history == [("first", "edited"), ("second", "approved"), ("first", "override"), ("first", "undo")]
+
+
+def test_an_approved_order_counts_as_open_once(folder):
+    def run(length, *listed):
+        rows = [
+            {"store": "north", "product": "tea", "quantity": units, "ordered": day(LENGTH + on)} for units, on in listed
+        ]
+        return forestock.run(lay(folder, LENGTH + length, open_orders=pl.DataFrame(rows) if rows else None))
+
+    with serving(folder) as server:
+        page = server.ask("/orders", {"tab": "all"})
+        proposed = float(page.field(f"quantity.{NORTH_TEA}"))
+        assert proposed > 0 and decide(server, "approve", proposed).status == 200
+        again = run(0)
+        assert on_order(again) == proposed and again.orders.filter(store="north", product="tea")["order"].item() == 0
+        assert "A new run has come" in decide(server, "save", 6, series=0, page=page).text
+        assert on_order(run(7, (30, -3))) == proposed + 30  # an older order is another one
+        assert on_order(run(7, (proposed - 6, 1))) == proposed - 6  # entered a day later, and cut by the supplier
+        assert on_order(run(7)) == 0  # it has left the file, so it has come
+
+        decide(server, "approve", 60)
+        assert on_order(run(14)) == 60
+        assert on_order(run(21)) == 0  # due by now
+        decide(server, "approve", 12)
+        assert on_order(run(28)) == 12
+        page = server.ask("/orders").text.partition('id="earlier"')[2]
+        form = dict(re.findall(r'name="(\w+)" value="(\d+)"', page))
+        assert server.send("/orders/received", **form).status == 200
+    assert on_order(forestock.run(folder, only="orders")) == 0
+
+
+def test_users_text_stays_text_in_downloads(folder):
+    with serving(folder) as server:
+        decide(server, "approve-all", 66, series=0)
+        plain = server.ask("/orders/download", {"supplier": FORMULA, "format": "csv"})
+        book = zipfile.ZipFile(io.BytesIO(server.ask("/orders/download").body))
+    table = pl.read_csv(plain.body)
+    assert table.row(0) == ("north", HOSTILE, f"'{FORMULA}", 66, str(TODAY), str(day(LENGTH + 10)))
+    assert table["supplier"].n_unique() == 1
+    assert plain.headers["content-disposition"].endswith("''orders-run1-HYPERLINK-x.csv")
+    sheets = [book.read(name).decode() for name in book.namelist() if "worksheets/sheet" in name]
+    assert len(sheets) == 3 and any("HYPERLINK" in sheet for sheet in sheets) and not any("<f>" in s for s in sheets)
+
+
+@pytest.mark.parametrize("after", [3, 24])
+def test_a_killed_server_loses_nothing_that_it_confirmed(made, tmp_path, after):
+    # Without orders, an override starts no planning that would outlive the server.
+    folder, confirmed, enough = shutil.copytree(made, tmp_path / "workspace"), [], threading.Event()
+    if after == 3:
+        forestock.run(lay(folder, stock=None))
+
+    def write(server, series):
+        with suppress(OSError, HTTPException):
+            for number in range(series, 10_000, 3):
+                form = {"run": 1, "seen": 10**9, "action": "approve", f"was.{series}": 0, f"pick.{series}": "on"}
+                if after == 3:
+                    answer = server.send("/overrides/add", **OVERRIDE | {"amount": number, "seen": 10**9})
+                else:
+                    answer = server.send("/orders/decide", **form, **{f"quantity.{series}": number})
+                confirmed.extend([number] * (answer.status == 200))
+                if len(confirmed) >= after or answer.status != 200:
+                    enough.set()
+
+    with serving(folder) as server:
+        writers = [threading.Thread(target=write, args=(server, series)) for series in range(3)]
+        for writer in writers:
+            writer.start()
+        enough.wait(120)
+        server.process.kill()  # while the writers go on
+        for writer in writers:
+            writer.join()
+    with closing(sqlite3.connect(folder / "decisions.sqlite")) as db:
+        assert db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+        stored = [row[0] for row in db.execute("SELECT amount FROM overrides UNION ALL SELECT quantity FROM lines")]
+        assert len(stored) == db.execute("SELECT count(*) FROM events").fetchone()[0]
+    assert len(confirmed) >= after and set(confirmed) <= set(stored)
+
+
+def test_every_page_shows_every_shape_of_sales(folder):
+    stock = pl.DataFrame({"product": ["item 000", "unsold"], "on_hand": 3})
+    shapes = [
+        (sales_of(poisson(9, 60)).drop("product"), pl.DataFrame({"on_hand": [3]}), "ets"),
+        (sales_of(poisson(0.2, 3, 60), every="1w"), stock, "ets"),
+        (sales_of([[0, 0, 0, 0, 0]]).with_columns(date=days(5, day(0).replace(day=1), "1mo")), stock, "ets"),
+        (sales_of(poisson(4, 2, 400)).with_columns(date=pl.concat([hours(400)] * 2)), stock, "linear"),
+    ]
+    with serving(folder) as server:
+        for sales, stock, model in shapes:
+            settings = {"drivers": None, "attributes": None, "horizon": 6, "lead_time": 1, "review": 2, "model": model}
+            run = forestock.run(lay(folder, sales=sales, stock=stock, **settings)).number
+            one = {"at.product": "item 000"} if "product" in sales.columns else {}
+            asked = [*((path, {"tab": "all"}) for path in PAGES), ("/explore", one), ("/explore", {"q": "item"})]
+            for path, query in [*asked, ("/orders/line", {"run": run, "series": 0}), ("/explore/download", one)]:
+                answer = server.ask(path, query)
+                assert answer.status == 200 and not re.search(r">[^<{]*\b(nan|None|inf)\b[^ ]", answer.text), (
+                    run,
+                    path,
+                )
+            assert decide(server, "approve", 5, series=0).status == 200
+            assert pl.read_csv(server.ask("/orders/download", {"format": "csv"}).body)["quantity"].to_list() == [5]
