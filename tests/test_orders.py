@@ -168,6 +168,19 @@ def test_a_recorded_plan_orders_nothing_more_whatever_the_lead_time():
     assert orders(planned(forecast, {"supplier": "mill"}, open_orders=open_orders((order, 0)), **options))[0] == 0
 
 
+def test_a_product_named_total_is_no_total():
+    due = pl.DataFrame({"product": ["Colgate Total", "Total"], "quantity": [3, 3], "ordered": TODAY})
+    result = planned(certain({"Colgate Total": 9}), {"on_hand": 2.0}, open_orders=due)
+    assert result.table.select("product", "order").rows() == [("Colgate Total", 4)]
+
+
+def test_sales_without_keys_are_one_item():
+    sales, stock = sales_of(np.full(PAST, 10)).drop("product"), pl.DataFrame({"on_hand": [4]})
+    due = open_orders((3, 0)).drop("product")
+    result = forestock.plan(sales, stock=stock, open_orders=due, lead_time=0, review=1, service_level=0.5)
+    assert result.table["order"].to_list() == result.outbound()["outbound"].head(1).to_list() == [3]
+
+
 def test_a_distant_open_order_does_not_fill_the_gap():
     row = line(10, {"on_hand": 30.0}, lead_time=3, review=7, open_orders=open_orders((500, 1), due=day(PAST + 60)))
     assert (row["order"], row["arrives"], row["next_delivery"]) == (70, day(PAST + 3), day(PAST + 10))
@@ -455,6 +468,7 @@ def test_files_as_people_save_them_and_a_sheet_for_each_supplier(cli, tmp_path):
         ({"product": "b"}, {}, "None of its labels"),
         ({"product": ["a", "a"], "capacity": [5, 6]}, {}, 'row 2: This item is listed again with another "capacity"'),
         ({}, {"open_orders": open_orders((5, 1)).drop("ordered")}, "has no date"),
+        ({}, {"open_orders": open_orders((5, 1), product=None)}, "None of its labels"),
         ({}, {"open_orders": open_orders((-5, 1))}, "empty or negative"),
         ({}, {"open_orders": open_orders((5, 1), due=day(0))}, "due before it was placed"),
         ({}, {"open_orders": open_orders((5, 1)).drop("product")}, "no column for product"),

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Floats, Ints
+from forestock.arrays import Bools, Floats, Ints, renumber
 from forestock.demand.calendar import Calendar
 from forestock.demand.reading.keys import identify, match, shared_columns
 from forestock.messages import some
-from forestock.tables import Table, roles
+from forestock.tables import ROW, UNKNOWN, Table, roles
 from forestock.tables.layout import without_remarks
 
 HEADERS = {
@@ -54,8 +54,9 @@ def need(table: Table, name: str, remedy: str) -> str:
     raise table.error(f'There is no column "{name}" among {some(table.columns, most=12)}.', remedy)
 
 
-def with_keys(table: Table, keys: tuple[str, ...], amount: str) -> tuple[Table, pl.DataFrame, Ints]:
-    """The table less its totals and remarks, its distinct labels as the sales head them, and each row's among them."""
+def with_keys(table: Table, labels: pl.DataFrame, amount: str) -> tuple[Table, pl.DataFrame, Ints, Ints]:
+    """The table less its totals and remarks; its distinct labels; each row's among those; and theirs among `labels`."""
+    keys = labels.columns
     on = shared_columns(table, keys)
     if lacking := [key for key in keys if key not in on]:
         kept = ",".join(key for key in keys if key in on) or "none"
@@ -63,12 +64,16 @@ def with_keys(table: Table, keys: tuple[str, ...], amount: str) -> tuple[Table, 
             f"It has no column for {some(lacking)}, by which the sales are told apart.",
             f"Add it, or pass --keys {kept} to order for the sales summed over it.",
         )
-    labels = [pl.col(on[key]).cast(pl.String) for key in keys]
-    named = [label.is_not_null() & ~label.str.contains(roles.TOTAL.pattern) for label in labels]
-    is_data = table.cells.select(pl.all_horizontal(pl.col(amount).is_not_null(), *named).fill_null(False))
-    table = without_remarks(table, is_data.to_series())
     distinct, row = identify(table, [on[key] for key in keys])
-    return table, distinct.rename(dict(zip(distinct.columns, keys, strict=True))), row
+    distinct = distinct.rename(dict(zip(distinct.columns, keys, strict=True)))
+    place = place_in(labels, distinct)
+    # "Colgate Total" is no total if the sales have it.
+    odd = [(column == UNKNOWN) | column.str.contains(roles.TOTAL.pattern) for column in distinct]
+    remark = (place < 0) & np.any([*odd, np.zeros(len(place), bool)], 0)
+    kept = without_remarks(table, table.cells[amount].is_not_null() & pl.Series(~remark[row]))
+    row = row[table.cells[ROW].is_in(kept.cells[ROW].implode()).to_numpy()] if len(kept) < len(table) else row
+    row, used = renumber(row)
+    return kept, distinct[used] if keys else distinct, row, place[used]
 
 
 def place_in(labels: pl.DataFrame, theirs: pl.DataFrame) -> Ints:

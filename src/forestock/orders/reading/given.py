@@ -40,14 +40,13 @@ def read_given(table: Table, labels: pl.DataFrame, today: Calendar, notes: list[
     if "level" in table.columns and "level" not in labels.columns:  # groups have an empty key
         named = pl.all_horizontal(pl.col(labels.columns).is_not_null())
         table = table.keep(table.cells.select(named if labels.width else pl.col("level") == "series").to_series())
-    table, theirs, row = columns.with_keys(table, tuple(labels.columns), header)
+    table, theirs, row, place = columns.with_keys(table, labels, header)
     period = columns.periods(table, next(iter(roles.having(table.columns, "date")), None), today)
     if "periods" in table.columns or not (period >= 0).any():
         raise table.error(
             f"It has no forecast by {today.every} from {today.show(0)} on, which is when the order is placed.",
             "Forecast again from these sales, without --roll-up.",
         )
-    place = columns.place_in(labels, theirs)
     if (new := place < 0).any():
         place, labels = np.where(new, len(labels) + new.cumsum() - 1, place), pl.concat([labels, theirs.filter(new)])
     found = {float(p[1]) / 100: name for name in table.columns if (p := re.fullmatch(r"[pP](\d\d?(\.\d+)?)", name))}

@@ -13,7 +13,7 @@ from forestock.messages import Note, count
 from forestock.orders.items import NO_ORDERS, OpenOrders
 from forestock.orders.reading import columns
 from forestock.orders.reading.columns import listed
-from forestock.tables import Table, read_table, roles
+from forestock.tables import UNKNOWN, Table, read_table, roles
 
 
 def read_open_orders(labels: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]) -> OpenOrders:
@@ -22,7 +22,10 @@ def read_open_orders(labels: pl.DataFrame, today: Calendar, options: Any, notes:
         return NO_ORDERS
     outstanding = columns.find(table, "outstanding")
     header = outstanding or columns.need(table, "quantity", "Name the column of units ordered quantity.")
-    table, theirs, row = columns.with_keys(table, tuple(labels.columns), header)
+    table, theirs, row, place = columns.with_keys(table, labels, header)
+    if (place < 0).all() and (len(place) > 1 or UNKNOWN in theirs.to_numpy()):  # everything would be ordered again
+        cause = f"None of its labels, such as {' / '.join(theirs.row(0))}, is in the sales."
+        raise table.error(cause, "Write the keys as the sales file does.")
     quantity = columns.numbers(table, header)
     if (bad := ~(quantity >= 0)).any():
         cause = f'"{header}" is empty or negative ({bad.sum():,} in all).'
@@ -36,7 +39,6 @@ def read_open_orders(labels: pl.DataFrame, today: Calendar, options: Any, notes:
     if (bad := due < placed).any():
         cause = f"This open order is due before it was placed ({bad.sum():,} in all)."
         raise table.error(cause, "Correct one of the two dates.", bad.argmax())
-    place = columns.place_in(labels, theirs)
     item, left = place[row], quantity
     if not outstanding:
         received = filled(columns.numbers(table, columns.find(table, "received")))

@@ -35,10 +35,9 @@ def read_stock(table: Table | None, labels: pl.DataFrame, today: Calendar, optio
     if table is None:
         table = read_table(pl.DataFrame([*labels, pl.Series("on_hand", np.zeros(series))]), Dialect(), "the stock")
     header = columns.need(table, "on_hand", "Name the column of units in stock on_hand.")
-    table, theirs, row = columns.with_keys(table, tuple(labels.columns), header)
+    table, theirs, row, place = columns.with_keys(table, labels, header)
     if not len(table):
         raise table.error("It has no rows.", "Give it a row for each item that is to be ordered.")
-    place = columns.place_in(labels, theirs)
     if (strange := place < 0).all():
         cause = f"None of its labels, such as {' / '.join(theirs.row(0))}, is in the sales."
         raise table.error(cause, "Write the keys as the sales file does.")
