@@ -72,6 +72,12 @@ def test_the_other_ready_questions_have_answers(graph, question, about):
     )
 
 
+def test_an_entity_alone_lists_its_neighbours(tables, graph):
+    found = forestock.graph_query(graph, about="Station:Station 02")
+    cards, log = (tables[name].filter(station="Station 02") for name in ("cards", "transactions"))
+    assert sorted(found["id"]) == sorted({*cards["card"], *log["transaction"]})
+
+
 def test_cypher_with_parameters(tables, graph):
     cypher = "MATCH (t:Transaction)-[:took_place_at]->(s:Station) WHERE s.city = $city RETURN sum(t.quantity) AS sold"
     expected = tables["transactions"].join(tables["stations"], "station").filter(city="Lakeside")["quantity"].sum()

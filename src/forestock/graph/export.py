@@ -53,7 +53,7 @@ def _for_arango(graph: Graph, relations: dict[str, list[Link]], folder: Path) ->
                 for link in relations[name]
             ]
             documents = pl.concat([graph.edges[link].select(**ends) for link, ends in handles])
-        documents.collect().write_ndjson(folder / f"forestock-{name}.jsonl")
+        documents.sink_ndjson(folder / f"forestock-{name}.jsonl")
         flags = [
             "--file",
             f"forestock-{name}.jsonl",

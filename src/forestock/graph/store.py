@@ -74,7 +74,7 @@ class Graph:
         """The neighbours of some nodes: `from` which, by what relation, and their kind, number and id."""
         found = [
             pl.DataFrame(
-                schema={"from": pl.Int64, "relation": pl.String, "kind": pl.String, "number": pl.Int64, ID: pl.String}
+                schema={"from": pl.Int32, "relation": pl.String, "kind": pl.String, "number": pl.Int32, ID: pl.String}
             )
         ]
         for link, edges in self.edges.items():
