@@ -85,6 +85,7 @@ def graph_build(transactions: Source = None, *, progress: Progress = silent, **o
     return Built(graph, notes)
 
 
+@limited
 def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
     """Run Cypher or a ready question. With `report`, draw the neighbourhood of the entity that it is `about`."""
     options = given(options, QueryOptions)
@@ -172,6 +173,7 @@ def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack
     return Embedded(vectors, notes, embedder.pairs_per_second, embedder.scores)
 
 
+@limited
 def graph_similar(vectors: Any, **options: Unpack[SimilarOptions]) -> pl.DataFrame:
     """The nodes of the same kind whose vectors are nearest to that of the one it is `about`."""
     options = given(options, SimilarOptions)

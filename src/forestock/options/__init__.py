@@ -166,7 +166,7 @@ class BuildOptions(Files, total=False):
     out: Annotated[File, "DIR", "where the graph goes (command line: graph)"]
 
 
-class QueryOptions(TypedDict, total=False):
+class QueryOptions(Machine, total=False):
     """This query"""
 
     cypher: Annotated[str, "QUERY", "in Cypher"]
@@ -181,7 +181,7 @@ class EmbedOptions(Files, total=False):
     """These vectors"""
 
     model: Annotated[str, "NAME", "gatne (default), or the paper's gatne-t or gatne-i"]
-    valid: Annotated[Any, "EDGES", "held-out relation, source, target and label: the best state on them is kept"]
+    valid: Annotated[Any, "EDGES", "held-out relation, source, target and label, to score and to choose a state by"]
     nodes: Annotated[Names, "KINDS", "the kinds of node to write vectors for (default: products and stations)"]
     meta_paths: Annotated[Names, "A-B,A-C", "cycles of kinds for walks to follow (default: the schema's)"]
     dimensions: Annotated[int, "N", "of each vector (default: 200)"]
@@ -194,7 +194,7 @@ class EmbedOptions(Files, total=False):
     out: Annotated[File, "FILE", "the vectors, as .parquet (command line: vectors.parquet)"]
 
 
-class SimilarOptions(TypedDict, total=False):
+class SimilarOptions(Machine, total=False):
     """This search"""
 
     about: Annotated[str, "KIND:ID", "the node whose nearest neighbours are wanted; the id alone will often do"]
