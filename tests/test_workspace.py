@@ -16,7 +16,7 @@ from workspaces import LENGTH, TERMS, TODAY, chain, lay
 
 import forestock
 from forestock.jobs.demo import write_files
-from forestock.workspace import ordering, runs, scenario, tasks
+from forestock.workspace import launches, ordering, runs, scenario, tasks
 
 KEYS = ["store", "product"]
 
@@ -46,6 +46,28 @@ def test_a_run_gives_what_forecast_and_plan_give(first):
 
     assert_frame_equal(first.forecast.drop("untouched"), forestock.forecast(tables["sales"], **options).table)
     assert_frame_equal(first.orders, forestock.plan(tables["sales"], stock=tables["stock"], **options, **TERMS).table)
+
+
+def test_the_command_writes_its_results_and_spares_its_inputs(cli, first, folder):
+    said = cli("run", folder, "--out", "forecast.parquet", "--orders", "orders.parquet")
+
+    assert "Run 2. Forecast for" in said
+    assert_frame_equal(pl.read_parquet(folder.parent / "forecast.parquet"), first.forecast)
+    assert_frame_equal(pl.read_parquet(folder.parent / "orders.parquet"), first.orders)
+    with pytest.raises(forestock.InputError, match="also an input"):
+        forestock.run(folder, orders=folder / "stock.csv")
+
+
+def test_a_launch_takes_after_its_like(folder):
+    run = forestock.run(folder, only="orders")
+    launches.plan_launch(run.space, run.run.index, "product", "green tea", day(LENGTH + 3), "tea", replaces=True)
+    result = forestock.run(folder)
+
+    assert result.run.history.series.filter(product="green tea")["category"].to_list() == ["drinks", "drinks"]
+    table = result.forecast.filter(product="green tea", store="north")
+    assert table["mean"][:3].sum() == 0 and table["mean"][3:].mean() == pytest.approx(47, rel=0.4)
+    launches.drop_launch(run.space, "green tea")
+    assert tomllib.loads((folder / "forestock.toml").read_text())["attributes"] == ["products.csv"]
 
 
 def test_init_finds_the_part_that_each_file_plays(cli, tmp_path):

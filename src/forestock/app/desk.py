@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats
+from forestock.jobs.demo import NOTICE
 from forestock.jobs.workspace import TASKS
 from forestock.messages import InputError
 from forestock.workspace import Workspace, ordering, runs, tasks
@@ -75,7 +76,7 @@ class Sheet:
 class Desk:
     def __init__(self, space: Workspace, max_upload: int) -> None:
         self.space, self.max_upload, self.decisions = space, max_upload, Decisions(space)
-        self.lock = RLock()
+        self.synthetic, self.lock = (space.folder / NOTICE).exists(), RLock()
         self._sheet: Sheet | None = None
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._tried: dict[str, object] = {}

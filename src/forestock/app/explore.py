@@ -240,7 +240,7 @@ def _similar(sheet: Sheet, scope: dict[str, str]) -> list[dict[str, Any]] | None
     likeness = vectors @ vectors[own]
     places = {key: label for key, label in scope.items() if key in index.panel.keys}
     rows = []
-    for code in np.argsort(-likeness, kind="stable")[:7]:
+    for code in np.argsort(-likeness, kind="stable")[:9]:
         if code != own and likeness[code] > 0:
             there = places | {index.product: column.labels[int(code)]}
             there = there if len(index.members(there)) else {index.product: there[index.product]}

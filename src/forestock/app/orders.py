@@ -123,7 +123,11 @@ def line(visit: Visit) -> Response:
     row = _described(sheet, found.row(0, named=True) | {"_quantity": quantity})
     projection, items = orders.projection(sheet.run, sheet.mean, series, quantity), orders.position.items
     capacity = float(items.capacity[series]) if np.isfinite(items.capacity[series]) else None
-    chances = {"type": "bar", "x": charts.days(projection["date"]), "y": charts.values(projection["arrival_chance"])}
+    chances: charts.Chart = {
+        "type": "bar",
+        "x": charts.days(projection["date"]),
+        "y": charts.values(projection["arrival_chance"]),
+    }
     chances |= {"name": t("Arrives"), "marker": {"color": charts.BLUE}}
     return visit.page(
         "line.html",
@@ -202,7 +206,7 @@ def download(visit: Visit) -> Response:
     elif (table := book.approved_table(visit.desk.decisions, run).filter(_of_supplier(visit))).is_empty():
         raise InputError("There are no approved orders to download.", "Approve some lines first.")
     supplier = re.sub(r"[^\w.-]+", "-", visit.text("supplier")).strip(".-")[:60]
-    name = "-".join(filter(None, ["orders", visit.text("what") == "proposed" and "proposed", f"run{run}", supplier]))
+    name = "-".join(filter(None, ["orders", "proposed" * (visit.text("what") == "proposed"), f"run{run}", supplier]))
     return visit.download(
         f"{name}.{'csv' if visit.text('format') == 'csv' else 'xlsx'}", lambda path: write_orders(table, path)
     )

@@ -29,7 +29,7 @@ class NoRun(InputError):
         super().__init__("There is no run yet.", "Make one on the Start page.")
 
 
-def link(path: str, scope: Scope | None = None, **query: Any) -> str:
+def link(path: str, scope: Scope | None = None, /, **query: Any) -> str:
     given = {AT + name: label for name, label in (scope or {}).items()}
     given |= {name: value for name, value in query.items() if value not in (None, "")}
     return path + ("?" + urlencode(given) if given else "")
@@ -107,12 +107,9 @@ class Visit:
     def again(self, **changes: Any) -> str:
         """This page's address with some of its query changed."""
         kept = {name: value for name, value in self.request.query_params.items() if name not in ("lang", "page")}
-        return link(
-            self.request.url.path,
-            **{name: value for name, value in (kept | changes).items() if name not in ("path", "scope")},
-        )
+        return link(self.request.url.path, None, **kept | changes)
 
-    def page(self, template: str, code: int = 200, **content: Any) -> Response:
+    def page(self, template: str, code: int = 200, /, **content: Any) -> Response:
         return HTMLResponse(PAGES.get_template(template).render(visit=self, **content), code)
 
     def done(self, said: str = "", go: str = "") -> Response:

@@ -10,13 +10,13 @@ from typing import Unpack
 
 import polars as pl
 
-from forestock.jobs.common import given
+from forestock.jobs.common import check_outputs, given
 from forestock.jobs.plan import write_orders
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import File
 from forestock.options.workspace import InitOptions, RunOptions, ServeOptions
-from forestock.tables import check_writable, replacing, write_table
-from forestock.workspace import SETTINGS, Workspace, checking, making, ordering, replaying, runs, tasks
+from forestock.tables import replacing, write_table
+from forestock.workspace import SETTINGS, Workspace, checking, making, ordering, replaying, runs, settings, tasks
 from forestock.workspace.draft import Draft, as_toml, draft
 from forestock.workspace.runs import Run
 
@@ -80,7 +80,10 @@ def run(folder: File = ".", *, progress: Progress = silent, **options: Unpack[Ru
     if options.get("keep", 2) < 2:
         raise InputError("A run is scored by the next, so two must stay.", "Give --keep 2 or more.")
     for output in filter(None, (options.get("out"), options.get("orders"))):
-        check_writable(output)
+        inputs = settings.located(space, settings.read(space))
+        check_outputs(inputs["sales"], inputs | {"out": output})
+        if "orders" in options and "stock" not in inputs:
+            raise InputError("There are no orders to write.", f"Name a stock file in {SETTINGS}.", options["orders"])
     with tasks.working(space, TASKS.get(only or "", "run"), progress) as tell:
         result = _work(space, only, tell)
         if "keep" in options and not only:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from html import escape
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -70,6 +70,8 @@ def chart(traces: list[Chart], height: int = 230, **layout: Any) -> Chart:
     }
     for name, setting in layout.items():
         base[name] = {**base[name], **setting} if isinstance(base.get(name), dict) else setting  # type: ignore[dict-item]
+    if "title" in (up := cast(Chart, base["yaxis"])):
+        up["title"] = {"standoff": 14, **up["title"]}
     first = str(next(iter(traces[0].get("x", ())), "")) if traces else ""
     if spoken() == "zh" and re.match(r"\d{4}-\d\d-\d\d", first):
         base["xaxis"] = {**base["xaxis"], **CHINESE_DATES, "hoverformat": "%Y-%m-%d" + " %H:%M" * (len(first) > 10)}  # type: ignore[dict-item]

@@ -1,6 +1,7 @@
 """Order lines as planners decide them: edited, approved, opened again, and handed to a supplier."""
 
 import json
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -50,5 +51,7 @@ def approved_table(decisions: Decisions, run: int) -> pl.DataFrame:
     """Laid out as an open-orders file."""
     lines = decisions.lines(run).filter(pl.col("quantity") > 0, pl.col("state") != "edited")
     keys = list(json.loads(lines["labels"][0])) if len(lines) else []
-    labels = lines["labels"].str.json_decode(pl.Struct(dict.fromkeys(keys, pl.String))).struct.unnest() if keys else []
+    labels: Any = (
+        lines["labels"].str.json_decode(pl.Struct(dict.fromkeys(keys, pl.String))).struct.unnest() if keys else []
+    )
     return pl.DataFrame([*labels, *lines.select("supplier", "quantity", "ordered", "due")]).sort("supplier", *keys)

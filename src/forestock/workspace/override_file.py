@@ -75,7 +75,7 @@ def check_scope(override: Override, index: Index) -> None:
 
 
 def is_over(override: Override, index: Index) -> bool:
-    return steps_between(index.panel, override.start, override.end)[0].stop == 0
+    return not steps_between(index.panel, override.start, override.end)[0].stop
 
 
 def _column(table: Table, role: str) -> str | None:

@@ -86,11 +86,11 @@ def review(earlier: Run | None, read: Panel, overrides: Sequence[Override]) -> R
     scores["money"] = (without - having).sum(1, dtype=float) @ earlier.facts["price"]
     totals = {name: np.where(known, one, 0).sum(0, dtype=float) for name, one in {"actual": actual, **means}.items()}
     added = {
-        "scores": [scores] * (scores["actual"] > 0),
+        "scores": [scores] * bool(scores["actual"]),
         "totals": {"date": dates, **totals},
         "value_added": _value_added(earlier, overrides, without, having, actual),
     }
-    tables = {name: pl.concat([earlier.table(name), pl.DataFrame(added[name], TABLES[name])]) for name in TABLES}  # type: ignore[arg-type]
+    tables = {name: pl.concat([earlier.table(name), pl.DataFrame(added[name], TABLES[name])]) for name in TABLES}
 
     latest = [divide(np.where(known, one, 0).sum(1), known.sum(1)) for one in (means["overridden"], actual)]
     misses[kept] = np.concatenate([earlier.facts["misses"][:, 1:], np.stack(latest, 1)[:, None]], 1)[row[kept]]

@@ -56,7 +56,8 @@ class Run:
 
     @property
     def begins(self) -> np.datetime64:
-        return np.datetime64(self.history.calendar.starts(self.history.length)[()])
+        time: np.datetime64 = self.history.calendar.starts([self.history.length])[0]
+        return time
 
     @property
     def first_day(self) -> date:
@@ -103,7 +104,7 @@ class Run:
         grid = np.exp(np.sqrt(np.log1p(variance / np.maximum(mean, 1e-9) ** 2))[:, None] * SCORES)
         grid *= (mean / (grid @ SHARES))[:, None]
         lasting, fading = (part.mean(keepdims=True) for part in (own.lasting, own.fading))
-        return Forecast(mean[None], grid[None], own.whole.all(keepdims=True), lasting, fading, own.decay, own.shared)
+        return Forecast(mean[None], grid[None], np.array([own.whole.all()]), lasting, fading, own.decay, own.shared)
 
 
 def current(space: Workspace) -> Run | None:
