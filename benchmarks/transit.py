@@ -27,7 +27,7 @@ def models(names):
     """Each seed is another network, another run of surges, and another start for the models."""
     runs = []
     for seed in range(3):
-        scores = forestock.transit_backtest(simulate(seed=seed), models=names, seed=seed).scores()
+        scores = forestock.transit_backtest(simulate(8000, 24, seed=seed), models=names, seed=seed).scores()
         runs.append(scores.with_columns(seed=seed, rank=pl.col("crps").rank()))
         print(runs[-1], flush=True)
     means = pl.col("mae", "mape", "log_likelihood", "coverage", "crps").mean().round(3)
@@ -39,9 +39,8 @@ def peaks(names):
     legs = two_peaks()
     hours = legs.group_by("shipment").agg(hours=(pl.max("arrived") - pl.min("ready")).dt.total_minutes() / 60)["hours"]
     early = hours < 19
-    print(
-        f"actual: {hours.filter(early).mean():.2f} h for {early.mean():.0%}, else {hours.filter(~early).mean():.2f} h"
-    )
+    quick, slow = hours.filter(early).mean(), hours.filter(~early).mean()
+    print(f"actual: {quick:.2f} h for {early.mean():.0%}, and {slow:.2f} h for the others")
     new = legs.tail(3).select("shipment", "leg", "origin", "destination", pl.col("ready") + timedelta(1))
     for name in names:
         for seed in range(3):
@@ -51,7 +50,7 @@ def peaks(names):
 
 def scale(names):
     """Whole processes, reading and writing included; and the features alone, from a log that has been read."""
-    legs = simulate(440_000, 2000, 75, ended=True)
+    legs = simulate(530_000, 2000, 90, ended=True)
     past, command = as_of(legs, 60), [sys.executable, "-m", "forestock", "transit"]
     new = legs.join(past, "shipment", "anti", maintain_order="left")
     new = new.select("shipment", "leg", "origin", "destination", pl.when(leg=1).then("ready"))

@@ -13,6 +13,7 @@ from forestock.jobs.common import check_numbers, check_outputs, given, levels_of
 from forestock.messages import InputError, Note, Progress, count, silent, some
 from forestock.options import names
 from forestock.options.transit import BacktestOptions, FitOptions, PredictOptions
+from forestock.resources import limited
 from forestock.tables import Source, write_table
 from forestock.transit import registry
 from forestock.transit.answers import Answerer
@@ -56,6 +57,7 @@ class TransitTimes:
         return self.answerer.times(self.requests).cdf(minutes)
 
 
+@limited
 def transit_fit(legs: Source, *, progress: Progress = silent, **options: Unpack[FitOptions]) -> TransitModel:
     """Learn travel or lead times from a shipment log. The result, or the folder in `save`, is `load` to predict."""
     chosen = _checked(legs, options, FitOptions)
@@ -77,6 +79,7 @@ def transit_fit(legs: Source, *, progress: Progress = silent, **options: Unpack[
     return TransitModel(predictor, notes)
 
 
+@limited
 def transit_predict(new: Source, *, progress: Progress = silent, **options: Unpack[PredictOptions]) -> TransitTimes:
     """When each shipment will arrive. Times are minutes from its request."""
     chosen, notes = _checked(new, options, PredictOptions), list[Note]()
@@ -109,6 +112,7 @@ def transit_predict(new: Source, *, progress: Progress = silent, **options: Unpa
     return result
 
 
+@limited
 def transit_backtest(legs: Source, *, progress: Progress = silent, **options: Unpack[BacktestOptions]) -> Backtest:
     """Score models on the log's latest shipments, fitted on what was known before them."""
     chosen, notes = _checked(legs, options, BacktestOptions), list[Note]()

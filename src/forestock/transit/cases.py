@@ -63,14 +63,20 @@ class Cases:
         return self.network.moments(self.log, self.own)
 
     @cached_property
+    def _starts(self) -> Floats:
+        log, network, at = self.log, self.network, self.at[self.log.owner]
+        origins = network.node_state(network.nodes.find(log.legs["origin"]), at)
+        return np.hstack([network.lane_state(network.lanes.find(log.lanes), at), origins])
+
+    @cached_property
     def legs(self) -> Floats:
         """Legs by LEG."""
-        log, network, at = self.log, self.network, self.at[self.log.owner]
-        ends = [network.node_state(network.nodes.find(log.legs[end]), at) for end in ("origin", "destination")]
-        return np.hstack([network.lane_state(network.lanes.find(log.lanes), at), *ends])
+        ends = self.network.nodes.find(self.log.legs["destination"])
+        return np.hstack([self._starts, self.network.node_state(ends, self.at[self.log.owner])])
 
     def leg(self, name: str) -> Floats:
-        return self.legs[:, LEG.index(name)]
+        """A column of the lane or the origin."""
+        return self._starts[:, LEG.index(name)]
 
     @cached_property
     def wall(self) -> Floats:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from forestock.arrays import Ints
@@ -34,6 +35,9 @@ class Keys:
 
     def find(self, labels: pl.Series) -> Ints:
         """The number of each label, or -1."""
+        if len(labels) * 4 < len(self):  # a join would read every name
+            places = self.names.search_sorted(labels := labels.cast(pl.String)).clip(0, len(self) - 1)
+            return np.where((self.names.gather(places) == labels).fill_null(False), places.cast(pl.Int64), -1)
         numbered = self.names.to_frame().with_row_index("number")
         found = labels.cast(pl.String).to_frame("name").join(numbered, "name", "left", maintain_order="left")
         return found["number"].cast(pl.Int64).fill_null(-1).to_numpy()

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Floats, Ints, divide, filled
+from forestock.arrays import Floats, Ints, divide, filled, in_parallel
 from forestock.transit.clock import DAY, HOUR
 from forestock.transit.keys import LINK, Keys
 from forestock.transit.log import Log
@@ -15,20 +16,17 @@ FOLDS = 10
 SPANS = (DAY, 28 * DAY, np.inf)  # a mean comes from the first of these that has any events
 NODE = ("node_in", "node_out", "node_waiting")
 LANE = (
-    "lane_in",
-    "lane_out",
-    "lane_waiting",
-    "lane_moving",
-    "lane_pace",
-    "stay",
-    "travel",
-    "age",
-    "seen",
-    "usual",
-    "spread",
+    *("lane_in", "lane_out", "lane_waiting", "lane_moving", "lane_pace"),
+    *("stay", "travel", "age", "seen", "usual", "spread"),
 )
 ROUTE = ("route_out", "route_time", "route_age", "route_seen", "route_usual", "route_spread")
+_FINE = 4096  # parts of a minute
 _REACH = 1 << 34  # seconds either side of 1970
+
+
+def _stamps(keys: Ints, times: Floats) -> Ints:
+    """One number that sorts by key, and then by time."""
+    return np.asarray(keys * 2 * _REACH + np.round(times * 60).clip(1 - _REACH, _REACH - 1).astype(np.int64))
 
 
 class Events:
@@ -36,19 +34,43 @@ class Events:
 
     def __init__(self, keys: Ints, times: Floats, *values: Floats) -> None:
         happened = np.flatnonzero(np.isfinite(sum(values, times)))
-        stamps = self._stamps(keys[happened], times[happened])
-        order = np.argsort(stamps, kind="stable")
+        order = happened[np.argsort((stamps := _stamps(keys, filled(times)))[happened])]
         self.stamps = stamps[order]
         # Whole numbers add exactly, so one key's later events cannot disturb the next key's sums by a rounding.
-        columns = [np.ones(len(order)), *(value[happened[order]] for value in values)]
-        self.sums = np.pad(np.round(np.column_stack(columns) * 4096).astype(np.int64).cumsum(0), ((1, 0), (0, 0)))
+        self.sums = [np.append(0, np.round(value[order] * _FINE).astype(np.int64).cumsum()) for value in values]
 
-    @staticmethod
-    def _stamps(keys: Ints, times: Floats) -> Ints:
-        return np.asarray(keys * 2 * _REACH + np.round(times * 60).clip(1 - _REACH, _REACH - 1).astype(np.int64))
+    def between(self, starts: list[Ints], end: Ints) -> list[Floats]:
+        """For each start, the count and then the sums: a row each."""
+        last = np.searchsorted(self.stamps, end)
+        firsts = [np.searchsorted(self.stamps, start) for start in starts]
+        return [np.array([last - first, *((s[last] - s[first]) / _FINE for s in self.sums)]) for first in firsts]
 
-    def before(self, keys: Ints, times: Floats) -> Ints:
-        return np.asarray(self.sums[np.searchsorted(self.stamps, self._stamps(keys, times))])
+
+class Lookups:
+    """Keys at moments, in sorted order, in which searching is several times quicker."""
+
+    def __init__(self, network: "Network", keys: Ints, at: Floats) -> None:
+        self.network, self.order = network, np.argsort(_stamps(keys, at))
+        self.keys, self.at = keys[self.order], at[self.order]
+        self.end = _stamps(self.keys, self.at)
+        # A log that ended long ago, or a holiday, does not mean an empty network: look back from the last request.
+        latest = network.requests[np.searchsorted(network.requests, at) - 1][self.order]
+        anchor = np.minimum(self.at, latest + max(3 * HOUR, network.log.step))
+        self.starts = {span: _stamps(self.keys, anchor - span) for span in SPANS}
+
+    def windows(self, name: str, *spans: float) -> list[Floats]:
+        events = self.network.events[name]
+        if self.network.log.now is not None:
+            return events.between([self.starts[span] for span in spans], self.end)
+        ever = _stamps(self.keys, self.at - np.inf), _stamps(self.keys, self.at + np.inf)
+        own_fold = events.between([self.end], _stamps(self.keys, self.at + 1))[0]
+        return [events.between([ever[0]], ever[1])[0] - own_fold] * len(spans)
+
+    def table(self, *columns: Floats) -> Floats:
+        """In the order in which they were asked for."""
+        table = np.empty((len(self.order), len(columns)), np.float32)
+        table[self.order] = np.array(columns, np.float32).T
+        return table
 
 
 @dataclass(frozen=True)
@@ -80,60 +102,49 @@ class Network:
         return self.moments(self.log, True)[self.log.owner] if self.log.now is None else self.log[name]
 
     @cached_property
-    def _events(self) -> dict[str, Events]:
+    def events(self) -> dict[str, Events]:
         log, when = self.log, self._when
         start, end = (self.nodes.find(log.legs[name]) for name in ("origin", "destination"))
         lane, pair = self.lanes.find(log.lanes), self._pairs.find(_ends(log))
         left = np.fmin(when("departed"), when("arrived"))
         leg, total = np.log1p(log["minutes"]), np.log1p(log.actual)
-        return {
-            "node ready": Events(start, when("ready")),
-            "node left": Events(start, left),
-            "node reached": Events(end, when("arrived")),
-            "ready": Events(lane, when("ready")),
-            "left": Events(lane, left, filled(log["stay"])),
-            "arrived": Events(lane, when("arrived"), np.fmin(log["travel"], log["minutes"]), leg, leg**2),
-            "sent": Events(pair, when("ready")[log.first]),
-            "delivered": Events(pair, when("arrived")[log.last], log.actual, total, total**2),
+        kinds: dict[str, Any] = {
+            "arrived": (lane, when("arrived"), np.fmin(log["travel"], log["minutes"]), leg, leg**2),
+            "left": (lane, left, filled(log["stay"])),
+            "ready": (lane, when("ready")),
+            "node ready": (start, when("ready")),
+            "node left": (start, left),
+            "node reached": (end, when("arrived")),
+            "sent": (pair, when("ready")[log.first]),
+            "delivered": (pair, when("arrived")[log.last], log.actual, total, total**2),
         }
+        return dict(zip(kinds, in_parallel(lambda kind: Events(*kind), kinds.values()), strict=True))
 
     @cached_property
-    def _requests(self) -> Floats:
-        return np.concatenate([[-np.inf], np.sort(self.log.ready)])
-
-    def _windows(self, name: str, keys: Ints, at: Floats, spans: tuple[float, ...]) -> list[Floats]:
-        """For each span, the count and sums of a key's events in that span before each moment."""
-        events = self._events[name]
-        if self.log.now is None:
-            earlier, own, later, every = (events.before(keys, t) for t in (at - np.inf, at, at + 1, at + np.inf))
-            return [(own - earlier + every - later) / 4096] * len(spans)
-        # A log that ended long ago, or a holiday, does not mean an empty network: look back from the last request.
-        start = np.minimum(at, self._requests[np.searchsorted(self._requests, at) - 1] + max(3 * HOUR, self.log.step))
-        so_far = events.before(keys, at)
-        return [(so_far - events.before(keys, start - span)) / 4096 for span in spans]
+    def requests(self) -> Floats:
+        return np.append(-np.inf, np.sort(self.log.ready))
 
     def node_state(self, nodes: Ints, at: Floats) -> Floats:
         """The columns of NODE."""
-        reached, (left, ever_left) = (
-            self._windows("node reached", nodes, at, (DAY,))[0],
-            self._windows("node left", nodes, at, (DAY, np.inf)),
-        )
-        return np.hstack([reached, left, self._windows("node ready", nodes, at, (np.inf,))[0] - ever_left], dtype="f4")
+        look = Lookups(self, nodes, at)
+        (reached,), (ready,) = look.windows("node reached", DAY), look.windows("node ready", np.inf)
+        left, ever_left = look.windows("node left", DAY, np.inf)
+        return look.table(reached[0], left[0], ready[0] - ever_left[0])
 
     def lane_state(self, lanes: Ints, at: Floats) -> Floats:
         """The columns of LANE. `usual` and `spread` are the mean and deviation of log time, over all that was seen."""
-        ready, ever_ready = (window[:, 0] for window in self._windows("ready", lanes, at, (DAY, np.inf)))
-        left, arrived = self._windows("left", lanes, at, SPANS), self._windows("arrived", lanes, at, SPANS)
-        ever_left, seen = left[-1][:, 0], arrived[-1][:, 0]
-        days = 28 if self.log.now is None else ((at - self._requests[1]) / DAY).clip(1, 28)
-        flow = [ready, arrived[0][:, 0], ever_ready - ever_left, ever_left - seen, left[1][:, 0] / days]
-        return np.stack([*flow, _recent(left)[0], *_recent(arrived), *_long_run(arrived[-1])], 1, dtype="f4")
+        look = Lookups(self, lanes, at)
+        ready, ever_ready = look.windows("ready", DAY, np.inf)
+        left, arrived = look.windows("left", *SPANS), look.windows("arrived", *SPANS)
+        days = 28 if self.log.now is None else ((look.at - self.requests[1]) / DAY).clip(1, 28)
+        flow = [ready[0], arrived[0][0], ever_ready[0] - left[-1][0], left[-1][0] - arrived[-1][0], left[1][0] / days]
+        return look.table(*flow, _recent(left)[0], *_recent(arrived), *_long_run(arrived[-1]))
 
     def route_state(self, log: Log, at: Floats) -> Floats:
         """The columns of ROUTE, for all that went from each shipment's origin to its destination."""
-        pairs = self._pairs.find(_ends(log))
-        sent, delivered = self._windows("sent", pairs, at, (DAY,))[0], self._windows("delivered", pairs, at, SPANS)
-        return np.stack([sent[:, 0], *_recent(delivered), *_long_run(delivered[-1])], 1, dtype="f4")
+        look = Lookups(self, self._pairs.find(_ends(log)), at)
+        (sent,), delivered = look.windows("sent", DAY), look.windows("delivered", *SPANS)
+        return look.table(sent[0], *_recent(delivered), *_long_run(delivered[-1]))
 
     @cached_property
     def links(self) -> tuple[Ints, Ints]:
@@ -143,7 +154,8 @@ class Network:
 
     def use(self, lanes: Ints, at: Floats) -> Floats:
         """How many legs each lane had been given by then."""
-        return self._windows("ready", lanes, at, (np.inf,))[0][:, 0]
+        look = Lookups(self, lanes, at)
+        return look.table(look.windows("ready", np.inf)[0][0])[:, 0]
 
 
 def _ends(log: Log) -> pl.Series:
@@ -152,12 +164,12 @@ def _ends(log: Log) -> pl.Series:
 
 def _recent(windows: list[Floats]) -> tuple[Floats, Floats]:
     """The mean in the shortest window that has events, and how many windows were empty."""
-    mean, age = np.full(len(windows[0]), np.nan), np.zeros(len(windows[0]))
+    mean, age = np.full(windows[0].shape[1], np.nan), np.zeros(windows[0].shape[1])
     for window in windows:
-        mean, age = filled(mean, divide(window[:, 1], window[:, 0])), age + (window[:, 0] == 0)
+        mean, age = filled(mean, divide(window[1], window[0])), age + (window[0] == 0)
     return mean, age
 
 
 def _long_run(ever: Floats) -> tuple[Floats, Floats, Floats]:
-    seen, usual = ever[:, 0], divide(ever[:, 2], ever[:, 0])
-    return seen, usual, np.sqrt(np.maximum(divide(ever[:, 3] - seen * usual**2, seen - 1), 0))
+    seen, usual = ever[0], divide(ever[2], ever[0])
+    return seen, usual, np.sqrt(np.maximum(divide(ever[3] - seen * usual**2, seen - 1), 0))

@@ -132,9 +132,6 @@ def _width(times: Grid, late: Cases) -> float:
     place = below + (above - below) * (np.arange(len(late)) * 0.618034 % 1)
     found = np.log(np.quantile(np.abs(ndtri(place.clip(0.2 / KNOTS, 1 - 0.2 / KNOTS))), 0.8) / ndtri(0.9) + 1e-9)
     doubt = 0.8 / len(late)  # the variance of that estimate
-    # Narrowing takes three standard errors and widening one, since the future is farther off than these shipments.
-    return (
-        float(np.exp(found * (1 - doubt / found**2)).clip(0.9, 1.8))
-        if abs(found + doubt**0.5) > 2 * doubt**0.5
-        else 1.0
-    )
+    if found**2 < doubt or (found < 0 and late.timed):  # a few calm weeks promise nothing of those to come
+        return 1.0
+    return float(np.exp(found * (1 - doubt / found**2)).clip(0.8, 1.8))

@@ -14,7 +14,7 @@ from forestock.transit.times import KNOTS, LEVELS, Grid
 if TYPE_CHECKING:
     from forestock.transit.cases import Cases
 
-MOST = 500_000  # of the latest shipments
+MOST = 300_000  # of the latest shipments
 
 
 def group_knots(values: Floats, group: Ints, groups: int) -> Floats:
