@@ -7,10 +7,10 @@ import sys
 
 import numpy as np
 import polars as pl
-from peers import DECILES, HORIZON, KNOWN, SEASON, filled, frequency, read, write
+from peers import DECILES, HORIZON, KNOWN, SEASON, TASK, filled, frequency, read, write
 
-# Its defaults, 1,000 and 5,000 steps of 1,024 windows, would take about half a day on two cores.
-STEPS, WINDOWS = 400 if SEASON == 7 else 800, 128
+# Its defaults are 1,000 and 5,000 steps of 1,024 windows: 20 to 160 times this work.
+STEPS, WINDOWS = round((250 if SEASON == 7 else 400) * TASK.get("effort", 1)), 128
 
 
 def refuse_connections(event, arguments):

@@ -35,6 +35,17 @@ def test_it_stops_early_in_its_best_state():
     assert torch.equal(network.weight, seen[1]) and not torch.equal(seen[1], seen[3])
 
 
+def test_averaged_weights_do_not_follow_the_last_batches():
+    def final(averaged):
+        network = torch.nn.Linear(1, 1, bias=False)
+        torch.nn.init.zeros_(network.weight)
+        loss = lambda step: ((network.weight - (step // 20 % 2 * 2 - 1)) ** 2).sum()
+        train(network, loss, Schedule(200, 50, 0.2, anneal=False, averaged=averaged))
+        return abs(network.weight.item())
+
+    assert final(100) < 0.1 < 0.3 < final(0)
+
+
 def test_the_time_budget_ends_it():
     trained = train(*line(), Schedule(10**9, 10**9, minutes=0.001))
     assert trained.out_of_time and 0 < trained.steps < 10**9

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from forestock.arrays import threads
 from forestock.messages import InputError, Progress, silent
+from forestock.resources import threads
 
 WEIGHTS = "forestock-weights.safetensors"
 
@@ -31,6 +31,7 @@ class Schedule:
     anneal: bool = True  # the rate warms up, then falls to zero by the last step or minute
     patience: int | None = None  # stop after so many checks without a better score
     minutes: float | None = None  # if it binds, the result depends on the machine's speed
+    averaged: int = 0  # if set, what is checked and kept is the weights' moving average over about so many steps
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,7 @@ def train(
     state = network.state_dict() if state is None else state
     allowed, began = 60 * (schedule.minutes or math.inf), time.perf_counter()
     best, kept, stale, checking, step, out_of_time = math.inf, {}, 0, 0.0, 0, False
+    averages = [(weights, weights.detach().clone()) for weights in network.parameters() if schedule.averaged]
     network.train()
     while step < schedule.steps and not out_of_time and stale != schedule.patience:
         if before_epoch:
@@ -139,6 +141,8 @@ def train(
             progress("Training", done)
             share = min(20 * (done + 1 / schedule.steps), 1, 1.5 * (1 - done)) if schedule.anneal else 1
             optimiser.descend(loss(step), schedule.rate * share)
+            for weights, average in averages:
+                average.lerp_(weights.detach(), max(1 / schedule.averaged, 2 / (step + 2)))
             if after_step:
                 after_step(step)
             step, out_of_time = step + 1, time.perf_counter() - began > allowed
@@ -147,6 +151,7 @@ def train(
         if check:
             paused = time.perf_counter()
             network.eval()
+            _swap(averages)
             with torch.no_grad():
                 score = check()
             network.train()
@@ -155,12 +160,22 @@ def train(
             stale += 1
             if score < best:
                 best, kept, stale = score, {name: tensor.detach().clone() for name, tensor in state.items()}, 0
+            _swap(averages)
             checking += time.perf_counter() - paused
+    _swap(averages)
     if kept:
         restore(state, kept)
     network.eval()
     seconds = time.perf_counter() - began - checking
     return Trained(step, seconds, best if kept else None, out_of_time and step < schedule.steps)
+
+
+def _swap(pairs: list[tuple[nn.Parameter, Tensor]]) -> None:
+    """In place, since a state shares the weights' memory."""
+    for one, other in pairs:
+        held = one.detach().clone()
+        one.data.copy_(other)
+        other.copy_(held)
 
 
 def restore(state: State, values: Mapping[str, Tensor | np.ndarray]) -> None:

@@ -3,6 +3,8 @@
 It trains on what really sold. It forecasts by feeding its own draws back, path by path.
 """
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
@@ -11,6 +13,7 @@ from forestock.demand.neural.outputs import Output
 from forestock.demand.neural.windows import Batch, Layout, sold
 
 PATHS = 32
+BLIND = 0.5  # the share of training windows whose sales are not fed back
 
 
 class DeepAR(Network):
@@ -29,7 +32,10 @@ class DeepAR(Network):
         return torch.relu(self.join(state) + covariates)
 
     def forward(self, batch: Batch) -> Tensor:
-        covariates, seen = self.covariates(batch), _read(batch.y / batch.guess, batch.open)
+        windows, device = len(batch.open), batch.open.device
+        blind = torch.rand(windows) < BLIND if self.training else torch.arange(windows) < windows * BLIND
+        shown = batch.open & ~blind.to(device)[:, None]
+        covariates, seen = self.covariates(batch), _read(batch.y / batch.guess, batch.noise, shown)
         ahead = covariates + self.previous(torch.cat([batch.past[:, -1:, :2], seen[:, :-1]], 1))
         states, _ = self.lstm(torch.cat([self._past(batch), ahead], 1))
         return self._hidden(states[:, -ahead.shape[1] :], covariates)
@@ -49,14 +55,16 @@ class DeepAR(Network):
             raw = self.head(self._hidden(states.view(windows, samples, SIZE), known))
             output = Output.of(raw, guess, batch.noise, batch.units, batch.counted)
             drawn = output.draw(*scores[step])
-            seen = _read(drawn / guess, batch.open[:, step, None].expand_as(drawn))
+            seen = _read(drawn / guess, batch.noise, batch.open[:, step, None].expand_as(drawn))
             steps.append(torch.stack([drawn, output.mean, output.variance()]))
         return torch.stack(steps, 2)
 
     def moments(self, batch: Batch) -> Tensor:
+        """A path's small errors of drift add up. A pass without feedback has none, and the two are averaged."""
         _, means, variances = self.paths(batch)
-        return torch.stack([means.mean(-1), variances.mean(-1) + means.var(-1)])
+        blind = super().moments(replace(batch, open=torch.zeros_like(batch.open)))
+        return torch.lerp(torch.stack([means.mean(-1), variances.mean(-1) + means.var(-1)]), blind, BLIND)
 
 
-def _read(ratio: Tensor, known: Tensor) -> Tensor:
-    return torch.stack([sold(ratio.clamp(max=50)) * known, known], -1)
+def _read(ratio: Tensor, noise: Tensor, known: Tensor) -> Tensor:
+    return torch.stack([sold(ratio, noise) * known, known], -1)

@@ -30,8 +30,8 @@ OUTPUTS = ("negative-binomial", "student-t")
 PARTS = ("drivers", "graph", "events", "shifts", "lds", "fds", "cap")
 STEPS = 500  # by default, at most
 FEWEST = 30  # periods with sales to train on
-TARGETS, MOST = 2048, 128  # periods ahead in a batch, and its windows at most
-CHECKED = 2000  # held-out windows
+TARGETS, MOST = 2048, 64  # periods ahead in a batch, and its windows at most
+CHECKED = 48_000  # periods ahead in the held-out windows
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ class Neural:
         sales = int((history.sales > 0).sum())
         steps = (self.setup.steps or min(int(2.5 * sales**0.5), STEPS)) * (sales >= FEWEST)
         size = int(np.clip(TARGETS // history.horizon, 16, MOST))
-        taught, checked = draw(history, min(steps * size, 500_000), min(CHECKED, 200_000 // history.horizon), seed)
+        held = int(np.clip(CHECKED // history.horizon, 200, 6000))
+        taught, checked = draw(history, min(steps * size, 500_000), held, seed)
         some = taught[: 8 * size]
         layout = windows.layout(
             windows.rows(some.series, some.origin) if len(some) else windows.latest(np.arange(1)),

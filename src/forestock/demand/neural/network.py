@@ -29,6 +29,7 @@ class Network(nn.Module):
         self.future, self.fixed = (_Linear(len(part.names), size) for part in (layout.future, layout.fixed))
         self.labels = nn.Embedding(1 + sum(layout.labels.values()), size, padding_idx=0)
         self.mix = nn.Sequential(nn.ReLU(), nn.Linear(size, size))
+        self.drop = nn.Dropout(0.1)  # of a whole feature in a window
         self.head = nn.Linear(size, 3)
         for weights in (self.labels.weight, self.head.weight, self.head.bias):
             nn.init.zeros_(weights)  # an untrained network gives the first guess
@@ -39,7 +40,8 @@ class Network(nn.Module):
 
     def covariates(self, batch: Batch) -> Tensor:
         """All that is known of each period ahead, as one vector."""
-        known = self.future(batch.future) + self.fixed(batch.fixed)[:, None]
+        future = batch.future * self.drop(torch.ones_like(batch.future[:, :1]))
+        known = self.future(future) + self.fixed(self.drop(batch.fixed))[:, None]
         if batch.labels.shape[-1]:
             bags = batch.labels.flatten(0, 1)
             known = known + nn.functional.embedding_bag(bags, self.labels.weight, mode="sum", padding_idx=0).view_as(

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from forestock import stored
-from forestock.arrays import Floats, Ints, chunks, divide
+from forestock.arrays import Floats, Ints, chunks, divide, filled
 from forestock.demand.calibration import Calibration, Errors, calibrate, neighbours
-from forestock.demand.distribution import SCORES, SHARES, Forecast
+from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast
 from forestock.demand.models.launches import with_launches
 from forestock.demand.neural.setup import Setup
 from forestock.demand.panel import Panel
@@ -117,7 +117,10 @@ class Reader:
                     "Chronos-2 gave forecasts that are not numbers.", "Check the input for extreme numbers."
                 )
             grid[part] = make_interp_spline(ndtri(pipeline.quantiles), quantiles, 1, axis=2)(SCORES)
-        return np.maximum.accumulate(grid.clip(0).astype(np.float32), -1)
+        # On a short or flat series its top quantiles run into the thousands, and they would carry the mean along.
+        best = filled(np.fmax.reduce(history.sales[series], 1))[:, None, None]
+        highest = np.maximum(3 * best, grid[..., np.searchsorted(LEVELS, 0.899), None])
+        return np.maximum.accumulate(np.minimum(grid, highest).clip(0).astype(np.float32), -1)
 
 
 def _moments(grid: Floats) -> tuple[Floats, Floats]:

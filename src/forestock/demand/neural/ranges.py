@@ -1,5 +1,6 @@
 """A network's own deviations are corrected, and given their shape, by its errors on held-out periods."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,7 @@ def _traits(answers: Floats) -> Floats:
     """Traits by cells. The first is the logarithm of the spread that the network's own deviation implies."""
     mean, deviation, _, counted = answers
     own = np.log(2 * np.tanh(0.4 * divide(deviation, mean, 9)) + 1e-3)
-    far = np.broadcast_to(np.log(np.arange(1, mean.shape[1] + 1) * np.e / (mean.shape[1] + 1)), mean.shape)
+    far = np.broadcast_to(np.log(np.linspace(0, math.e, mean.shape[1] + 2)[1:-1]), mean.shape)
     return np.array([own, counted, far * -own.clip(-2, 0), np.log(mean + 1e-3).clip(-3, 4)], np.float32).reshape(4, -1)
 
 

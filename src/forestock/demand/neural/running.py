@@ -19,8 +19,8 @@ from forestock.demand.neural.smoothing import FeatureSmoothing
 from forestock.demand.neural.windows import Batch, Drawn, Layout, Windows, held_out, rarity
 
 NETWORKS: dict[str, type[Network]] = {"deepar": DeepAR, "seq2seq": Seq2Seq, "informer": Informer, "medfac": MedFac}
-EPOCHS, PATIENCE = 10, 4
-RATE, DECAY, POWER = 0.005, 0.1, 0.5
+EPOCHS, PATIENCE = 6, 2
+RATE, DECAY = 0.003, 0.1
 AT_ONCE = 8  # batches that are described together, since a call costs as much as its rows
 
 
@@ -65,7 +65,7 @@ def fit(
         counts = batch.open & (rows.target < windows.panel.length) & (held[rows.target] == checking)
         sales = batch.y * design.scale
         # A likelihood counts a calm series' errors for more than a forecast's score does.
-        weight = counts * design.scale * batch.noise**POWER / some.odds[:, None]
+        weight = counts * design.scale * np.sqrt(batch.noise) / some.odds[:, None]
         weight = weight * rarity(sales, counts) if course.lds and not checking else weight
         weight, label = weight / max(weight.mean(), 1e-30), np.log1p(sales)
         return Lesson(tensors(batch, device), *(torch.as_tensor(one, device=device).float() for one in (weight, label)))
@@ -88,7 +88,9 @@ def fit(
         if course.fds and steps:
             smoothing = FeatureSmoothing(network.size, float(np.log1p(np.nanmax(windows.panel.sales))), device)
         exam = lesson(checked[: 8 * size], True) if steps and len(checked) else None
-        schedule = training.Schedule(steps, -(-steps // EPOCHS), RATE, DECAY, patience=PATIENCE, minutes=setup.minutes)
+        schedule = training.Schedule(
+            steps, -(-steps // EPOCHS), RATE, DECAY, patience=PATIENCE, minutes=setup.minutes, averaged=steps // 5 + 1
+        )
         trained = training.train(
             network,
             lambda step: loss(next(stream)),

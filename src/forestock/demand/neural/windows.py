@@ -76,9 +76,9 @@ class Batch:
     y: Any  # 0 where not open
 
 
-def sold(ratio: Any) -> Any:
-    """Sales over the first guess, as a network reads them: about 0 on average, and tame at both ends."""
-    return 3 * ((ratio + 0.1) ** 0.25 - 1)
+def sold(ratio: Any, noise: Any) -> Any:
+    """Sales over level, season and lift, as a network reads them: magnified in a calm series, and tame at both ends."""
+    return (4 * (((ratio + 0.1) / 1.1) ** 0.25 - 1) / noise**0.5).clip(-8, 8)
 
 
 class Windows:
@@ -111,10 +111,10 @@ class Windows:
 
     def batch(self, rows: Rows, design: Design, layout: Layout) -> Batch:
         panel, series, shape = self.panel, rows.series, design.shape.shape
-        back = self._back(rows, layout.context)
+        back, noise = self._back(rows, layout.context), np.exp(design.volatility).clip(0.02, 1.5)
         before = at(panel.sales, series, back.target) / (design.scale * self.look.shaped(1, back) + 1e-12)
         known = (before == before) & (rows.origin > np.arange(-1, layout.context - 1)[::-1])
-        own = np.stack([np.where(known, sold(before.clip(0, 50)), 0), known], -1, dtype=np.float32)
+        own = np.stack([np.where(known, sold(before, noise), 0), known], -1, dtype=np.float32)
         past = np.concatenate([own, layout.past.matrix(dict(self._beside(back)), known.shape)], -1)
 
         numbers, labels = _numbers(design), _labels(design)
@@ -133,7 +133,7 @@ class Windows:
             layout.fixed.matrix(numbers, design.scale.shape)[:, 0],
             codes,
             design.shape + np.float32(1e-6),
-            np.exp(design.volatility).clip(0.02, 1.5),
+            noise,
             (design.scale / self.unit[series]).clip(1e-4, 1e4),  # past that, single precision loses a count
             self.counted[series],
             np.where(rows.target < panel.length, y == y, can_sell),
