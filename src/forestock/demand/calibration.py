@@ -95,7 +95,7 @@ def calibrate(errors: Errors, pairs: tuple[Ints, Ints]) -> Calibration:
             (_weighted_quantiles(scaled, weight[near]) - ratios[index]) * evidence / (evidence + PRIOR_ROWS)
         )
     # Errors in units of their spread, cut so that no spike decides a correlation.
-    scores = divide(errors.actual - errors.mean, errors.spread * errors.mean, 0).clip(-5, 5)
+    scores = divide(errors.actual - errors.mean, errors.spread * errors.mean, 0).clip(-2.5, 2.5)
     lasting, fading, decay = _persistence(errors, scores, pairs)
     return Calibration(
         np.maximum.accumulate(ratios, 1), lasting, fading, decay, _shared(errors.period[once], scores[once])
@@ -120,7 +120,7 @@ def _persistence(errors: Errors, scores: Floats, pairs: tuple[Ints, Ints]) -> tu
     for decay in (0.5, 0.75, 0.9):
         curves = shares[:, :1] + shares[:, 1:] * decay ** np.arange(size[1])
         # With few errors, the fit stays near a mild persistence.
-        loss = curves**2 @ apart.T - 2 * curves @ together.T + 10 * ((shares - 0.1) ** 2).sum(1, keepdims=True)
+        loss = curves**2 @ apart.T - 2 * curves @ together.T + 10 * ((shares - 0.05) ** 2).sum(1, keepdims=True)
         best.append((loss.min(0).sum(), decay, shares[loss.argmin(0)]))
     _, decay, chosen = min(best, key=lambda fit: fit[0])
     return chosen[:, 0], chosen[:, 1], decay

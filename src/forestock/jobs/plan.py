@@ -73,7 +73,11 @@ def plan(sales: Source, *, progress: Progress = silent, **options: Unpack[PlanOp
     check_fitting(sales, options)
     check_terms(options)
     if "stock" not in options:
-        raise InputError("An order depends on the stock.", "Give --stock a file with the keys and on_hand.")
+        raise InputError(
+            "An order depends on the stock, the lead time, the time until the next order, and an aim.",
+            "Add, for instance: --stock stock.csv --lead-time 2 --review 7 --service-level 0.95. "
+            "The stock file has the keys and on_hand.",
+        )
     progress("Reading", 0)
     read = read_or_run("plan", sales, options, progress)
     result = _plan_whole(read, options, progress) if isinstance(read, Sales) else cast("BlockPlan", read)

@@ -13,7 +13,6 @@ from forestock.orders.items import NEVER, Items
 from forestock.orders.projection import Projection, at, running
 
 LONGEST = 50  # cycles for which a unit that nobody wants any more is held
-K = [1.6]
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,7 @@ def costs_of(
     following: Ints,
     demand: Floats,
     rates: tuple[Floats, Floats],
+    persisting: Floats,
     backorders: bool,
 ) -> Costs:
     """`demand` is that until the next delivery, on each path. `rates` are the mean demand in the cycle and after it."""
@@ -110,20 +110,21 @@ def costs_of(
         2 * (expires < following).sum(1) > counted.sum(1),
         np.where(inside, unmet[:span], np.float32(np.inf)),
         unmet[:span] * inside if backorders else at_last,
-        items.shortage * (1 if backorders else _kept(items, arrives, following, demand)),
+        items.shortage * (1 if backorders else _kept(items, arrives, following, demand, persisting)),
         unwanted,
         np.maximum(after, np.float32(1e-9)),
         sellable,
     )
 
 
-def _kept(items: Items, arrives: Ints, following: Ints, demand: Floats) -> Floats:
+def _kept(items: Items, arrives: Ints, following: Ints, demand: Floats, persisting: Floats) -> Floats:
     """The share of a lost sale's cost that one more unit really saves.
 
     A unit that is sold in this cycle is missing in the next, and the next order is placed before that is known. The
-    longer the lead time beside the cycle, the likelier it is that a cycle that runs out is followed by another.
+    longer the lead time beside the cycle, and the more that errors persist, the likelier it is that a cycle that runs
+    out is followed by another. The constants fit the best fixed share in simulations of steady demand.
     """
-    blind = arrives.mean(1) / following.mean(1).clip(1)
+    blind = 1 - (1 - arrives.mean(1) / following.mean(1).clip(1)) * (1 - persisting * (arrives > 0).mean(1))
     busy = (demand > 0).mean(1)
     short = items.holding * items.review / (items.holding * items.review + items.shortage)
-    return np.asarray(1 / (1 + K[0] * blind**2 * short**0.15 * busy))
+    return np.asarray(1 / (1 + 1.6 * blind**2 * short**0.15 * busy))

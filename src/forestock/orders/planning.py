@@ -76,8 +76,9 @@ class Futures:
         start, stop = (np.rint(when.mean(1)).astype(int) for when in self.cycle)
         edges = np.c_[np.minimum(start, stop - 1).clip(0), stop, stop + after_of(position)]
         during, after = (np.diff(np.take_along_axis(sums, edges, 1)) / np.diff(edges).clip(1)).T
+        persisting, backorders = self.forecast.lasting + self.forecast.fading, position.backorders
         costs = costs_of(
-            position.items, self.without, *self.cycle, self.until_next, (during, after), position.backorders
+            position.items, self.without, *self.cycle, self.until_next, (during, after), persisting, backorders
         )
         return choose(costs, room(costs, self.without, self.demand, self.cycle[0], position.overflow_risk)), costs
 

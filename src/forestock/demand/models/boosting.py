@@ -69,7 +69,7 @@ def fit_global(folds: list[Fold], loss_name: str, lds: bool, effort: float, seed
     def fit_half(side: int) -> tuple[Half, Floats, Floats]:
         fold, label = folds[side], labels[side]
         weight = (weights[side] * (label_weights(fold.y * fold.design.scale) if lds else 1)).astype(np.float32)
-        ridge = 30 / (fold.targets + 1) + (0.5 + 100 * np.r_[shared, 0]) / (fold.periods + 1)
+        ridge = 30 / (fold.targets + 1) + (2 + 100 * np.r_[shared, 0]) / (fold.periods + 1)
         x = fold.design.matrix(model.of_linear)
         half = Half(fit_linear(x, label, weight, starts[side], loss, ridge, prior, signs), None)
         if fold.targets >= 200 and fold.y.any():

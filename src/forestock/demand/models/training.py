@@ -27,8 +27,7 @@ def draw(designer: Designer, wanted: int, seed: int) -> tuple[list[Fold], tuple[
     """Both folds; and, counting through the first and then the second, pairs of rows that share an origin."""
     history, random = designer.look.panel, np.random.default_rng(seed)
     rows, by_level, by_youth = sample(history, wanted, random)
-    paired, others = partners(history, rows, 3000, random)
-    pairs = paired, len(rows) + np.arange(len(others))
+    paired, others, pairs = partners(history, rows, 3000, random)
     rows, by_level, by_youth = rows + others, np.r_[by_level, by_level[paired]], np.r_[by_youth, by_youth[paired]]
     # A year has an odd number of stretches, so that each half sees every season.
     stretch = max(min(max(history.grain.year // 13, 4), history.length // 6), 1)

@@ -77,14 +77,23 @@ def sample(history: Panel, wanted: int, random: np.random.Generator) -> tuple[Ro
     return Rows(series, target - step, step), by_level, by_youth
 
 
-def partners(history: Panel, rows: Rows, wanted: int, random: np.random.Generator) -> tuple[Ints, Rows]:
-    """Some of the rows, and for each another step from the same origin, half of them close by."""
-    chosen = np.arange(0, len(rows), len(rows) // wanted + 1)
-    near = rows.step[chosen] + random.choice([-2, -1, 1, 2], len(chosen))
-    step = np.where(random.random(len(chosen)) < 0.3, near, random.integers(1, history.horizon + 1, len(chosen)))
-    other = Rows(rows.series[chosen], rows.origin[chosen], step)
-    known = np.isfinite(at(history.sales, other.series, other.target.clip(0, history.length - 1)))
-    valid = np.flatnonzero(
-        known & (other.target < history.length) & (step >= 1) & (step <= history.horizon) & (step != rows.step[chosen])
-    )
-    return chosen[valid], other[valid]
+def partners(
+    history: Panel, rows: Rows, wanted: int, random: np.random.Generator
+) -> tuple[Ints, Rows, tuple[Ints, Ints]]:
+    """More steps from the origins of some rows: the row that each belongs to, the steps, and the pairs they make.
+
+    Pairs count through the rows and then the new ones. Several steps an origin give many pairs for few rows.
+    """
+    size = min(6, history.horizon - 1)
+    chosen = np.arange(0, len(rows), len(rows) * size // wanted + 1)
+    # A random order of the other steps, which favours those close by.
+    apart = np.abs(np.arange(1, history.horizon + 1) - rows.step[chosen, None])
+    step = 1 + np.argsort(np.where(apart, random.random(apart.shape) * np.minimum(apart, 4), np.inf), 1)[:, :size]
+    owner = chosen.repeat(size)
+    other = Rows(rows.series[owner], rows.origin[owner], step.ravel())
+    valid = np.isfinite(at(history.sales, other.series, other.target.clip(0, history.length - 1)))
+    valid &= other.target < history.length
+    number = np.c_[chosen, np.where(valid, len(rows) + valid.cumsum() - 1, -1).reshape(len(chosen), size)]
+    first, second = (number[:, side].ravel() for side in np.triu_indices(size + 1, 1))
+    both = (first >= 0) & (second >= 0)
+    return owner[valid], other[np.flatnonzero(valid)], (first[both], second[both])

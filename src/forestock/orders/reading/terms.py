@@ -103,7 +103,9 @@ class Rows:
             values = np.where(values >= 50, values / 100, values)  # per cent
         if (bad := (values == values) & ~allowed(values)).any():
             cause = f'"{header}" cannot be {values[bad][0]:g} ({bad.sum():,} in all).'
-            raise self.table.error(cause, f"Give it {text}, or leave the cell empty.", bad.argmax())
+            raise self.table.error(
+                cause, f"Give it {text}, or rename the column if it means something else.", bad.argmax()
+            )
         return filled(self.one_each(header, values), otherwise)
 
     def days(self, options: Ordering) -> Ints:
