@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from forestock import folders
+from forestock import folders, language
 from forestock.demand.reading import dialect_of
 from forestock.extras import require
 from forestock.graph import build, database, store
@@ -90,6 +90,7 @@ def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
     """Run Cypher or a ready question. With `report`, draw the neighbourhood of the entity that it is `about`."""
     options = given(options, QueryOptions)
     check_outputs(graph, options)
+    language.check(options.get("language"))
     found, asked = store.load(graph), options.get("ask")
     if ("cypher" in options) + bool(asked) > 1 or not options.keys() & {"cypher", "ask", "about"}:
         raise InputError("Ask one thing.", "Give --cypher QUERY, or --ask QUESTION --about ID, or --about KIND:ID.")
@@ -117,7 +118,8 @@ def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
     if "report" in options:
         from forestock.views.graph import write_report
 
-        write_report(found, str(graph), kind, number, table, options["report"])
+        with language.speaking(options.get("language")):
+            write_report(found, str(graph), kind, number, table, options["report"])
     return table
 
 
