@@ -19,8 +19,6 @@ import numpy as np
 import polars as pl
 from common import timed
 
-from forestock.tables.vectors import Vectors
-
 STORES, TODAY = 100, date(2026, 1, 5)
 ONE = {"at.store": "store 007", "at.product": "product 00012"}
 WEEK = {"start": TODAY, "end": TODAY + timedelta(6)}
@@ -73,7 +71,7 @@ def lay(folder, series, days, periods, horizon):
         table.write_parquet(folder / f"{name}.parquet")
     vectors = pl.Series("vector", random.normal(size=(products, 200)).astype(np.float32))
     nodes = pl.DataFrame({"node": goods["product"], "kind": "Product", "relation": "all", "vector": vectors})
-    Vectors(nodes, None).write(folder / "vectors.parquet")
+    nodes.write_parquet(folder / "vectors.parquet")
     toml = f'sales = "sales.parquet"\ndrivers = "prices.parquet"\nhorizon = {horizon}\n'
     toml += 'attributes = ["stores.parquet", "products.parquet"]\n'
     terms = f'graph = "vectors.parquet"\nstock = "stock.parquet"\nlead-time = {week}\nreview = {week}\n'

@@ -18,7 +18,6 @@ from helpers import day, days, hours, poisson, sales_of
 from workspaces import FORMULA, HOSTILE, LENGTH, TODAY, chain, lay, serving
 
 import forestock
-from forestock.tables.vectors import Vectors
 
 PAGES = ("/start", "/", "/explore", "/overrides", "/orders", "/replay")
 WEEK = {"start": TODAY, "end": day(LENGTH + 6)}
@@ -31,7 +30,7 @@ def made(tmp_path_factory):
     folder = lay(tmp_path_factory.mktemp("made"), graph="vectors.parquet")
     vectors = pl.Series("vector", np.array([[1, 0], [0.1, 1], [1, 0.2]], np.float32))
     table = pl.DataFrame({"node": ["tea", "汽油", HOSTILE], "kind": "Product", "relation": "all", "vector": vectors})
-    Vectors(table, None).write(folder / "vectors.parquet")
+    table.write_parquet(folder / "vectors.parquet")
     forestock.run(folder)
     return folder
 

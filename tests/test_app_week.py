@@ -56,10 +56,9 @@ def test_the_whole_week(planner):
     def unclear(sales):
         return sales.rename({"quantity": "shifted"}).with_columns(spoilt=1)
 
-    planner.drop("#sales", "sales.csv", unclear(tables["sales"]))
-    planner.sees("It is not clear which column is the quantity")
     planner.drop("#stock", "stock.csv", tables["stock"])
     planner.drop("#drivers", "prices.csv", tables["prices"])
+    planner.drop("#sales", "sales.csv", unclear(tables["sales"]))
     planner.sees("It is not clear which column is the quantity")
     page.get_by_text("More settings").click()
     for name, value in (TERMS | {"quantity": "shifted", "model": "ets+drivers"}).items():

@@ -99,6 +99,6 @@ def test_a_report_in_chinese_has_no_english_left(job, tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8").partition("</main>")[0]
     labels = re.findall(r'"(?:name|text)": "(.*?)"', page)  # of the charts
     shown = re.sub(r"(?s)<(script|style|code).*?</\1>|<.*?>|\\u....", " ", " ".join([page, *labels]))
-    ours = "forestock ets seasonal naive best ABC MAE RMSE MAPE sMAPE wMAPE MASE"
-    assert set(re.findall("[A-Za-z]{2,}", shown)) <= {*ours.split(), "north", "south", *sales.columns}
+    ours = "forestock ets seasonal naive best abc mae rmse mape smape wmape mase"
+    assert set(re.findall("[a-z]{2,}", shown.lower())) <= {*ours.split(), "north", "south", *sales.columns}
     assert 'lang="zh-Hans"' in page

@@ -130,7 +130,9 @@ def test_overrides_are_spread_in_proportion_and_flow_into_orders(first, folder):
     before, after = (one.orders.filter(store="south", product="汽油") for one in (first, result))
     extra = week.filter(store="south", product="汽油").select((pl.col("mean") - untouched).sum()).item()
     assert after["demand"][0] - before["demand"][0] == pytest.approx(extra, rel=0.05)
-    assert after["order"][0] - before["order"][0] == pytest.approx(extra, abs=18)
+    # What sells before the delivery is made up for only as far as it came off the shelf; the rest is lost.
+    eaten = before["stock_on_arrival"][0] - after["stock_on_arrival"][0]
+    assert eaten > 30 and after["order"][0] - before["order"][0] == pytest.approx(eaten, abs=18)
 
 
 def test_the_overrides_file_counts_once_and_a_row_that_leaves_it_is_undone(folder):
@@ -163,10 +165,11 @@ def test_a_bad_override_is_refused_with_its_row(folder, row, cause):
 def test_a_run_is_scored_once_against_what_then_sold(folder):
     rows = overrides({"product": "tea", "percent": 30})
     before = forestock.run(lay(folder, stock=None, overrides=rows)).forecast
-    kept = contents(folder / "runs")
+    kept = contents(folder / "runs/0002")
     sales = chain(LENGTH + 7)["sales"].with_columns(in_stock=(pl.col("date") != TODAY) | (pl.col("store") == "north"))
-    forestock.run(lay(folder, sales=sales, stock=None, overrides=rows))
-    result = forestock.run(folder)  # the same week again
+    # Neither a row that is cleared away nor one that is added with hindsight changes the score, even in a rerun.
+    forestock.run(lay(folder, sales=sales, stock=None, overrides=overrides({"product": "汽油", "percent": 5})))
+    result = forestock.run(folder, keep=2)
 
     both = before.join(sales.filter("in_stock"), [*KEYS, "date"])
     both = both.join(sales.select(*KEYS, pl.col("date").dt.offset_by("7d"), naive="quantity"), [*KEYS, "date"])
@@ -181,7 +184,7 @@ def test_a_run_is_scored_once_against_what_then_sold(folder):
     (added,) = result.run.table("value_added").to_dicts()
     assert added["money"] == pytest.approx((errors["untouched"] - errors["mean"]).sum() * price, rel=1e-3)
     assert added["money"] < 0
-    assert kept.items() <= contents(folder / "runs").items()
+    assert kept == contents(folder / "runs/0002")
 
     # The parts that moved add up to the change in the forecast.
     shared = (

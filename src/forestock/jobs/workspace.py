@@ -86,8 +86,8 @@ def run(folder: File = ".", *, progress: Progress = silent, **options: Unpack[Ru
             raise InputError("There are no orders to write.", f"Name a stock file in {SETTINGS}.", options["orders"])
     with tasks.working(space, TASKS.get(only or "", "run"), progress) as tell:
         result = _work(space, only, tell)
-        if "keep" in options and not only:
-            making.prune(space, options["keep"])
+        if "keep" in options and result.run and not only:
+            making.prune(space, result.run, options["keep"])
     if "out" in options and (table := result.forecast) is not None:
         write_table(table, options["out"])
     if "orders" in options and (table := result.orders) is not None:

@@ -28,13 +28,15 @@ def accuracy(result: "BacktestResult") -> dict[str, Any]:
     replayed = charts.lines(dates, totals.drop("period").to_dict(), "seasonal-naive", height=260)
     replayed["data"].insert(0, sold)
     sources = result.attribution().filter(model=overall["model"][0]).head(8)
+    ours = ("class", "promoted", "horizon")  # whose groups are our own words, not the user's
+    groups = [
+        word(name).replace(" to ", "–") if by in ours else name for by, name in sources.select("by", "group").rows()
+    ]
+    sources = sources.with_columns(group=pl.Series(groups, dtype=pl.String))
     return {
         "sources": sources.select("by", "group", "share", "error_share", "bias"),
         "bias": charts.bars(
-            [
-                f"{word(by)}: {word(group) if by == 'class' else group}"
-                for by, group in sources.select("by", "group").rows()
-            ],
+            [f"{word(by)}: {group}" for by, group in sources.select("by", "group").rows()],
             sources["excess"],
             "~s",
         ),

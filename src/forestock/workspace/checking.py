@@ -16,8 +16,7 @@ from forestock.options import steps
 from forestock.orders.reading.terms import check_terms
 from forestock.tables import read_table, replacing
 from forestock.workspace import Workspace, settings
-from forestock.workspace.making import book_of
-from forestock.workspace.override_file import read_overrides
+from forestock.workspace.making import book_of, overrides_of
 from forestock.workspace.scopes import Index
 
 SHOWN = 5  # rows of the sales
@@ -46,8 +45,7 @@ def check(space: Workspace, progress: Progress) -> dict[str, Any]:
         found["dates"] = history.calendar.dates(np.arange(history.length)).cast(pl.String).str.slice(0, 16).to_list()
         found["totals"] = totals.tolist()
         book_of(history, options, notes)
-        if "overrides" in options:
-            read_overrides(options["overrides"], dialect_of(options), Index(history), "-")
+        overrides_of(Index(history), options, notes)
     except InputError as error:
         found["error"] = [space.shortened(part or "") for part in error.args]
     found["notes"] = [(note.topic, space.shortened(note.text), note.flag) for note in notes]

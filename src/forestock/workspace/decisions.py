@@ -85,10 +85,10 @@ class Decisions:
             "SELECT at, name, action, count FROM events WHERE run = ? ORDER BY id DESC LIMIT ?", run, most
         )
 
-    def overrides(self, since: date = date.min) -> list[Override]:
-        """Those in force that end on or after a day, oldest first."""
-        query = f"{_OVERRIDES} WHERE undone IS NULL AND end >= ? ORDER BY o.id"
-        return [_override(row) for row in self._rows(query, since.isoformat())]
+    def overrides(self, since: date, event: int = 2**62) -> list[Override]:
+        """Those in force, now or after an event, that end on or after a day; oldest first."""
+        query = f"{_OVERRIDES} WHERE event <= ? AND (undone IS NULL OR undone > ?) AND end >= ? ORDER BY o.id"
+        return [_override(row) for row in self._rows(query, event, event, since.isoformat())]
 
     def override_page(self, skip: int, most: int) -> tuple[list[Override], int]:
         """The undone too, the latest first; and how many there are."""

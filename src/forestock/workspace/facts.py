@@ -26,7 +26,7 @@ def recent_span(history: Panel) -> int:
     return min(history.length, max(4 * history.horizon, 36))
 
 
-def facts_of(read: Panel, history: Panel) -> dict[str, Any]:
+def facts_of(read: Panel, history: Panel, parts: dict[str, Floats]) -> dict[str, Any]:
     sold = read.sales[:, -history.length :]
     recent = sold[:, -recent_span(history) :]
     prices = unit_prices(history, past=True)
@@ -37,6 +37,8 @@ def facts_of(read: Panel, history: Panel) -> dict[str, Any]:
         "priced": prices is not None,
         "price": (filled(prices[0][:, 0]) if prices else np.ones(len(history))).astype(np.float32),
         "naive": lookup(NAIVE).fit(history, 0).forecast(history).mean,
+        "parts": list(parts),
+        "explained": np.stack([values.sum(1) for values in parts.values()], 1),
         "change_points": np.flatnonzero(level_changes(history)),
     }
 

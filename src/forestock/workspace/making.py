@@ -27,7 +27,7 @@ from forestock.orders.reading.terms import check_terms
 from forestock.workspace import SETTINGS, Workspace, facts, ordering, packed, review, runs, settings
 from forestock.workspace.decisions import Decisions
 from forestock.workspace.override_file import read_overrides
-from forestock.workspace.overrides import applied
+from forestock.workspace.overrides import Override, applied
 from forestock.workspace.runs import Run
 from forestock.workspace.scopes import Index
 from forestock.workspace.tasks import now
@@ -42,82 +42,77 @@ def make_run(space: Workspace, progress: Progress, instead: Mapping[str, Any] | 
     space.runs.mkdir(exist_ok=True)
     for leftover in space.runs.glob(".*.new"):  # of a run that was killed
         shutil.rmtree(leftover)
-    before = runs.numbers(space)
-    number = max(before, default=0) + 1
+    number = max(runs.numbers(space), default=0) + 1
     about = {"at": now(), "version": version("forestock"), "settings": written}
     about["fingerprint"] = "" if instead else settings.fingerprint(space, written)
     with resources.using(options), folders.writing(runs.KIND, runs.folder_of(space, number), about) as draft:
-        _fill(space, draft, number, before, options, about, progress)
+        _fill(space, draft, number, options, about, progress)
         for path in draft.rglob("*.*"):  # or a power cut could leave a current run with empty files
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
     return runs.open_run(space, number)
 
 
-def _fill(
-    space: Workspace,
-    draft: Path,
-    number: int,
-    before: list[int],
-    options: Any,
-    about: dict[str, Any],
-    progress: Progress,
-) -> None:
-    result = forecast(
-        options["sales"],
-        progress=lambda doing, done: progress(doing, 0.4 * done),
-        **settings.among(options, Fitting) | {"save": draft / "model"},
-    )
+def _fill(space: Workspace, draft: Path, number: int, options: Any, about: dict[str, Any], progress: Progress) -> None:
+    fitting = settings.among(options, Fitting) | {"save": draft / "model"}
+    result = forecast(options["sales"], progress=lambda doing, done: progress(doing, 0.4 * done), **fitting)
     assert isinstance(result, ForecastResult)  # only a job that writes a file goes block by block
     read, history, demand, notes = result.sales.panel, result.history, result.distribution, result.notes
-    index, decisions = Index(history), Decisions(space)
-    book = book_of(history, options, notes)
-    if "overrides" in options:
-        overrides = read_overrides(options["overrides"], dialect_of(options), index, SETTINGS)
-        decisions.take_in(overrides, SETTINGS, from_settings=True)
-        notes.append(Note("overrides", f"{count(len(overrides), 'override')} from a file.", "--overrides"))
+    index, last = Index(history), runs.current(space)
+    book, overrides = book_of(history, options, notes), overrides_of(index, options, notes)
 
     progress("Scoring the last run", 0.4)
-    last = runs.open_run(space, before[-1]) if before else None
-    earlier = _earlier(space, before, read)
-    looked = review.review(earlier, read, decisions.overrides(earlier.first_day) if earlier else [])
-    for name, table in looked.tables.items():
-        table.write_parquet(draft / f"{name}.parquet")
+    earlier = _earlier(space, read)
+    about["scored"], looked = _look_back(space, earlier, last, read)
     progress("Explaining", 0.45)
     parts = facts.parts_of(storage.load(draft / "model")[0], history, demand)
     progress("Finding seasons and changes", 0.65)
-    known = facts.facts_of(read, history) | review.movement(earlier or last, history, parts)
-    known |= {"parts": list(parts), "explained": np.stack([values.sum(1) for values in parts.values()], 1)}
-    known |= {"misses": looked.misses, "scored_periods": looked.periods} | facts.product_vectors(
-        index, options.get("graph")
-    )
-    review.forecast_exceptions(demand.mean, known).write_parquet(draft / "exceptions.parquet")
+    known = facts.facts_of(read, history, parts) | facts.product_vectors(index, options.get("graph"))
+    known |= review.movement(earlier or last, history, parts) | {"misses": looked.misses, "scored": looked.periods}
     about["groups"], groups = facts.groups_of(index, demand, lookup(result.model, options), options.get("seed", 0))
-    records = {
+    for name, table in (looked.tables | {"exceptions": review.forecast_exceptions(demand.mean, known)}).items():
+        table.write_parquet(draft / f"{name}.parquet")
+    demand = replace(demand, adjustments={})  # the parts have them
+    for name, record in {
         "history": history,
-        "demand": replace(demand, adjustments={}),
+        "demand": demand,
         "groups": groups,
         "parts": parts,
         "facts": known,
-    }
-    for name, record in records.items():
+    }.items():
         packed.write(draft / name, record)
 
-    begins = history.calendar.starts(history.length)
+    run = Run(draft, number, about, history, demand, known)
     about |= {"sales": space.shortened(result.sales.name), "model": result.model, "orders": book is not None}
     about |= {"until": history.calendar.show(history.length - 1), "series": len(history)}
-    about["approved_from"] = str((earlier.begins if earlier else begins).astype("M8[D]"))
+    about["approved_from"] = str((earlier or run).first_day)
     about["notes"] = [(note.topic, space.shortened(note.text), note.flag) for note in notes]
-    run = Run(draft, number, about, history, demand, known)
+    if overrides is not None:
+        Decisions(space).take_in(overrides, SETTINGS, from_settings=True)
     if book:
         progress("Planning orders", 0.8)
+        before = ordering.read_orders(found).approved if last and (found := ordering.latest(space, last)) else None
         packed.write(draft / "book", book)
-        found = ordering.latest(space, last) if last else None
-        packed.write(
-            draft / "orders",
-            ordering.plan_orders(space, run, book, ordering.read_orders(found).approved if found else None),
-        )
+        packed.write(draft / "orders", ordering.plan_orders(space, run, book, before))
     progress("Writing", 0.95)
+
+
+def _look_back(space: Workspace, earlier: Run | None, last: Run | None, read: Panel) -> tuple[Any, review.Review]:
+    """Overrides are scored as they stood when the sales first came in, so that a rerun allows no hindsight."""
+    if earlier is None or last is None:
+        return None, review.review(None, read, [])
+    decisions, scored = Decisions(space), last.about["scored"]
+    if not scored or scored["run"] != earlier.number:
+        scored = {"run": earlier.number, "event": decisions.latest()}
+    return scored, review.review(earlier, read, decisions.overrides(earlier.first_day, scored["event"]))
+
+
+def overrides_of(index: Index, options: Any, notes: list[Note]) -> list[Override] | None:
+    if "overrides" not in options:
+        return None
+    overrides = read_overrides(options["overrides"], dialect_of(options), index, SETTINGS)
+    notes.append(Note("overrides", f"{count(len(overrides), 'override')} from a file.", "--overrides"))
+    return overrides
 
 
 def book_of(history: Panel, options: Any, notes: list[Note]) -> Book | None:
@@ -127,9 +122,9 @@ def book_of(history: Panel, options: Any, notes: list[Note]) -> Book | None:
     return read_book(history.series.select(history.keys), history.calendar.moved(history.length), options, notes)
 
 
-def _earlier(space: Workspace, numbers: list[int], read: Panel) -> Run | None:
+def _earlier(space: Workspace, read: Panel) -> Run | None:
     """The latest run that these sales have something to say about. A rerun on the same sales looks past its twin."""
-    for number in reversed(numbers):
+    for number in reversed(runs.numbers(space)):
         run = runs.open_run(space, number)
         if (start := review.start_in(run, read)) is None or start < 0:
             return None
@@ -148,7 +143,8 @@ def final_forecast(space: Workspace, run: Run, members: Ints | slice = slice(Non
     return outlook.table(levels_of(run.settings)).with_columns(untouched=own.mean.ravel().astype(float).round(4))  # type: ignore[arg-type]
 
 
-def prune(space: Workspace, keep: int) -> None:
-    """The scores of old runs live on in the newer ones."""
-    for number in runs.numbers(space)[:-keep]:  # under a draft's name, the next run clears what a kill leaves of it
+def prune(space: Workspace, current: Run, keep: int) -> None:
+    """The scores of old runs live on in the newer ones. The run that a rerun would score again stays."""
+    for number in set(runs.numbers(space)[:-keep]) - {(current.about["scored"] or {}).get("run")}:
+        # Under a draft's name, so that the next run clears whatever a kill leaves of it.
         shutil.rmtree(runs.folder_of(space, number).rename(space.runs / f".{number}.new"))

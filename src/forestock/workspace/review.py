@@ -145,7 +145,7 @@ def forecast_exceptions(mean: Floats, facts: dict[str, Any]) -> pl.DataFrame:
     forecast, actual = np.moveaxis(facts["misses"], 2, 0)
     excess, sold = (forecast - actual).mean(1), actual.mean(1)
     one_sided = (forecast > 1.05 * actual).all(1) | (forecast < 0.95 * actual).all(1)
-    beyond_chance = excess**2 * STREAK * facts["scored_periods"] > 3 * np.maximum(sold, forecast.mean(1))
+    beyond_chance = excess**2 * STREAK * facts["scored"] > 3 * np.maximum(sold, forecast.mean(1))
     biased = np.flatnonzero(one_sided & beyond_chance)
     share = divide(excess, sold)[biased]
     found = [exceptions_of("bias", biased, excess[biased] * mean.shape[1], share, facts["price"])]

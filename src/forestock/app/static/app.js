@@ -10,6 +10,14 @@ const toast = document.getElementById("toast");
 toast.textContent = sessionStorage.getItem("said") ?? "";
 sessionStorage.removeItem("said");
 
+// It is large, so only a page that draws a chart asks for it.
+let plotly;
+function fetchPlotly() {
+  return plotly ??= new Promise(onload => {
+    document.head.append(Object.assign(document.createElement("script"), {src: "/static/plotly.min.js", onload}));
+  });
+}
+
 function notice(text) {
   const box = Object.assign(document.createElement("div"), {className: "notice bad", role: "alert"});
   box.textContent = text;

@@ -1,5 +1,6 @@
 // One chart at a time, so that the page stays alive while they are drawn.
 async function draw(within) {
+  if (within.querySelector(".chart") && !window.Plotly) await fetchPlotly();  // a report has it inline
   const config = {displayModeBar: false, showSendToCloud: false, responsive: true};
   for (const place of within.querySelectorAll(".chart")) {
     const figure = JSON.parse(place.firstElementChild.textContent);
