@@ -28,7 +28,7 @@ def log():
 
 
 def test_a_service_level_is_met_and_not_overshot(sales):
-    result = forestock.replay(sales, lead_time=2, review=7, service_level=0.95, rounds=16, preset="fast")
+    result = forestock.replay(sales, lead_time=2, review=7, service_level=0.95, rounds=16)
     items = result.items().filter(policy="forestock")
     assert result.table.filter(policy="forestock")["service_level"].item() >= 0.93
     assert 0.93 <= items.filter(pl.col("demand") > 5 * 7 * 16)["service_level"].mean() <= 0.97

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from forestock import language
 from forestock.demand.panel import Panel
 from forestock.demand.reading.drivers import MAX_HORIZON
 from forestock.messages import InputError, Note, count, unknown
@@ -36,6 +37,7 @@ def given(options: Any, allowed: type) -> Any:
 
 
 def check_outputs(sales: Source, options: Mapping[str, Any]) -> None:
+    language.check(options.get("language"))
     inputs = [
         one for value in (sales, *(v for name, v in options.items() if name not in OUTPUTS)) for one in sources(value)
     ]

@@ -13,6 +13,7 @@ from forestock.demand.diagnosis.describe import Seasonality, classify, level_cha
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
 from forestock.jobs.common import changes, check_outputs, given, write_changes
+from forestock.language import speaking
 from forestock.messages import Note, Progress, silent
 from forestock.options import InspectOptions, steps
 from forestock.resources import limited
@@ -77,7 +78,8 @@ def inspect(sales: Source, *, progress: Progress = silent, **options: Unpack[Ins
     if "report" in options:
         from forestock.views.inspect import write_report
 
-        write_report(result, options["report"])
+        with speaking(options.get("language")):
+            write_report(result, options["report"])
     return result
 
 

@@ -73,7 +73,7 @@ def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[Repl
     check_numbers(options)
     check_outputs(sales, options)
     check_terms(options)
-    model = lookup(choose(options.get("model"), options.get("preset")))
+    model = lookup(choose(options.get("model"), options.get("preset")), options)
     progress("Reading", 0)
     read = read_sales(sales, options)
     panel, notes, seed = read.panel, read.notes, options.get("seed", 0)

@@ -175,6 +175,7 @@ class QueryOptions(Machine, total=False):
     about: Annotated[str, "KIND:ID", "the entity to ask about or draw; alone, lists its neighbours"]
     out: Annotated[File, "FILE", "the answer, as .csv, .parquet or .xlsx"]
     report: Annotated[File, "FILE", "an HTML page that draws the entity's neighbourhood"]
+    language: Annotated[str, "XX", "of the report: en (default) or zh"]
     language: Annotated[str, "XX", "of that page: en (default) or zh"]
 
 
