@@ -40,11 +40,8 @@ def small():
     """With a known label and number, and a lane that opens late."""
     legs = simulate(180, 8, 12, ended=True)
     legs = legs.with_columns(size=pl.col("shipment").str.tail(1), kilos=pl.col("shipment").str.tail(1).cast(float))
-    late = pl.col("ready").min().over("shipment") > START + timedelta(10.5)
-    return legs.with_columns(
-        size="size " + pl.col("size"),
-        origin=pl.when(late & (pl.col("leg") == 1)).then(pl.lit("New")).otherwise("origin"),
-    )
+    late = (pl.col("ready") > START + timedelta(10.5)) & (pl.col("leg") == 1)
+    return legs.with_columns(size="size " + pl.col("size"), origin=pl.when(~late).then("origin").fill_null("New"))
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +78,7 @@ def test_every_model_keeps_the_contract(name, small, fitted, tmp_path):
 
 
 def test_events_before_a_request_do_change_its_answer(world):
-    legs, model = world
+    legs, model = world[0], forestock.transit_fit(as_of(world[0], 28), model="trees")
     new, log = requests(after(as_of(legs, 33), 32.5)), as_of(legs, 32.5)
     stuck = pl.col("ready") > START + timedelta(30)
     jam = log.with_columns(pl.when(~stuck).then(name).alias(name) for name in ("departed", "arrived"))
@@ -182,6 +179,13 @@ def test_the_time_left_sharpens_as_a_shipment_goes(world):
         forestock.transit_predict(as_of(legs, 35).join(log, "shipment", "semi"), load=model, log=legs, now=now).table,
         times.table,
     )
+
+
+def test_a_log_with_only_the_first_and_last_time_of_each_route():
+    legs, last = simulate(300, 8, 12, ended=True), pl.col("leg") == pl.len().over("shipment")
+    model = forestock.transit_fit(requests(legs).with_columns(arrived=pl.when(last).then(legs["arrived"])))
+    table = forestock.transit_predict(requests(legs), load=model).table.join(totals(legs), "shipment")
+    assert table["unseen"].is_null().all() and table["mean"].mean() == pytest.approx(table["actual"].mean(), rel=0.15)
 
 
 def test_an_overdue_shipment_is_still_to_come():

@@ -83,6 +83,7 @@ def test_an_order_counts_from_when_it_was_sent_and_each_line_has_its_own_time(tm
         ("origin,departed,arrived\nA,2025-01-06 15:00,2025-01-06 17:00\n", [120]),
         ("shipment,origin,destination,travel_min\n1,A,B,5\n2,A,B,7\n1,B,C,6\n1,B,C,6\n", [11, 7]),
         ("shipment,leg,origin,destination,travel_min\n1,10,B,C,5\n1,9,A,B,7\n", [12]),
+        ("shipment,leg,origin,destination,travel_min\n1,,A,B,5\n1,2,B,C,7\n", [12]),
     ],
 )
 def test_layouts(text, minutes, tmp_path):

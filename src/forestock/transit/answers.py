@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints, chunks, filled, in_parallel
+from forestock.resources import threads
 from forestock.scores import column_of
 from forestock.transit.clock import DAY, HOUR
 from forestock.transit.keys import Keys
@@ -37,7 +38,7 @@ class Answerer:
             shipments = log.stretches(log.first[rows], log.last[rows])
             return self._rows(shipments, levels, None if deadline is None else deadline[rows])
 
-        parts = chunks(len(log), CHUNK)
+        parts = chunks(len(log), min(CHUNK, max(len(log) // threads() + 1, 1000)))
         table = pl.concat(map(part, parts) if MODELS[self.predictor.name].neural else in_parallel(part, parts))
         table = table.with_columns(pl.col(pl.Float64).fill_nan(None).round(4))
         dated = self.predictor.log.step and not np.any(log.clock.wall(log.ready) % DAY > 0)
@@ -112,7 +113,7 @@ class Answerer:
         for i, (time, chance) in enumerate(zip(*(found.T for found in peaks(times.grid())), strict=True), 1):
             columns |= {f"peak{i}": time, f"peak{i}_chance": chance}
         if self.now is not None:
-            waited = np.maximum(filled(self.now - log.ready), 0)
+            waited = filled(self.now - log.ready)
             columns |= {f"left_{name}": np.maximum(value - waited, 0) for name, value in minutes.items()}
         if log.now is not None:
             instants = {"ready": 0.0, **{f"arrival_{name}": value for name, value in quantiles.items()}}

@@ -61,6 +61,9 @@ def backtest(
         cause = "Too few shipments have arrived, before or after the cutoff, to fit and score a model."
         raise InputError(cause, "Give a longer log, or another --holdout.")
     notes.append(Note("split", _described(early.log, late.log), "--holdout"))
+    if not done.all():
+        text = f"Not scored: {count(int((~done).sum()), 'shipment')} from that time, still under way."
+        notes.append(Note("split", text))
     late = late.keep(done & (done.cumsum() % -(-done.sum() // MOST) == 0))
     predictors, frames = {}, []
     for number, name in enumerate(models):
@@ -84,7 +87,4 @@ def _described(early: Log, late: Log) -> str:
             f"Fitted on the first {fitted} and scored on the last {scored:,}, in the file's order, for want of times."
         )
     first, last = late.clock.local(np.array([late.ready.min(), late.ready.max()])).dt.strftime("%Y-%m-%d %H:%M")
-    return (
-        f"Fitted on {fitted} as known before {first}, and scored on {scored:,} requested from then to {last}; "
-        f"{len(late) - scored:,} more of that time have not arrived."
-    )
+    return f"Fitted on {fitted} as known before {first}, and scored on {scored:,} requested from then to {last}."

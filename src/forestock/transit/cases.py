@@ -58,6 +58,12 @@ class Cases:
         return completed(self.log)
 
     @cached_property
+    def leg_minutes(self) -> Floats:
+        """NaN where unknown. If no leg has a time of its own, each gets an equal part of its shipment's."""
+        minutes = self.log["minutes"]
+        return minutes if np.isfinite(minutes).any() else (self.minutes / self.log.lengths)[self.log.owner]
+
+    @cached_property
     def at(self) -> Floats:
         """The moment at which each shipment sees the network."""
         return self.network.moments(self.log, self.own)

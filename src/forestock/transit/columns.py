@@ -9,7 +9,7 @@ import polars as pl
 from forestock.arrays import Floats
 from forestock.messages import Note, some
 from forestock.tables import Table
-from forestock.tables.roles import plain
+from forestock.tables.roles import KEY_ROLES, plain, role_of
 from forestock.transit.clock import DAY, HOUR
 from forestock.transit.keys import Keys, tidy_names
 from forestock.transit.log import Known, Log
@@ -71,11 +71,13 @@ def _may_be_times(table: Table, name: str) -> bool:
     return table.is_numeric(name) and bool((table.numbers(name).drop_nulls() > 20_000).all())
 
 
-def kind_of(table: Table, name: str) -> Known:
+def kind_of(table: Table, name: str, notes: list[Note]) -> Known:
     if table.is_dates(name):
         return Known(name, "date")
     if (cells := table.converted(name)).dtype == pl.Float64:
         return Known(name, "number")
+    if table.is_numeric(name) and role_of(name) not in KEY_ROLES:
+        notes.append(Note("known", f'"{name}" is read as labels, since some of its cells are not numbers.', "--ignore"))
     counts = cells.drop_nulls().alias("label").value_counts().sort("count", "label", descending=[True, False])
     return Known(name, "label", Keys.of(tidy_names(counts["label"].head(MAX_LABELS))))
 

@@ -42,10 +42,10 @@ class Predictor:
 
     @cached_property
     def _seen(self) -> tuple[Keys, Keys]:
-        done = self.log.legs.with_columns(lane=self.log.lanes).filter(
-            pl.col("arrived", "minutes").is_not_nan().pipe(pl.any_horizontal)
-        )
-        return Keys.of(done["lane"]), Keys.of(pl.concat([done["origin"], done["destination"]]))
+        log = self.log
+        done = np.isfinite(log["minutes"]) | ~log.under_way[log.owner]
+        ends = [log.legs[end].filter(done) for end in ("origin", "destination")]
+        return Keys.of(log.lanes.filter(done)), Keys.of(pl.concat(ends))
 
     def unseen(self, log: Log) -> Ints:
         """For each leg, its place in UNSEEN: what no finished leg of the model's log had."""

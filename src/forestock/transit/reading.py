@@ -45,7 +45,7 @@ def read_log(
         raise table.error(f"No columns say how long shipments took. There are: {some(table.columns, most=20)}.", remedy)
     ignored = [] if like else [table.column(name) for name in names(options.get("ignore"))]
     others = [name for name in table.columns if name not in (*roles.values(), *ignored)]
-    known = () if like else tuple(columns.kind_of(table, name) for name in others)
+    known = () if like else tuple(columns.kind_of(table, name, notes) for name in others)
     log = _checked(_legs(table, roles, known, like, notes), table, notes, like is None)
     if log.under_way.all() and not like:
         raise table.error("No shipment in the log has arrived.", "Give a log with some finished shipments.")
@@ -122,7 +122,8 @@ def _roles(table: Table, options: Mapping[str, Any], like: Layout | None, notes:
         raise table.error(cause, "Name it with --origin, or call it origin or supplier.")
     if "ready" not in roles and "departed" in roles:
         roles["ready"] = roles.pop("departed")
-    if renamed := {role: name for role, name in roles.items() if name not in (role, f"{role}_min")}:
+    unused = ("stay", "travel") if {"ready", "arrived"} <= roles.keys() else ()
+    if renamed := {r: name for r, name in roles.items() if name not in (r, f"{r}_min") and r not in unused}:
         text = "; ".join(f'{role} is "{name}"' for role, name in renamed.items())
         notes.append(Note("columns", f"Columns: {text}.", " ".join(f"--{r}" for r in renamed if r in columns.ROLES)))
     return roles
@@ -187,6 +188,8 @@ def _in_order(legs: pl.DataFrame, numbered: bool, table: Table, notes: list[Note
     if legs["label"].is_unique().all():
         return legs.with_columns(shipment=pl.col("row").cast(pl.Int64)).drop("leg")
     legs = legs.with_columns(shipment=pl.col("row").min().over("label").cast(pl.Int64))
+    unnumbered = pl.col("leg").is_nan().any().over("shipment")  # then its times, or the file, give the order
+    legs = legs.with_columns(pl.when(~unnumbered).then("leg"))
     chain = legs.sort("shipment", "leg", "arrived", "departed", "ready", "row")
     later = chain["shipment"] == chain["shipment"].shift()
     if not numbered and (chain["origin"] == chain["destination"].shift()).filter(later).to_numpy().mean() < 0.5:
@@ -213,6 +216,9 @@ def _timed(log: Log, by_clock: bool) -> Log:
             # Arrivals have no hour, so neither may requests: or one that came the same day would come too early.
             days = [log.clock.wall(times) // DAY * DAY - 3 * DAY for times in (ready, departed, arrived)]
             (ready, departed, arrived), log = days, replace(log, clock=Clock())
+        # Where only the next leg's ready time was noted, that is when this one arrived.
+        onward = np.roll(np.where(later & (ready > ready[log.first][log.owner]), ready, np.nan), -1)
+        arrived = np.where(np.isnan(arrived), onward, arrived)
         ready = np.where(later, np.roll(arrived, 1), np.where(np.isnan(ready), departed, ready))
         departed = np.where(np.isnan(departed).all(), ready, departed)
         stay, travel, minutes = departed - ready, arrived - departed, arrived - ready

@@ -2,17 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
 
 from forestock import scores
 from forestock.arrays import Bools, Floats, Ints, chunks, divide, in_parallel
 
 KNOTS = 100
 LEVELS = (np.arange(KNOTS) + 0.5) / KNOTS
+NORMAL = NormalDist()  # the default needs it for a few numbers, which is not worth importing scipy.special for
+SCORES = np.array([NORMAL.inv_cdf(level) for level in LEVELS])
 
 
 def _rows(values: ArrayLike, length: int) -> Floats:
@@ -123,16 +125,12 @@ class Mixture:
         return np.asarray(np.maximum((self.weights * self.means).sum(1), 0))
 
     def cdf(self, minutes: ArrayLike) -> Floats:
+        from scipy.special import ndtr
+
         minutes = _rows(minutes, len(self))
         parts = zip(self.weights.T, self.means.T, self.deviations.T, strict=True)
         total = sum(weight[:, None] * ndtr((minutes - mean[:, None]) / width[:, None]) for weight, mean, width in parts)
         return np.asarray(np.minimum(total, 1) * (minutes >= 0))
-
-    def density(self, minutes: ArrayLike) -> Floats:
-        minutes = _rows(minutes, len(self))
-        parts = zip((self.weights / self.deviations).T, self.means.T, self.deviations.T, strict=True)
-        total = sum(top[:, None] * np.exp(-0.5 * ((minutes - m[:, None]) / s[:, None]) ** 2) for top, m, s in parts)
-        return np.asarray(total / np.sqrt(2 * np.pi))
 
     def quantiles(self, levels: ArrayLike) -> Floats:
         """By bisection."""

@@ -5,7 +5,6 @@ from itertools import combinations, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from forestock.arrays import Floats, Ints, in_parallel
 from forestock.transit.cases import Cases
@@ -14,7 +13,7 @@ from forestock.transit.models.history import History, pooled
 from forestock.transit.models.timetable import Timetable
 from forestock.transit.models.trees import Trees
 from forestock.transit.neural import Net
-from forestock.transit.times import KNOTS, LEVELS, Grid
+from forestock.transit.times import NORMAL, SCORES, Grid
 
 if TYPE_CHECKING:
     from forestock.transit.registry import Fitted
@@ -67,7 +66,8 @@ class Blend:
         answers = [getattr(self, name).predict(cases).grid() for name in self.names]
         mixed = _mixed(answers, self.weights[_traffic(cases, self.busy)]).in_steps(cases.network.log.step)
         # Chance moves from the middle to the tails, so the peaks stay where they are.
-        return mixed if self.width == 1 else Grid(mixed.quantiles(ndtr(self.width * ndtri(LEVELS)).clip(None, 0.9995)))
+        levels = [min(NORMAL.cdf(self.width * score), 0.9995) for score in SCORES]
+        return mixed if self.width == 1 else Grid(mixed.quantiles(levels))
 
     def shares(self) -> dict[str, float]:
         return dict(zip(self.names, self.weights.mean(0).tolist(), strict=True))
@@ -79,7 +79,8 @@ def _busy(cases: Cases) -> list[Keys]:
 
 
 def _traffic(cases: Cases, busy: list[Keys]) -> Ints:
-    return np.zeros(len(cases), int) + sum(routes.find(cases.log.routes) >= 0 for routes in busy)
+    above = [routes.find(cases.log.routes) >= 0 for routes in busy]
+    return np.asarray(np.reshape(above, (-1, len(cases))).sum(0), int)
 
 
 def _mixed(answers: list[Grid], weights: Floats) -> Grid:
@@ -130,7 +131,8 @@ def _width(times: Grid, late: Cases) -> float:
     below, above = times.cdf(log.minutes[:, None] + [-slack, slack]).T
     below, above = np.where(log.under_way, above, below), np.where(log.under_way, 1, above)
     place = below + (above - below) * (np.arange(len(late)) * 0.618034 % 1)
-    found = np.log(np.quantile(np.abs(ndtri(place.clip(0.2 / KNOTS, 1 - 0.2 / KNOTS))), 0.8) / ndtri(0.9) + 1e-9)
+    reach = min(0.5 + float(np.quantile(np.abs(place - 0.5), 0.8)), 0.998)
+    found = np.log(NORMAL.inv_cdf(reach) / NORMAL.inv_cdf(0.9) + 1e-9)
     doubt = 0.8 / len(late)  # the variance of that estimate
     if found**2 < doubt or (found < 0 and late.timed):  # a few calm weeks promise nothing of those to come
         return 1.0

@@ -21,7 +21,7 @@ def group_knots(values: Floats, group: Ints, groups: int) -> Floats:
     """Each group's quantiles. They are values that occurred, so that a gap between two peaks stays empty."""
     sizes = np.bincount(group, minlength=groups)
     places = (sizes.cumsum() - sizes)[:, None] + (sizes[:, None] * LEVELS).astype(int)
-    return np.asarray(values[np.lexsort((values, group))], np.float32).take(places, mode="clip")
+    return np.asarray(values[np.lexsort((values, group))].take(places, mode="clip"), np.float32)
 
 
 def pooled(own: Floats, other: Floats, share: Floats) -> Floats:

@@ -43,9 +43,8 @@ class Level:
         from scipy.sparse import csr_array
 
         log = cases.log
-        minutes = np.where(log.lengths[log.owner] == 1, cases.minutes[log.owner], log["minutes"])
-        if not (known := np.isfinite(minutes)).any():
-            minutes, known = (cases.minutes / log.lengths)[log.owner], ~known
+        minutes = np.where(log.lengths[log.owner] == 1, cases.minutes[log.owner], cases.leg_minutes)
+        known = np.isfinite(minutes)
         weights = _plan_weights(_terms(cases)[known], minutes[known])
         plan = _terms(cases) @ weights
         rest = np.log1p(minutes / unit) - np.log1p(plan / unit)

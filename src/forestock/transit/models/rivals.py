@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import lightgbm
 import numpy as np
 from lightgbm import Booster
-from scipy.special import ndtri
 
 from forestock.arrays import Floats, Ints, divide, filled
 from forestock.resources import threads
 from forestock.transit.cases import Cases
 from forestock.transit.keys import Keys
 from forestock.transit.models.history import group_knots
-from forestock.transit.times import KNOTS, LEVELS, Grid, Mixture
+from forestock.transit.times import KNOTS, LEVELS, NORMAL, SCORES, Grid, Mixture
 
 TREE_LEVELS = (0.02, *(tenth / 10 for tenth in range(1, 10)), 0.98)
 
@@ -104,7 +103,8 @@ class Boosted:
         answers = np.sort(np.column_stack([np.asarray(trees.predict(features)) for trees in self.trees]), 1)
         if len(self.trees) == 1:
             return Grid.point(answers[:, 0])
-        known, wanted = ndtri(TREE_LEVELS), ndtri(LEVELS)  # straight lines in normal scores, also past the ends
-        below = (np.searchsorted(known, wanted) - 1).clip(0, len(known) - 2)
-        share = (wanted - known[below]) / np.diff(known)[below]
+        # Straight lines in normal scores, also past the ends.
+        known = np.array([NORMAL.inv_cdf(level) for level in TREE_LEVELS])
+        below = (np.searchsorted(known, SCORES) - 1).clip(0, len(known) - 2)
+        share = (SCORES - known[below]) / np.diff(known)[below]
         return Grid(np.expm1(answers[:, below] + share * np.diff(answers, axis=1)[:, below]).clip(0))

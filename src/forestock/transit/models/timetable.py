@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forestock.arrays import Floats, Ints, divide
+from forestock.arrays import Floats, Ints, divide, filled
 from forestock.transit.cases import Cases
 from forestock.transit.clock import DAY, WEEK
 from forestock.transit.keys import Keys
@@ -32,16 +32,18 @@ class Timetable:
     @staticmethod
     def fit(cases: Cases, seed: int) -> "Timetable":
         log = cases.log
-        usable = np.isfinite(log["minutes"]) & (log["shipment"] <= cases.network.log["shipment"].max())
-        if (settled := usable & ~(log["ready"] > log.settled)).sum() > usable.sum() / 2:
+        ready = filled(log["ready"], cases.at[log.owner])
+        # The stretches of routes come after the log's own shipments, and only repeat their legs.
+        usable = np.isfinite(cases.leg_minutes) & (log["shipment"] <= cases.network.log["shipment"].max())
+        if (settled := usable & (ready <= log.settled)).sum() > usable.sum() / 2:
             usable = settled
-        rows = np.flatnonzero(usable)[np.argsort(-log["ready"][usable], kind="stable")]
+        rows = np.flatnonzero(usable)[np.argsort(-ready[usable], kind="stable")]
         lanes = Keys.of(log.lanes.gather(rows))
         lane = lanes.find(log.lanes.gather(rows))
         order = np.argsort(lane, kind="stable")
         kept = order[np.arange(len(lane)) - np.searchsorted(lane[order], lane[order]) < KEPT]
         rows, lane = np.append(rows[kept], rows[:KEPT]), np.append(lane[kept], np.full(len(rows[:KEPT]), len(lanes)))
-        minutes, wall = log["minutes"][rows], log.clock.wall(log["ready"][rows]) if cases.timed else 0.0 * rows
+        minutes, wall = cases.leg_minutes[rows], log.clock.wall(ready[rows]) if cases.timed else 0.0 * rows
         sizes = np.bincount(lane)
         # A period must explain the times clearly better than the simpler choice before it.
         errors = [_disagreement(lane, wall, minutes, period) * 1.15**i for i, period in enumerate((0, DAY, WEEK))]
