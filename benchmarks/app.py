@@ -20,7 +20,7 @@ import polars as pl
 from common import timed
 
 STORES, TODAY = 100, date(2026, 1, 5)
-ONE = {"at.store": "store 007", "at.product": "product 00012"}
+ONE = {"at.store": "store 007", "at.product": "product 00007"}
 WEEK = {"start": TODAY, "end": TODAY + timedelta(6)}
 PAGES = {
     "Start": ("/start", {}),
@@ -32,7 +32,7 @@ PAGES = {
     "Explore, a region's category": ("/explore", {"at.region": "region 1", "at.category": "category 03"}),
     "Explore, a store": ("/explore", {"at.store": "store 007"}),
     "Explore, one series": ("/explore", ONE),
-    "Search, a few hits": ("/explore", {"q": "00012 007"}),
+    "Search, a few hits": ("/explore", {"q": "00007 007"}),
     "Search, every series a hit": ("/explore", {"q": "product"}),
     "Overrides": ("/overrides", {}),
     "Orders": ("/orders", {}),

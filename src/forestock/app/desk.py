@@ -14,14 +14,13 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats
-from forestock.jobs.demo import NOTICE
-from forestock.jobs.workspace import TASKS
 from forestock.messages import InputError
-from forestock.workspace import Workspace, ordering, runs, tasks
+from forestock.workspace import NOTICE, Workspace, ordering, runs, tasks
 from forestock.workspace.decisions import LINE, Decisions
 from forestock.workspace.ordering import Orders
 from forestock.workspace.overrides import Override, applied
 from forestock.workspace.runs import Run
+from forestock.workspace.tasks import TASKS
 
 
 @dataclass

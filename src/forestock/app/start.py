@@ -12,7 +12,6 @@ from forestock import folders
 from forestock.app.visit import Visit
 from forestock.demand.calendar import GRAINS
 from forestock.demand.registry import PRESETS
-from forestock.jobs.workspace import TASKS
 from forestock.language import t, translated
 from forestock.messages import InputError, Note, unknown
 from forestock.options import Sources, sources
@@ -20,6 +19,7 @@ from forestock.views import charts
 from forestock.workspace import checking, launches, runs, settings
 from forestock.workspace.decisions import Conflict
 from forestock.workspace.draft import is_table
+from forestock.workspace.tasks import TASKS
 
 ROLES = ("sales", "stock", "open_orders", "shipments", "drivers", "attributes")
 # No setting that names a file is here: a page cannot point the workspace at a path.

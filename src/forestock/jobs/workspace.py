@@ -19,8 +19,7 @@ from forestock.tables import replacing, write_table
 from forestock.workspace import SETTINGS, Workspace, checking, making, ordering, replaying, runs, settings, tasks
 from forestock.workspace.draft import Draft, as_toml, draft
 from forestock.workspace.runs import Run
-
-TASKS = {"check": "check", "orders": "plan", "replay": "replay"}  # each has a lock of its own
+from forestock.workspace.tasks import TASKS
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SETTINGS = "forestock.toml"
+NOTICE = "SYNTHETIC.txt"  # in a folder that has it, every page says that the data is not real
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from forestock.messages import InputError, Progress, silent
 from forestock.tables import replacing
 from forestock.workspace import Workspace
 
+TASKS = {"check": "check", "orders": "plan", "replay": "replay"}  # beside a run; each with the name of its lock
+
 
 @dataclass(frozen=True)
 class Status:
