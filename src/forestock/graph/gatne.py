@@ -64,6 +64,18 @@ class Rows:
         self.read.clear()
 
 
+def _runs(drawn: Ints, shares: Floats) -> tuple[Ints, Floats, Ints]:
+    """A node with few neighbours draws each several times in a row, and one entry can stand for the run.
+
+    From rows of nodes and a share for each column: the entries, their shares, and how many each row has.
+    """
+    new = np.ones(drawn.shape, bool)
+    new[:, 1:] = drawn[:, 1:] != drawn[:, :-1]
+    starts, size = np.flatnonzero(new), len(shares)
+    column, upto = starts % size, np.r_[0, shares.cumsum()]
+    return drawn.take(starts), upto[column + np.diff(starts, append=drawn.size)] - upto[column], new.sum(1)
+
+
 class Gatne(torch.nn.Module):
     def __init__(self, recipe: Recipe, described: Described, relations: int, size: int, device: torch.device) -> None:
         super().__init__()
@@ -107,31 +119,19 @@ class Gatne(torch.nn.Module):
         """Unit vectors of distinct nodes in one relation."""
         recipe, relations = self.recipe, len(network.relations)
         around = network.neighbours(nodes, neighbours or recipe.neighbours, seed)
-        # Most nodes have few neighbours, and so draw each several times in a row: one entry stands for the run.
-        size, drawn = around.shape[2], around.ravel()
-        new = np.r_[True, drawn[1:] != drawn[:-1]]
-        new[::size] = True
-        runs = np.flatnonzero(new)
-        (local, used), bag = renumber(drawn[runs]), runs // size
-        gathered = self._bags(
-            self._summed(self.edge, used).view(-1, recipe.edge_size),
-            local * relations + bag % relations,
-            np.diff(runs, append=len(drawn)) / size,
-            np.bincount(bag),
-        ).view(len(nodes), relations, -1)
+        drawn, shares, counts = _runs(around.reshape(-1, size := around.shape[2]), np.full(size, 1 / size))
+        local, used = renumber(drawn)
+        cells = local * relations + (np.arange(len(counts)) % relations).repeat(counts)
+        edges = self._summed(self.edge, used).view(-1, recipe.edge_size)
+        gathered = self._bags(edges, cells, shares, counts).view(len(nodes), relations, -1)
         attention = (torch.tanh(gathered @ self.query[relation]) @ self.key[relation]).softmax(1)
         mixed = (attention[..., None] * gathered).sum(1) @ self.mix[relation]
         if not recipe.smoothing:
             return functional.normalize(self._summed(self.base, nodes) + mixed)
         members = np.c_[nodes, around[:, relation]]
-        local, used = renumber(members.ravel())
-        shares = self.tensor(np.r_[1, np.full(around.shape[2], recipe.smoothing / around.shape[2])].astype(np.float32))
-        base = functional.embedding_bag(
-            self.tensor(local.reshape(members.shape)),
-            self._summed(self.base, used),
-            per_sample_weights=shares.expand(members.shape),
-            mode="sum",
-        )
+        drawn, shares, counts = _runs(members, np.r_[1, np.full(size, recipe.smoothing / size)])
+        local, used = renumber(drawn)
+        base = self._bags(self._summed(self.base, used), local, shares, counts)
         return functional.normalize(base + mixed)
 
     @torch.no_grad()

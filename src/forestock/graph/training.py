@@ -57,8 +57,10 @@ def train(
     """Leaves the model in the state that did best on any held-out edges, and returns the pairs a second."""
     recipe, network, random = model.recipe, sample.part, np.random.default_rng(seed)
     noise, sizes = Noise(network, routes, random), np.array([len(route.starts) for route in routes])
-    batch = int(np.clip(sizes.sum() // 8, 64, recipe.batch))
-    steps = int(np.clip(epochs * WALKS * sizes.sum() / batch, 60 * epochs, MOST_STEPS * epochs / recipe.epochs)) + 1
+    # A transaction starts several routes, but it counts once. Nodes of one kind count in each of their relations.
+    starts = sizes.sum() if len(network.kinds) == 1 else min(sizes.sum(), len(network))
+    batch = int(np.clip(starts // 8, 64, recipe.batch))
+    steps = int(np.clip(epochs * WALKS * starts / batch, 60 * epochs, MOST_STEPS * epochs / recipe.epochs)) + 1
     # Routes share the steps by their size. Meta-paths alone join distant kinds, so they get two thirds.
     shares, across = (
         np.sqrt(sizes) if len(network.kinds) > 1 else sizes.astype(float),
