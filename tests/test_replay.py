@@ -13,11 +13,15 @@ DAYS = 420
 COSTS = {"holding_cost": 0.02, "shortage_cost": 1.0}
 
 
+def shop(series):
+    random = np.random.default_rng(0)
+    rates = np.geomspace(0.2, 150, series)[:, None] * np.resize([1, 1, 1, 1, 1.3, 1.8, 0.6], DAYS)
+    return sales_of(random.poisson(random.gamma(10, rates / 10)))
+
+
 @pytest.fixture(scope="module")
 def sales():
-    random = np.random.default_rng(0)
-    rates = np.geomspace(0.2, 150, 90)[:, None] * np.resize([1, 1, 1, 1, 1.3, 1.8, 0.6], DAYS)
-    return sales_of(random.poisson(random.gamma(10, rates / 10)))
+    return shop(90)
 
 
 def log():
@@ -27,11 +31,12 @@ def log():
     return pl.DataFrame({"origin": "mill", "destination": "shop", "ready": ready, "arrived": arrived})
 
 
-def test_a_service_level_is_met_and_not_overshot(sales):
-    result = forestock.replay(sales, lead_time=2, review=7, service_level=0.95, rounds=16)
+def test_a_service_level_is_met_and_not_overshot():
+    """With some 3,000 cycles of fast movers, chance moves the share by less than half a point."""
+    result = forestock.replay(shop(600), lead_time=2, review=7, service_level=0.95, rounds=11)
     items = result.items().filter(policy="forestock")
     assert result.table.filter(policy="forestock")["service_level"].item() >= 0.93
-    assert 0.93 <= items.filter(pl.col("demand") > 5 * 7 * 16)["service_level"].mean() <= 0.97
+    assert 0.93 <= items.filter(pl.col("demand") > 5 * 7 * 11)["service_level"].mean() <= 0.97
     curve = result.curves().filter(policy="forestock")
     assert curve["fill_rate"].is_sorted() and curve["stock"].n_unique() >= 4
     assert result.table["cost"].null_count() == 3

@@ -94,12 +94,13 @@ def calibrate(errors: Errors, pairs: tuple[Ints, Ints]) -> Calibration:
         ratios[index] += (
             (_weighted_quantiles(scaled, weight[near]) - ratios[index]) * evidence / (evidence + PRIOR_ROWS)
         )
+    # Cutting at zero lifts a range's own mean, and paths must add up to the forecast.
+    ratios = np.maximum.accumulate(ratios, 1)
+    ratios /= (ratios @ SHARES).clip(0.7)[:, None]
     # Errors in units of their spread, cut so that no spike decides a correlation.
     scores = divide(errors.actual - errors.mean, errors.spread * errors.mean, 0).clip(-2.5, 2.5)
     lasting, fading, decay = _persistence(errors, scores, pairs)
-    return Calibration(
-        np.maximum.accumulate(ratios, 1), lasting, fading, decay, _shared(errors.period[once], scores[once])
-    )
+    return Calibration(ratios, lasting, fading, decay, _shared(errors.period[once], scores[once]))
 
 
 def _persistence(errors: Errors, scores: Floats, pairs: tuple[Ints, Ints]) -> tuple[Floats, Floats, float]:
