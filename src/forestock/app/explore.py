@@ -13,6 +13,7 @@ from forestock.app.visit import Visit
 from forestock.arrays import Floats, Ints, divide
 from forestock.demand.distribution import Forecast
 from forestock.demand.explanation import BASELINE
+from forestock.demand.paths import over_time
 from forestock.language import t, word
 from forestock.messages import InputError, some
 from forestock.tables import roles, write_table
@@ -52,7 +53,7 @@ def show(visit: Visit) -> Response:
     run, facts, index = sheet.run, sheet.run.facts, sheet.run.index
     untouched, mean = run.demand_of(members), run.sum(sheet.mean, members)
     forecast = untouched.with_mean(mean[None].astype(np.float32))
-    low, high = forecast.over_time().quantiles([0.1, 0.9])[0, 0]
+    low, high = over_time(forecast).quantiles([0.1, 0.9])[0, 0]
     recent = run.sum(facts["recent"], members)
     earlier = run.sum(facts["earlier"], members) if facts["against"] else None
     base, splits = run.sum(run.demand.mean, members), index.splits(members)

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from forestock.arrays import Bools, Floats, Ints, chunks, divide, in_parallel
+from forestock.arrays import Bools, Floats, Ints, divide
 
 LEVELS = np.r_[0.001, 0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99, 0.999]
 SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
@@ -19,6 +19,18 @@ def interpolate(grid: Floats, scores: Floats) -> Floats:
     share = ((scores - SCORES[below]) / np.diff(SCORES)[below]).astype(np.float32)
     low, high = (grid[..., i] if scores.ndim == 1 else np.take_along_axis(grid, i, -1) for i in (below, below + 1))
     return np.asarray(np.maximum(low + share * (high - low), 0))
+
+
+def persistent(noise: Floats, lasting: Floats, fading: Floats, decay: float) -> Floats:
+    """Normal scores that persist as a Forecast's do: series by periods by samples.
+
+    `noise` is independent, with two rows for each period and one more.
+    """
+    level, wave, fresh = noise[:, :1], noise[:, 1::2].copy(), noise[:, 2::2]
+    for period in range(1, wave.shape[1]):
+        wave[:, period] = decay * wave[:, period - 1] + (1 - decay**2) ** 0.5 * wave[:, period]
+    lasting, fading = (part[:, None, None].astype(np.float32) for part in (lasting, fading))
+    return np.asarray(lasting**0.5 * level + fading**0.5 * wave + (1 - lasting - fading).clip(0) ** 0.5 * fresh)
 
 
 @dataclass(frozen=True)
@@ -66,38 +78,8 @@ class Forecast:
         return self._rounded(interpolate(self.grid, scores))
 
     def _scores(self, random: np.random.Generator, series: int, samples: int) -> Floats:
-        periods = self.mean.shape[1]
-        lasting, fading = (part[:, None, None].astype(np.float32) for part in (self.lasting, self.fading))
-        wave, noise = random.standard_normal((2, series, periods, samples), np.float32)
-        for period in range(1, periods):
-            wave[:, period] = self.decay * wave[:, period - 1] + (1 - self.decay**2) ** 0.5 * wave[:, period]
-        level = random.standard_normal((series, 1, samples), np.float32)
-        return np.asarray(lasting**0.5 * level + fading**0.5 * wave + (1 - lasting - fading).clip(0) ** 0.5 * noise)
-
-    def over_time(self, starts: Sequence[int] | Ints = (0,), samples: int = 1000) -> "Forecast":
-        """The totals of the stretches that begin at these periods. Their ranges come from paths, so errors persist."""
-        mean = np.add.reduceat(self.mean, starts, 1)
-
-        # One series at a time needs no draws of its own: the same ones serve all, and keep it reproducible in any part.
-        def totals(part: slice) -> Floats:
-            one = self.take(part)
-            paths = one._rounded(interpolate(one.grid, one._scores(np.random.default_rng(0), 1, samples)))
-            sums = np.sort(np.add.reduceat(paths, starts, 1), -1)
-            sums *= divide(mean[part], sums.mean(-1), 1).clip(0.9, 1.1)[..., None]
-            return sums[..., (LEVELS * samples).astype(int)]
-
-        grid = np.concatenate(in_parallel(totals, chunks(len(mean), 1_000_000 // (samples * self.mean.shape[1]))))
-        length = self.mean.shape[1] / len(starts)
-        kept = np.minimum((1 + self.decay) / (1 - self.decay), length) * self.fading
-        variance = self.lasting * length + kept + 1 - self.lasting - self.fading
-        return replace(
-            self,
-            mean=mean,
-            grid=grid,
-            lasting=self.lasting * length / variance,
-            fading=kept / variance,
-            decay=self.decay**length,
-        )
+        noise = random.standard_normal((series, 2 * self.mean.shape[1] + 1, samples), np.float32)
+        return persistent(noise, self.lasting, self.fading, self.decay)
 
     def deviation(self) -> Floats:
         """The standard deviation for each series and period."""

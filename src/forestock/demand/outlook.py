@@ -9,6 +9,7 @@ import polars as pl
 from forestock.arrays import Floats, Ints, divide
 from forestock.demand.calendar import GRAINS, Calendar
 from forestock.demand.distribution import Forecast
+from forestock.demand.paths import over_time
 from forestock.messages import InputError, unknown
 from forestock.scores import column_of
 
@@ -28,7 +29,7 @@ class Outlook:
 
     def over_time(self, starts: Ints, dates: pl.DataFrame) -> "Outlook":
         value = None if self.value is None else np.add.reduceat(self.value, starts, 1)
-        return replace(self, dates=dates, forecast=self.forecast.over_time(starts), value=value)
+        return replace(self, dates=dates, forecast=over_time(self.forecast, starts), value=value)
 
     def total(self) -> "Outlook":
         return self.over_time(np.zeros(1, int), pl.DataFrame())

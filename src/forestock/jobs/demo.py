@@ -9,8 +9,8 @@ from forestock.demo.supply import with_supply
 from forestock.messages import InputError
 from forestock.options import File
 from forestock.tables import write_table
+from forestock.workspace import NOTICE
 
-NOTICE = "SYNTHETIC.txt"
 _INPUTS = (
     "sales.csv --country CN --drivers prices.csv --drivers weather.csv --drivers oil.csv --drivers epidemic.csv "
     "--attributes products.csv --attributes stations.csv"
@@ -41,7 +41,7 @@ def write_files(folder: File) -> Path:
     path = Path(folder)
     try:
         path.mkdir(parents=True, exist_ok=True)
-        if any(path.iterdir()) and not (path / NOTICE).exists():
+        if (any(path.iterdir()) and not (path / NOTICE).exists()) or (path / "uploads").exists():
             raise InputError(
                 "The folder holds other files, which the demo might overwrite.", "Name a new folder.", folder
             )

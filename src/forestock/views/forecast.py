@@ -9,6 +9,7 @@ import numpy as np
 from forestock.demand.backtest import cutoffs, sees_ahead
 from forestock.demand.diagnosis.describe import classify, level_changes, seasonality
 from forestock.demand.hierarchy import find_levels, forecast_levels
+from forestock.demand.paths import over_time
 from forestock.demand.registry import lookup
 from forestock.jobs import backtest
 from forestock.language import translated
@@ -49,7 +50,7 @@ def write_report(result: "ForecastResult", path: File, progress: Progress) -> No
             "bottom-up",
             options.get("seed", 0),
         )
-    low, high = total.over_time().quantiles([0.1, 0.9])[0, 0]
+    low, high = over_time(total).quantiles([0.1, 0.9])[0, 0]
     volume, sold = leaves.mean.sum(1), panel.sales[:, -history.length :]
     top = np.argsort(-volume, kind="stable")[: TOP if len(history) > 1 else 0]
     sold_out = [None] * len(history) if history.sold_out is None else history.sold_out

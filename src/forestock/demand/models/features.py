@@ -72,6 +72,12 @@ class Levels:
                 growth = ((level - shrunk(sums / scale, weights, doubt)) * (weights > 0)).clip(-0.5, 0.5)
                 yield Feature(f"growth {periods}", growth, "lt")
                 yield Feature(f"growth {periods} by step", growth * far, "l")
+        # A year of a slow seller is mostly chance, so the years before it still count.
+        sums, weights = look.window(rows, 4 * long)
+        level = shrunk(sums / scale, weights, doubt)
+        yield Feature("long run", level, "l")
+        yield Feature("long run by step", level * far, "l")
+        yield Feature("long run if noisy", level * doubt / (doubt + 1), "l", prior=0.4)
         for periods in (brief, short, middle):  # geometric means, which a spike does not lift
             logs, seen = self.logs.sums(series, origin - periods + 1, origin)
             yield Feature(
