@@ -1,6 +1,7 @@
 """The one PyTorch training loop. It knows nothing of what is learned: callers give a loss and, perhaps, a check."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from forestock.messages import InputError, Progress, silent
 from forestock.resources import threads
 
 WEIGHTS = "forestock-weights.safetensors"
+_TURN = threading.RLock()  # torch has one generator, so threads that want a seed take turns
 
 State = Mapping[str, Tensor]
 """Tensors by name that share their memory with a model, as those of `state_dict` do."""
@@ -56,8 +58,8 @@ def choose_device(name: str | None) -> torch.device:
 @contextmanager
 def seeded(seed: int, cores: int | None = None) -> Iterator[None]:
     """Within it, torch draws the same numbers on every run and keeps to our cores. The caller's settings come back."""
-    before = torch.get_num_threads()
-    with torch.random.fork_rng(range(torch.cuda.device_count())):
+    with _TURN, torch.random.fork_rng(range(torch.cuda.device_count())):
+        before = torch.get_num_threads()
         torch.manual_seed(seed)
         torch.set_num_threads(cores or threads())
         try:

@@ -12,7 +12,7 @@ from forestock.demand.neural.network import SIZE, Network
 from forestock.demand.neural.outputs import Output
 from forestock.demand.neural.windows import Batch, Layout, sold
 
-PATHS = 32
+LAGS, PATHS = 24, 32
 BLIND = 0.5  # the share of training windows whose sales are not fed back
 
 
@@ -22,6 +22,13 @@ class DeepAR(Network):
         self.beside, self.previous = nn.Linear(self.channels, SIZE), nn.Linear(2, SIZE, bias=False)
         self.lstm = nn.LSTM(SIZE, SIZE, batch_first=True)
         self.join = nn.Linear(SIZE, SIZE)
+        self.lags = nn.Linear(LAGS, SIZE, bias=False)
+        self.lstm.get_parameter("bias_hh_l0").data[SIZE : 2 * SIZE] = 1.5  # the forget gate starts open
+
+    def covariates(self, batch: Batch) -> Tensor:
+        """With the latest sales as lags, which spares the LSTM from carrying them over the horizon."""
+        lags: Tensor = self.lags(batch.past[:, None, -LAGS:, 0])
+        return super().covariates(batch) + lags
 
     def _past(self, batch: Batch) -> Tensor:
         """Each past period's covariates, with the sales of the period before it."""

@@ -1,7 +1,7 @@
 """Trains any of the networks on windows. All that leaves here is numpy."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -58,7 +58,7 @@ def fit(
     device, held = training.choose_device(setup.device), held_out(windows.panel)
     taught, checked, size, steps = course.taught, course.checked, course.size, course.steps
 
-    def lesson(some: Drawn, checking: bool) -> Lesson:
+    def lessons(some: Drawn, checking: bool) -> list[Lesson]:
         rows = windows.rows(some.series, some.origin)
         design = windows.designer(rows)
         batch = windows.batch(rows, design, layout)
@@ -68,13 +68,10 @@ def fit(
         weight = counts * design.scale * np.sqrt(batch.noise) / some.odds[:, None]
         weight = weight * rarity(sales, counts) if course.lds and not checking else weight
         weight, label = weight / max(weight.mean(), 1e-30), np.log1p(sales)
-        return Lesson(tensors(batch, device), *(torch.as_tensor(one, device=device).float() for one in (weight, label)))
+        whole = Lesson(tensors(batch, device), *(torch.as_tensor(x, device=device).float() for x in (weight, label)))
+        return [whole[part] for part in chunks(len(some), size)]
 
-    def lessons() -> Iterator[Lesson]:
-        while True:
-            for part in chunks(len(taught), AT_ONCE * size):
-                whole = lesson(taught[part], False)
-                yield from (whole[one] for one in chunks(len(whole.weight), size))
+    stream = (one for part in cycle(chunks(len(taught), AT_ONCE * size)) for one in lessons(taught[part], False))
 
     def loss(one: Lesson) -> Tensor:
         hidden = network(one.batch)
@@ -84,10 +81,10 @@ def fit(
         return -(network.output(hidden, one.batch).log_likelihood(one.batch.y) * one.weight).mean()
 
     with training.seeded(seed):
-        network, stream, smoothing = NETWORKS[kind](layout).to(device), lessons(), None
+        network, smoothing = NETWORKS[kind](layout).to(device), None
         if course.fds and steps:
             smoothing = FeatureSmoothing(network.size, float(np.log1p(np.nanmax(windows.panel.sales))), device)
-        exam = lesson(checked[: 8 * size], True) if steps and len(checked) else None
+        unseen = lessons(checked[: AT_ONCE * size], True) if steps and len(checked) else []
         schedule = training.Schedule(
             steps, -(-steps // EPOCHS), RATE, DECAY, patience=PATIENCE, minutes=setup.minutes, averaged=steps // 5 + 1
         )
@@ -95,7 +92,7 @@ def fit(
             network,
             lambda step: loss(next(stream)),
             schedule,
-            None if exam is None else lambda: sum(loss(exam[part]).item() for part in chunks(len(exam.weight), size)),
+            (lambda: sum(loss(one).item() for one in unseen)) if unseen else None,
             setup.progress,
             before_epoch=None if smoothing is None else lambda epoch: smoothing.end_epoch(),
         )

@@ -88,7 +88,9 @@ class Windows:
         sales, whole = history.sales[:, -2 * history.grain.year :], history.whole
         whole = np.zeros(len(history), bool) if whole is None else whole
         rare = divide((sales == 0).sum(1), (sales == sales).sum(1), 1) > 0.05
-        self.counted = np.where(output is None, rare | (whole & (self.look.usual < 30)), output == "negative-binomial")
+        # A Student-t is symmetric, so its centre is the mean only where sales stay well clear of zero.
+        calm = ~rare & (self.look.noise < 0.1 * self.look.usual) & (~whole | (self.look.usual >= 30))
+        self.counted = np.where(output is None, ~calm, output == "negative-binomial")
         # What is sold by weight is counted in parts of a usual sale, and in finer ones if it sells every period.
         usual = filled(mean(np.where(sales > 0, sales, np.nan)), 1)
         self.unit = np.where(whole, 1, usual * np.where(rare, 0.25, 0.001)).astype(np.float32)
