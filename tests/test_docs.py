@@ -11,13 +11,15 @@ from forestock.jobs.demo import write_files
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.mark.parametrize("page", ["forecasting", "graph", "studies"])
+@pytest.mark.parametrize(
+    "page", ["forecasting", "graph", "studies", "orders", "scale", "transit", "neural", "workbench"]
+)
 def test_commands(page, cli, tmp_path):
     write_files(tmp_path)
     commands = re.findall(r"^forestock (.*)", (DOCS / f"{page}.md").read_text("utf-8"), re.MULTILINE)
-    assert len(commands) >= 4
+    assert len(commands) >= 2
     for command in commands:
-        assert cli(*shlex.split(command))
+        assert cli(*shlex.split(command), *["--train-steps", 5] * (page == "neural"))
 
 
 def test_python(tmp_path, monkeypatch, capsys):

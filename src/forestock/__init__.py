@@ -1,4 +1,4 @@
-"""forestock: what will sell, when supply will arrive and how much to order, from the files that a retailer already has."""
+"""forestock: what will sell, when supply will arrive and how much to order, from a retailer's own files."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

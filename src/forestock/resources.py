@@ -13,7 +13,8 @@ from forestock.messages import InputError
 
 CGROUP = Path("/sys/fs/cgroup")
 _asked: dict[str, float] = {}  # for the whole process, since the work runs in many threads
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def _limit(*files: str) -> list[float]:

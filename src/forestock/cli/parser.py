@@ -4,7 +4,7 @@ import argparse
 from typing import Any, NoReturn, get_args
 
 from forestock import options
-from forestock.options import orders, transit, workspace
+from forestock.options import graph, orders, transit, workspace
 
 Command = tuple[str, str, type]  # what it does, what it is given, and its options
 
@@ -21,11 +21,11 @@ COMMANDS: dict[str, Command] = {
     "serve": ("Open a workspace in the planner's web app.", "DIR", workspace.ServeOptions),
 }
 GRAPH: dict[str, Command] = {
-    "build": ("Build the graph from a transaction log and other tables.", "TRANSACTIONS", options.BuildOptions),
-    "query": ("Ask the graph a ready question or one in Cypher, or draw an entity.", "GRAPH", options.QueryOptions),
-    "embed": ("Learn a vector for each node, with GATNE.", "GRAPH", options.EmbedOptions),
-    "similar": ("List a node's nearest neighbours.", "VECTORS", options.SimilarOptions),
-    "export": ("Write the graph for ArangoDB, or as CSV.", "GRAPH", options.ExportOptions),
+    "build": ("Build the graph from a transaction log and other tables.", "TRANSACTIONS", graph.BuildOptions),
+    "query": ("Ask the graph a ready question or one in Cypher, or draw an entity.", "GRAPH", graph.QueryOptions),
+    "embed": ("Learn a vector for each node, with GATNE.", "GRAPH", graph.EmbedOptions),
+    "similar": ("List a node's nearest neighbours.", "VECTORS", graph.SimilarOptions),
+    "export": ("Write the graph for ArangoDB, or as CSV.", "GRAPH", graph.ExportOptions),
 }
 TRANSIT: dict[str, Command] = {
     "fit": ("Learn travel and lead times from a shipment log.", "LEGS", transit.FitOptions),

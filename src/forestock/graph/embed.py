@@ -16,7 +16,8 @@ from forestock.graph.scoring import HeldOut
 from forestock.graph.store import Graph
 from forestock.graph.training import state, train
 from forestock.messages import InputError, Note, Progress, some, unknown
-from forestock.options import EmbedOptions, File
+from forestock.options import File
+from forestock.options.graph import EmbedOptions
 from forestock.resources import memory
 from forestock.tables import Table
 from forestock.training import choose_device, read_weights, restore, save_weights

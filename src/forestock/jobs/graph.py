@@ -18,16 +18,8 @@ from forestock.graph.questions import QUESTIONS
 from forestock.graph.schema import read_schema
 from forestock.jobs.common import check_outputs, given
 from forestock.messages import InputError, Note, Progress, silent, unknown
-from forestock.options import (
-    BuildOptions,
-    EmbedOptions,
-    ExportOptions,
-    File,
-    QueryOptions,
-    SimilarOptions,
-    names,
-    pairs,
-)
+from forestock.options import File, names, pairs
+from forestock.options.graph import BuildOptions, EmbedOptions, ExportOptions, QueryOptions, SimilarOptions
 from forestock.resources import limited
 from forestock.tables import Source, check_writable, read_table, write_table
 from forestock.tables.vectors import Vectors, check_room, read_vectors, write_vectors

@@ -12,12 +12,13 @@ from forestock.demand.diagnosis.changes import Search
 from forestock.demand.diagnosis.describe import Seasonality, classify, level_changes, seasonality
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
-from forestock.jobs.common import changes, check_outputs, given, write_changes
+from forestock.jobs.common import check_outputs, given, write_changes
 from forestock.language import speaking
 from forestock.messages import Note, Progress, silent
 from forestock.options import InspectOptions, steps
 from forestock.resources import limited
 from forestock.tables import Source, write_table
+from forestock.tables.changes import changes
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,7 @@ class Position:
 
 def _slack(packs: Floats) -> Floats:
     """2.1 in packs of 0.3 is 7 packs, whatever the last binary digit says."""
-    return np.minimum(1e-6 * (np.abs(packs) + 1), 0.1)
+    return np.asarray(np.minimum(1e-6 * (np.abs(packs) + 1), 0.1))
 
 
 def packs_up(amount: Floats, pack: Floats) -> Floats:

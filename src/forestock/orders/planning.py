@@ -1,6 +1,7 @@
 """Today's orders from a forecast and a position, a few items at a time, with the figures that justify them."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -66,7 +67,7 @@ class Futures:
         self.without = project(self.demand, self.supply, position.backorders)
 
     def having(self, order: Floats) -> Projection:
-        supply = Supply(*(None if flow is None else flow.copy() for flow in vars(self.supply).values()))
+        supply = deepcopy(self.supply)
         supply.add(np.flatnonzero(order), order[order > 0], self.cycle[0][order > 0], self.position.items.life)
         return project(self.demand, supply, self.position.backorders)
 
@@ -161,8 +162,8 @@ def decide(position: Position, forecast: Forecast) -> Choice:
     if is_shared(position):
         choice, ladders = weigh(position, forecast, bool(position.items.supplier_minimum.any()))
         return share(position.items, choice, ladders, position.budget)
-    (choice,) = _in_pieces(position, forecast, lambda futures, _: [futures.choose()[0]])
-    return choice
+    own: Choice = _in_pieces(position, forecast, lambda futures, _: [futures.choose()[0]])[0]
+    return own
 
 
 def explain(position: Position, forecast: Forecast, order: Floats) -> Figures:

@@ -23,7 +23,7 @@ class Choice(Columns):
     conflict: Bools  # more is needed, and not even the smallest order is allowed
 
 
-def share_of(values: Floats, share: Floats | float, counted: Bools | None = None) -> Floats:
+def share_of(values: Floats | Ints, share: Floats | float, counted: Bools | None = None) -> Floats:
     """For each item, the least value that at least this share of its counted samples do not exceed."""
     samples = values.shape[1]
     number = samples if counted is None else counted.sum(1)
@@ -50,7 +50,7 @@ def room(costs: Costs, without: Projection, demand: Floats, arrives: Ints, risk:
 def choose(costs: Costs, room: Floats) -> Choice:
     items, needed = costs.items, costs.needed if costs.needed.ndim == 2 else costs.needed.max(0)
     by_service = items.service == items.service
-    need = np.zeros(len(items))
+    need: Floats = np.zeros(len(items))
     if by_service.any():
         enough = share_of(needed, np.where(by_service, items.service, 0), costs.counted).clip(0)
         need = packs_up(enough.astype(float), items.unit)

@@ -31,8 +31,8 @@ class World:
         step = int(np.gcd.reduce(items.review))
         moments = np.arange(0, len(demand), step)[:, None]
         draws = np.random.default_rng(seed).random((len(moments), len(items)))
-        arrives = moments + lead_times(position.lanes, items.lane, draws)
-        arrives = on_delivery_days(arrives, items.days[None], position.weekdays)
+        ready = moments + lead_times(position.lanes, items.lane, draws)
+        arrives = on_delivery_days(ready, items.days[None], position.weekdays)
         return World(position, demand, step, (moments % items.review == 0) & (moments >= since), arrives)
 
     @property

@@ -114,7 +114,7 @@ def share(items: Items, choice: Choice, ladders: Ladders, budget: float) -> Choi
 
     def bought(buying: Bools) -> Floats:
         fixed = forced * buying[supplier]
-        return fixed + _within(items, steps, free * buying[supplier], budget - fixed @ price)
+        return np.asarray(fixed + _within(items, steps, free * buying[supplier], budget - fixed @ price))
 
     taken = (forced + free) * buying[supplier]
     uncut = np.bincount(steps.item, taken, len(items))

@@ -66,7 +66,7 @@ class Blocks:
         series = panel.series.select(keys).join(series, keys, "left", maintain_order="left")
         more = [one for one in series if one.name not in panel.series.columns and not one.name.startswith("\0")]
         panel = replace(panel, series=panel.series.with_columns(more), graph_until=self.layout["graph_until"])
-        panel = with_attributes(panel, [], "labels" in steps(self.work.options), [])  # type: ignore[arg-type]
+        panel = with_attributes(panel, [], "labels" in steps(self.work.options), [])
         drivers = []
         for number in range(1, len(self.plan["pieces"])):
             labels = series[LABEL.format(number)].unique().sort()

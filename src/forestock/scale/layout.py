@@ -56,7 +56,7 @@ def lay_out(workers: Workers) -> dict[str, Any] | None:
 def describe(work: Work, _: int) -> dict[str, Any]:
     """The columns, as a sample shows them."""
     sample, notes = Pieces.of(work, 0).sample(), list[Note]()
-    table, date, quantity, keys = find_columns(sample, work.options, notes)  # type: ignore[arg-type]
+    table, date, quantity, keys = find_columns(sample, work.options, notes)
     tidy = table.columns == sample.columns and not any(note.topic == "layout" for note in notes)
     rows = int(np.clip(resources.memory() / 4 / resources.threads() / BYTES_PER_ROW, BLOCK // 10, BLOCK * 1.6))
     tables = range(len(work.options.get("drivers", [])) + 1)
@@ -112,13 +112,13 @@ def timeline_of(work: Work) -> Timeline:
     table = Pieces.of(work, 0).table(work.scan("dates").collect())
     return find_timeline(
         table, plan["date"], times["time"].to_numpy().astype("M8[s]"), times["rows"].to_numpy(), work.options
-    )  # type: ignore[arg-type]
+    )
 
 
 def arrange(work: Work, _: int) -> dict[str, Any]:
     """All that concerns the series as a whole: their labels, attributes and launches, and which form a block."""
     plan, options = work.result(describe), work.options
-    keys, notes, cleaning = plan["keys"], [Note(*note) for note in plan["notes"]], steps(options)  # type: ignore[arg-type]
+    keys, notes, cleaning = plan["keys"], [Note(*note) for note in plan["notes"]], steps(options)
     work.write(_gathered(work, "times").group_by("time").sum().sort("time").collect(), "times")
     timeline = timeline_of(work)
     sums = pl.sum("\0rows", "\0total"), pl.max("\0sold")
@@ -145,7 +145,7 @@ def arrange(work: Work, _: int) -> dict[str, Any]:
     if "totals" in cleaning:
         kept = np.flatnonzero(~find_totals(outline, series["\0total"].to_numpy(), notes, series.select(keys).filter))
         outline, series = outline.take(kept), series[kept]
-    outline = described(outline, options, notes)  # type: ignore[arg-type]
+    outline = described(outline, options, notes)
 
     if "changes" in options:
         work.write(changes(notes), "changes", "whole")
@@ -192,7 +192,7 @@ def _cut(cells: Ints, location: Ints) -> tuple[list[tuple[int, int]], list[tuple
     edges[-1] = len(cells)
     starts = (np.arange(RUNS) + 0.5) / RUNS * total[-1] - BLOCK / RUNS / 2
     runs = np.searchsorted(total, np.c_[starts, starts + BLOCK / RUNS])
-    return list(pairwise(edges.tolist())), [(start, stop + 1) for start, stop in runs.tolist()]
+    return list(pairwise(edges.tolist())), [(start, stop + 1) for start, stop in np.asarray(runs).tolist()]
 
 
 def shuffle(work: Work, number: int) -> dict[str, Any]:

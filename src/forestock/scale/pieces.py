@@ -53,7 +53,7 @@ def stage(work: Work, number: int) -> list[dict[str, Any]]:
         if kind_of(file) in PARQUET:
             found.append(about | {"path": str(file), "rows": _length(file)})
             continue
-        dialect = dialect_of(work.options)  # type: ignore[arg-type]
+        dialect = dialect_of(work.options)
         if table == 0:
             dialect = replace(dialect, sheet=work.options.get("sheet"), rows=work.options.get("rows"))
         for part, one in enumerate(_in_parts(work, place, file, replace(dialect, sheet=sheet or dialect.sheet))):
@@ -99,7 +99,7 @@ class Pieces:
     def of(work: Work, table: int) -> "Pieces":
         staged = [one for number in range(work.result(count_stagers)) for one in work.result(stage, number)]
         files = sorted((one for one in staged if one["table"] == table), key=lambda one: one["place"])
-        return Pieces(files, dialect_of(work.options))  # type: ignore[arg-type]
+        return Pieces(files, dialect_of(work.options))
 
     def __len__(self) -> int:
         return sum(file["rows"] for file in self.files)

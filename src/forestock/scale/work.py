@@ -30,7 +30,7 @@ class Work:
     """All that a worker is sent. Its paths are absolute, and lead to the same files on every machine."""
 
     folder: Path
-    options: dict[str, Any]
+    options: Any
 
     def path(self, *name: object) -> Path:
         return self.folder / "-".join(map(str, name))
@@ -94,7 +94,9 @@ def working(job: str, options: Mapping[str, Any], beside: Path) -> Iterator[Work
 
 def _settled(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, pl.DataFrame], list[object]]:
     """The options with absolute paths; the frames among them, since workers read only files; and the inputs' state."""
-    settled, frames, stamps = {name: value for name, value in options.items() if name != "cluster"}, {}, list[object]()
+    settled = {name: value for name, value in options.items() if name != "cluster"}
+    frames: dict[str, pl.DataFrame] = {}
+    stamps: list[object] = []
     for name in (name for name in TABLES if name in options):
         settled[name] = []
         for one in sources(options[name]):

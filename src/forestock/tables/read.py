@@ -69,7 +69,9 @@ def _files(path: str) -> list[Path]:
     given = Path(path).expanduser()
     if given.exists() and not given.is_dir():
         return [given]
-    matches = given.rglob("*") if given.is_dir() else map(Path, glob.glob(str(given), recursive=True))
+    # As in a shell, hidden folders are passed over: an unfinished job keeps its own files in one.
+    pattern = Path(glob.escape(str(given))) / "**" / "*" if given.is_dir() else given
+    matches = map(Path, glob.glob(str(pattern), recursive=True))
     files = [file for file in matches if kind_of(file) in TEXT + EXCEL + PARQUET and file.name[0] not in "._~"]
     if not files:
         cause = "The folder has no CSV, Excel or Parquet files." if given.is_dir() else "There is no such file."

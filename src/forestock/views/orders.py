@@ -30,7 +30,7 @@ def headline(table: pl.DataFrame) -> str:
     warned = table["warning"].count()
     return (
         f"Order {len(ordered):,} of {count(len(table), 'item')}"
-        + (f", for {number(value)}." if value else ".")
+        + (f", for {number(float(value))}." if value else ".")
         + (f" See the warning on {count(warned, 'line')}." if warned else "")
     )
 

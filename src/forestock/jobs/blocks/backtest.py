@@ -69,7 +69,7 @@ def _replayed(work: Work, read: Sales, found: dict[str, Any], fitting: bool) -> 
 
 def fit(work: Work, _: int) -> dict[str, Any]:
     read = Blocks(work).sample()
-    found = dict(zip(("by", "horizon", "cuts"), windows_of(read, work.options), strict=True))  # type: ignore[arg-type]
+    found = dict(zip(("by", "horizon", "cuts"), windows_of(read, work.options), strict=True))
     splits = ["", *_replayed(work, read, found, fitting=True).splits]
     return settled_by(read) | found | {"splits": splits, "notes": plain(read.notes)}
 

@@ -39,7 +39,7 @@ def ready(work: Work, number: int, fit: dict[str, Any]) -> tuple[Sales, Panel, s
     """A block as `fit_or_load` would give it, and its series' numbers in the whole."""
     read, ids = Blocks(work).block(number, fit)
     fitted, manifest = storage.load(fit["model"], work.options)
-    history = prepare(read.panel, fit["horizon"], read.notes, steps(work.options))  # type: ignore[arg-type]
+    history = prepare(read.panel, fit["horizon"], read.notes, steps(work.options))
     note_short(history, read.notes)
     return read, history, manifest.model, fitted, ids
 

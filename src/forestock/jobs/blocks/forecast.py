@@ -67,7 +67,7 @@ def fit(work: Work, _: int) -> dict[str, Any]:
 
 def forecast_block(work: Work, number: int) -> dict[str, Any]:
     read, history, model, fitted, _ = ready(work, number, work.result(fit))
-    result = forecast_of(read, history, model, fitted, work.options)  # type: ignore[arg-type]
+    result = forecast_of(read, history, model, fitted, work.options)
     for name, table in TABLES.items():
         if name == "out" or name in work.options:
             work.write(table(result), name, number)

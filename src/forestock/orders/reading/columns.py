@@ -59,16 +59,16 @@ def with_keys(table: Table, labels: pl.DataFrame, amount: str) -> tuple[Table, p
     keys = labels.columns
     on = shared_columns(table, keys)
     if lacking := [key for key in keys if key not in on]:
-        kept = ",".join(key for key in keys if key in on) or "none"
+        rest = ",".join(key for key in keys if key in on) or "none"
         raise table.error(
             f"It has no column for {some(lacking)}, by which the sales are told apart.",
-            f"Add it, or pass --keys {kept} to order for the sales summed over it.",
+            f"Add it, or pass --keys {rest} to order for the sales summed over it.",
         )
     distinct, row = identify(table, [on[key] for key in keys])
     distinct = distinct.rename(dict(zip(distinct.columns, keys, strict=True)))
     place = place_in(labels, distinct)
     # "Colgate Total" is no total if the sales have it.
-    odd = [(column == UNKNOWN) | column.str.contains(roles.TOTAL.pattern) for column in distinct]
+    odd = [((column == UNKNOWN) | column.str.contains(roles.TOTAL.pattern)).to_numpy() for column in distinct]
     remark = (place < 0) & np.any([*odd, np.zeros(len(place), bool)], 0)
     kept = without_remarks(table, table.cells[amount].is_not_null() & pl.Series(~remark[row]))
     row = row[table.cells[ROW].is_in(kept.cells[ROW].implode()).to_numpy()] if len(kept) < len(table) else row
