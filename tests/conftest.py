@@ -6,6 +6,7 @@ import pytest
 
 # Tests run side by side, so each keeps to one core.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture

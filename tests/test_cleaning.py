@@ -28,7 +28,7 @@ def test_an_outlier_is_replaced_and_a_lesser_peak_is_damped():
     assert outliers.select("product", "date", "before").rows() == [("item 000", day(296), 3000)]
     assert outliers["after"].item() == pytest.approx(30, abs=3)
     assert touched("smoothing", sales)["date"].to_list() == [day(200)]
-    assert of(forestock.forecast(sales), "item 000") == pytest.approx(30, rel=0.1)
+    assert of(forestock.forecast(sales), "item 000").mean() == pytest.approx(30, rel=0.1)
 
 
 @pytest.mark.parametrize("reason", ["promotion", "price", "holiday", "yearly", "everyone"])

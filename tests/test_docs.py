@@ -16,10 +16,11 @@ DOCS = Path(__file__).parents[1] / "docs"
 )
 def test_commands(page, cli, tmp_path):
     write_files(tmp_path)
-    commands = re.findall(r"^forestock (.*)", (DOCS / f"{page}.md").read_text("utf-8"), re.MULTILINE)
+    examples = "".join(re.findall(r"```sh\n(.*?)```", (DOCS / f"{page}.md").read_text("utf-8"), re.DOTALL))
+    commands = re.findall(r"^forestock (.*)", examples, re.MULTILINE)
     assert len(commands) >= 2
     for command in commands:
-        assert cli(*shlex.split(command), *["--train-steps", 5] * (page == "neural"))
+        assert cli(*shlex.split(command, comments=True), *["--train-steps", 5] * (page == "neural"))
 
 
 def test_python(tmp_path, monkeypatch, capsys):

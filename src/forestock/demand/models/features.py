@@ -1,5 +1,6 @@
 """What the global model sees of a row: all relative to the level at the origin, so series of any size share it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -56,7 +57,7 @@ class Levels:
         squares, count = self.squares.sums(series, origin - 2 * long, origin)
         usual = divide(*look.window(rows, 2 * long), 0)
         doubt = (divide(squares + 0.3 * usual * scale, (count + 1) * usual * scale, 40)).clip(0, 40) + np.float32(0.02)
-        far = np.log(rows.step.astype(np.float32) * np.float32(np.e / (look.panel.horizon + 1)))
+        far = np.log(rows.step.astype(np.float32) * (math.e / (look.panel.horizon + 1)))
         yield Feature("step", far, "lts")
         yield Feature("size", np.log(scale), "t")
         yield Feature("noise", np.log(doubt), "lts")

@@ -42,7 +42,8 @@ def with_launches(forecast: Forecast, look: Lookback, history: Panel) -> Forecas
     if not len(new) or not len(past) + len(current):
         return forecast
     past = past[np.argsort(-start[past], kind="stable")[:MOST]]
-    current = _most_relevant(history, current, new)
+    # A past launch that also stood there with its level now would give its own answer away, and narrow the ranges.
+    current = _most_relevant(history, np.setdiff1d(current, past), new)
     known = Examples(
         np.r_[past, current],
         np.r_[start[past], np.full(len(current), history.length - span)],
@@ -184,7 +185,7 @@ def _regress(history: Panel, known: Examples, wanted: Examples, y: Floats) -> tu
     # The weights are few, so some of the examples settle them. The last step has them all.
     some = np.sort(np.random.default_rng(0).permutation(len(y))[:MOST])
     fewer = np.array([kernel[np.ix_(some, some)] for kernel in kernels])
-    for last in [False] * 8 + [True]:
+    for last in [False] * 7 + [True]:
         used, stacked = (some, fewer) if not last else (np.arange(len(y)), np.array(kernels, np.float32))
         covariance = np.tensordot(weights.astype(stacked.dtype), stacked, 1).astype(float) + 10.0
         inverse = np.linalg.inv(covariance[: len(used)] + np.diag(noise[kind[used]]))
@@ -194,7 +195,7 @@ def _regress(history: Panel, known: Examples, wanted: Examples, y: Floats) -> tu
         if not last:
             weights *= np.sqrt([(pull @ kernel @ pull + 1) / (np.vdot(inverse, kernel) + 1) for kernel in fewer])
             squares, doubts = (np.bincount(kind[used], values, 2) + 2 for values in (pull**2, inverse.diagonal()))
-            noise *= np.sqrt(squares / doubts)
+            noise = np.maximum(noise * np.sqrt(squares / doubts), 1e-3)  # equal levels would drive it to nothing
     noise[1] = noise[1] if kind.sum() >= 5 else noise[0] + 0.04
     cross = covariance[len(y) :]
     own = 10.0 + weights.sum() + noise[1]
