@@ -9,14 +9,16 @@ from pathlib import Path
 
 import polars as pl
 
-TASKS = tomllib.loads((Path(__file__).parent / "tasks.toml").read_text())
+TASKS, OTHERS = (
+    tomllib.loads(Path(__file__).with_name(name).read_text()) for name in ("tasks.toml", "other_tasks.toml")
+)
 _BETWEEN = """
 import resource, subprocess, sys, time
 started, done = time.perf_counter(), subprocess.run(sys.argv[1:], capture_output=True)
 print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
 sys.exit(done.stderr.decode()[-2000:] if done.returncode else 0)
 """
-KEYS = ("location", "product", "concession", "type")
+KEYS = ("location", "product", "concession", "type", "category")
 
 
 def parser_for(text):
@@ -47,24 +49,29 @@ class Window:
         return arguments
 
 
-def attributes_of(folder):
+def attributes_of(folder, keys=KEYS):
     paths = [folder / f"{name}.parquet" for name in ("products", "locations")]
-    return {path.stem: pl.read_parquet(path).cast({path.stem[:-1]: pl.String}) for path in paths if path.exists()}
+    tables = {path.stem: pl.read_parquet(path).cast({path.stem[:-1]: pl.String}) for path in paths if path.exists()}
+    return {name: table for name, table in tables.items() if name[:-1] in keys}
 
 
 def windows(task, data, back=0):
     """The task's windows, oldest first, moved back by `back` times their span."""
     folder, known, horizon = data / task["data"], task.get("known", []), task["horizon"]
-    sales = pl.read_parquet(folder / "sales.parquet").drop_nulls("quantity")
+    sales = pl.read_parquet(folder / f"{task.get('file', 'sales')}.parquet").drop_nulls("quantity")
+    sales = sales.rename({task.get("date", "date"): "date"}).filter(pl.col("quantity") < task.get("below", 1e15))
     keys = [key for key in KEYS if key in sales.columns]
     if outside := [name for name in known if name not in sales.columns]:
         drivers = pl.read_parquet(folder / "drivers.parquet")
         on = [name for name in (*keys, "date") if name in drivers.columns]
         sales = sales.join(drivers.select(*on, *outside), on, "left")
-    kept = sales.select(keys).unique().sort(keys).gather_every(task.get("one_in", 1))
+    kept = sales.group_by(keys).len().sort("len", *keys).tail(task.get("largest", len(sales))).drop("len")
+    kept = kept.sort(keys).gather_every(task.get("one_in", 1))
     sales = sales.join(kept, keys).select(*keys, "date", "quantity", pl.col("^in_stock$"), *known)
     sales = sales.with_columns(pl.col(keys).cast(pl.String)).sort(*keys, "date")
-    dates = pl.date_range(sales["date"].min(), sales["date"].max(), task["every"], eager=True)
+    dates = (pl.datetime_range if task["every"] == "1h" else pl.date_range)(
+        sales["date"].min(), sales["date"].max(), task["every"], eager=True
+    )
     dates = dates.head(len(dates) - task.get("reserved", 0) - back * task["windows"] * horizon)
     for number in range(task["windows"], 0, -1):
         ahead = dates.tail(number * horizon).head(horizon)
@@ -75,7 +82,7 @@ def windows(task, data, back=0):
         truth = truth.with_columns(pl.col("quantity").fill_null(0)) if task["absent"] == "zero" else truth
         truth = truth.filter("in_stock") if "in_stock" in truth.columns else truth
         truth = truth.drop_nulls("quantity").with_columns(actual=pl.col("quantity").cast(pl.Float64).clip(0))
-        yield Window(task, keys, history.drop(known), planned if known else None, attributes_of(folder), truth)
+        yield Window(task, keys, history.drop(known), planned if known else None, attributes_of(folder, keys), truth)
 
 
 def timed(command, folder=None):

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
-from common import TASKS, parser_for, timed, windows
+from common import OTHERS, TASKS, parser_for, timed, windows
 
 from forestock.scores import DECILES, point_scores, range_scores
 
@@ -38,7 +38,7 @@ def measure(tasks, runners, data, back, changes):
     """A row for each task and each runner: a model, and the Python that runs it if it is a peer's."""
     tables = []
     for name in tasks:
-        laid = list(windows(TASKS[name] | changes, data, back))
+        laid = list(windows((TASKS | OTHERS)[name] | changes, data, back))
         for model, python in runners:
             rows = pl.concat([sit(window, model, python) for window in laid])
             scores = rows.select(
@@ -68,7 +68,7 @@ def show(table, decimals=3):
 
 def main():
     parser = parser_for(__doc__)
-    parser.add_argument("tasks", nargs="*", default=list(TASKS))
+    parser.add_argument("tasks", nargs="*", default=list(TASKS), help=f"also {', '.join(OTHERS)}")
     parser.add_argument("--models", default="default", help="of forestock; the first is what ratios are against")
     parser.add_argument("--peers", default="", help="mlforecast, ets or naive")
     parser.add_argument(

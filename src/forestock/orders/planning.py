@@ -130,7 +130,7 @@ def _in_pieces(position: Position, forecast: Forecast, work: Callable[[Futures, 
     items = position.items
     periods = arrivals.reach(position) + after_of(position) * (items.life < NEVER)
     # Items that are alike share more work, and those without a constraint need not pay for it.
-    kind = periods * 4 + (items.life < NEVER) * 2 + np.isfinite(items.capacity)
+    kind = periods * 8 + (items.life < NEVER) * 4 + np.isfinite(items.capacity) * 2 + (items.supplier_minimum > 0)
     rows = np.lexsort((forecast.mean.sum(1)[items.series], forecast.lasting[items.series], kind))
     ordered, pieces = position.take(rows), []
     for start, stop in pairwise([0, *np.flatnonzero(np.diff(kind[rows])) + 1, len(rows)]):
@@ -152,7 +152,7 @@ def weigh(position: Position, forecast: Forecast, upwards: bool) -> tuple[Choice
 
     def work(futures: Futures, _: Ints) -> list[Any]:
         choice, costs = futures.choose()
-        return [choice, ladders_of(costs, choice, futures.until_next.mean(1), upwards)]
+        return [choice, ladders_of(costs, choice, futures.until_next.mean(1), upwards, is_shared(futures.position))]
 
     choice, ladders = _in_pieces(position, forecast, work)
     return choice, ladders

@@ -23,8 +23,8 @@ class Ladders(Columns):
     cost: Floats
 
 
-def ladders_of(costs: Costs, choice: Choice, usual: Floats, upwards: bool) -> Ladders:
-    """`usual` is the mean demand until the next delivery."""
+def ladders_of(costs: Costs, choice: Choice, usual: Floats, upwards: bool, shared: bool) -> Ladders:
+    """`usual` is the mean demand until the next delivery. Items that share no constraint need no costs."""
     items = costs.items
     pack, order, minimum = items.pack[:, None], choice.order[:, None], items.minimum[:, None]
     rungs = [np.zeros_like(order), np.minimum(minimum + packs_up(BELOW * (order - minimum), pack), order)]
@@ -34,7 +34,7 @@ def ladders_of(costs: Costs, choice: Choice, usual: Floats, upwards: bool) -> La
         more = np.maximum(order + packs_up(np.sort(more), pack), minimum)
         rungs.append(np.minimum(np.c_[np.maximum(order, minimum), more], choice.most[:, None]))
     orders = np.hstack(rungs)
-    return Ladders(orders, np.column_stack([costs(rung) for rung in orders.T]))
+    return Ladders(orders, np.column_stack([costs(rung) for rung in orders.T]) if shared else 0 * orders)
 
 
 @dataclass(frozen=True)

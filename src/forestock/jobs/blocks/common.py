@@ -24,7 +24,7 @@ from forestock.tables.write import write_parts
 
 def needs(layout: dict[str, Any]) -> float:
     """Bytes for one block, with its rows."""
-    return float(1.5 * BYTES_PER_CELL * layout["cells"])
+    return float(2 * BYTES_PER_CELL * layout["cells"])
 
 
 def fit_sample(work: Work, options: dict[str, Any]) -> dict[str, Any]:
