@@ -3,12 +3,13 @@ from typing import Any
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
 from forestock.jobs.replay import replay
 from forestock.views.replay import headline
+from forestock.views.text import filled_columns
 
 
 def run(sales: list[str], **options: Any) -> None:
     with progress_bar() as progress:
         result = replay(sales, progress=progress, **options)
     show_notes(result.sales.name, result.notes)
-    show_table(result.table)
+    show_table(filled_columns(result.table))
     say(headline(result.table))
     show_outputs(options)

@@ -9,20 +9,20 @@ from forestock.messages import count
 from forestock.options import File
 from forestock.views import charts
 from forestock.views.page import write_page
-from forestock.views.text import number
+from forestock.views.text import filled_columns, number
 
 if TYPE_CHECKING:
     from forestock.jobs.plan import PlanResult
 
-CHARTED, LISTED = 8, 200
+CHARTED, WARNED, LISTED = 8, 15, 200
 
 
 def brief(table: pl.DataFrame) -> pl.DataFrame:
     """The columns that a planner reads first, less those that are empty."""
     keys = table.columns[: table.columns.index("supplier")]
     shown = ("supplier", "order", "arrives", "on_hand", "on_order", "demand", "stockout_chance_without")
-    table = table.select(*keys, *shown, "stockout_chance_with", "money_at_risk", "constraint", "warning")
-    return table.select(column for column in table if column.null_count() < len(table))
+    table = table.select(*keys, *shown, "service_level", "money_at_risk", "constraint", "warning")
+    return filled_columns(table)
 
 
 def headline(table: pl.DataFrame) -> str:
@@ -66,7 +66,7 @@ def write_report(result: "PlanResult", path: File) -> None:
         pl.len().alias("lines"), pl.sum("order", "order_value", "money_at_risk")
     )
     suppliers = suppliers.sort("money_at_risk", "supplier", descending=[True, False])
-    warned = table.filter(pl.col("warning").is_not_null())
+    warned = table.filter(pl.col("warning").is_not_null()).sort("need", descending=True, maintain_order=True)
     write_page(
         "orders.html",
         path,
@@ -82,7 +82,7 @@ def write_report(result: "PlanResult", path: File) -> None:
         top=top,
         suppliers=suppliers.drop([] if table["order_value"].sum() else "order_value").head(LISTED),
         named=table["supplier"].count(),
-        warned=warned.select(*keys, "order", "need", "constraint", "warning").head(LISTED),
+        warned=warned.select(*keys, "order", "need", "constraint", "warning").head(WARNED),
         warnings=len(warned),
         table=brief(ordered.drop("warning").with_columns(warning=None)).head(LISTED),
     )

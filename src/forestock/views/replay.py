@@ -8,6 +8,7 @@ from forestock.language import t, word
 from forestock.options import File
 from forestock.views import charts
 from forestock.views.page import write_page
+from forestock.views.text import filled_columns
 
 if TYPE_CHECKING:
     from forestock.jobs.replay import ReplayResult
@@ -44,5 +45,5 @@ def service_against_stock(curves: pl.DataFrame) -> charts.Chart:
 def write_report(result: "ReplayResult", path: File) -> None:
     table = result.table
     content = {"headline": headline(table), "curves": service_against_stock(result.curves())}
-    shown = table.select(column for column in table if column.null_count() < len(table))
+    shown = filled_columns(table)
     write_page("replay.html", path, source=result.sales.name, notes=result.notes, policies=shown, **content)

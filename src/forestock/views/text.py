@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import polars as pl
 
 from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
@@ -30,6 +31,10 @@ def cell(column: str, value: object) -> str:
     if column in SHARES:
         return f"{value:+.1%}" if column in ("bias", "change", "bias_share") else f"{value:.1%}"
     return f"{value:.3f}" if column in ("wql", "mase", "r2") else number(value)
+
+
+def filled_columns(table: pl.DataFrame) -> pl.DataFrame:
+    return table.select(column for column in table if column.null_count() < len(table))
 
 
 def recent_total(history: Panel) -> float | None:
