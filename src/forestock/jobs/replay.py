@@ -110,7 +110,7 @@ def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[Repl
         progress("Playing", moment / len(world.placing))
         if moment and world.placing[moment].any():
             (forecast, place), lanes = forecast_at(cut), _lanes(book, panel, cut, options)
-        recent = Recent.of(panel.sales[:, max(cut - panel.grain.block, 0) : cut])
+        recent = _recent(panel, cut)
         for (name, setting), play in plays.items():
             policies: dict[str, Policy] = {
                 OURS: partial(_ours, forecast=forecast, place=place, service=setting),
@@ -157,6 +157,10 @@ def _start(panel: Panel, terms: Position, options: ReplayOptions, notes: list[No
     return int(start)
 
 
+def _recent(panel: Panel, cut: int) -> Recent:
+    return Recent.of(panel.sales[:, max(cut - panel.grain.block, 0) : cut])
+
+
 def _lanes(book: Book, panel: Panel, cut: int, options: ReplayOptions) -> Floats:
     return lanes_of(book.stock, book.stock.labels, panel.calendar.moved(cut), options, [])[0]
 
@@ -164,7 +168,7 @@ def _lanes(book: Book, panel: Panel, cut: int, options: ReplayOptions) -> Floats
 def _world(panel: Panel, sales: Floats, terms: Position, start: int, stop: int, seed: int) -> World:
     """Every shelf starts with what the safety stock rule would have on hand and on order."""
     items = replace(terms.items, on_hand=np.zeros(len(terms.items)))
-    recent = Recent.of(panel.sales[:, max(start - panel.grain.block, 0) : start])
+    recent = _recent(panel, start)
     free = replace(items, supplier_minimum=items.on_hand, minimum=items.unit, pack=items.unit)
     on_hand = safety_stock(replace(terms, items=free, budget=np.inf), recent)
     position = replace(terms, items=replace(items, on_hand=on_hand), weekdays=weekdays_of(panel.calendar.moved(start)))
@@ -178,9 +182,7 @@ def _tuned_cover(panel: Panel, terms: Position, start: int, notes: list[Note], s
     first = start - min(panel.length - start, start // 2) // review * review
     options = np.arange(0.8, 3.01, 0.1) if first < start else np.array([1.5])
     world, losses = _world(panel, panel.sales, terms, first, start, seed), []
-    recents = [
-        Recent.of(panel.sales[:, max(cut - panel.grain.block, 0) : cut]) for cut in range(first, start, world.step)
-    ]
+    recents = [_recent(panel, cut) for cut in range(first, start, world.step)]
     for times in options:
         play = Play(world)
         for moment, recent in enumerate(recents):

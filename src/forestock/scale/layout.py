@@ -73,14 +73,12 @@ def _piece(work: Work, number: int) -> tuple[Table, Coded, pl.Series]:
     """Some of the sales, with their times and quantities."""
     plan = work.result(describe)
     table, date = Pieces.of(work, 0).read((number * plan["rows"], (number + 1) * plan["rows"])), plan["date"]
-    length = len(table)
+    beside = 0
     if table.cells[date].dtype == pl.String:
         others = work.scan("dates").collect().with_columns(pl.lit(-1, pl.Int64).alias(ROW))
-        table = table.changed(lambda cells: pl.concat([cells, others], how="diagonal_relaxed"))
-        table = dated(table, date)[0]
-        length = len(table) - len(others)
-    else:
-        length = len(table := dated(table, date)[0])
+        table, beside = table.changed(lambda cells: pl.concat([cells, others], how="diagonal_relaxed")), len(others)
+    table = dated(table, date)[0]
+    length = len(table) - beside
     stamps = table.dates(date)
     refuse_strays(table, date, stamps)
     table = table.changed(lambda cells: cells.head(length))
@@ -222,7 +220,6 @@ def shuffle(work: Work, number: int) -> dict[str, Any]:
     span = [cells[ID].min(), cells[ID].max()] if len(cells) else [0, -1]
     return {
         "table": table_number,
-        "piece": piece,
         "span": span,
         "name": table.name,
         "matched": len(cells),

@@ -48,7 +48,7 @@ def inputs(work: Work) -> list[tuple[int, Path, str | None]]:
 def stage(work: Work, number: int) -> list[dict[str, Any]]:
     """The pieces of some files. Parquet stays where it is; text and workbooks are copied, every cell still as text."""
     found = []
-    for place, (table, file, sheet) in list(enumerate(inputs(work)))[number :: stagers(work)]:
+    for place, (table, file, sheet) in list(enumerate(inputs(work)))[number :: work.result(count_stagers)]:
         about = {"table": table, "place": place, "name": str(file), "separator": ""}
         if kind_of(file) in PARQUET:
             found.append(about | {"path": str(file), "rows": _length(file)})
@@ -63,7 +63,7 @@ def stage(work: Work, number: int) -> list[dict[str, Any]]:
     return found
 
 
-def stagers(work: Work) -> int:
+def count_stagers(work: Work, _: int) -> int:
     return min(len(inputs(work)), 64)
 
 
@@ -132,7 +132,3 @@ class Pieces:
         """Stretches from all over."""
         step = max(len(self) // 40, 10_000)
         return self.read(*((start, start + 10_000) for start in range(0, max(len(self), 1), step)))
-
-
-def count_stagers(work: Work, _: int) -> int:
-    return stagers(work)

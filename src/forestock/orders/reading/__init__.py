@@ -26,7 +26,6 @@ class Book:
     stock: Stock
     today: Calendar  # period 0 starts with the order
     position: Position
-    learned: Bools  # the lead time comes from the shipment log
     warnings: dict[str, Bools]
 
 
@@ -70,4 +69,4 @@ def read_book(labels: pl.DataFrame, today: Calendar, options: Any, notes: list[N
         notes.append(
             Note("overdue", f"{orders} overdue, and taken to need up to as long again: {names}.", "--open-orders")
         )
-    return Book(stock, today, position, np.isnan(stock.lead_time), warnings)
+    return Book(stock, today, position, warnings)
