@@ -1,6 +1,7 @@
 """Forecasts and their ranges, in the situations where other tools go wrong."""
 
 import numpy as np
+import polars as pl
 import pytest
 from helpers import DECILES, of, poisson, said, sales_of
 from scipy import stats
@@ -60,11 +61,11 @@ def test_a_young_series_takes_no_lag_from_its_neighbour():
 
 
 def test_a_slow_seller_has_its_rate_as_mean_and_a_modest_p90():
-    values = np.random.default_rng(1).choice(5, 260, p=[0.7, 0.14, 0.08, 0.05, 0.03])
-    table = forestock.forecast(sales_of(values, every="1w"), horizon=52).table
-    assert table["p90"].max() <= 4
+    histories = np.random.default_rng(1).choice(5, (8, 260), p=[0.7, 0.14, 0.08, 0.05, 0.03])
+    table = pl.concat(forestock.forecast(sales_of(values, every="1w"), horizon=52).table for values in histories)
+    assert table["p90"].quantile(0.99) <= 4
     assert table["p50"].median() == 0
-    assert table["mean"].mean() == pytest.approx(0.57, abs=0.15)
+    assert table["mean"].mean() == pytest.approx(0.57, abs=0.1)
 
 
 def test_the_range_of_a_total_follows_how_errors_persist():

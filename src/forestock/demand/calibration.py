@@ -35,20 +35,25 @@ class Calibration:
     shared: float
 
     def ranges(self, mean: Floats, spread: Floats) -> Floats:
-        place = np.interp(spread, SPREADS, np.arange(len(SPREADS))).astype(np.float32)
-        below = place.astype(int).clip(0, len(SPREADS) - 2)
-        ratios = self.ratios.astype(np.float32)
-        grid = np.diff(ratios, axis=0)[below]
-        grid *= (place - below).astype(np.float32)[..., None]
-        grid += ratios[below]
+        grid = ratios_at(self.ratios, spread)
         grid *= mean[..., None]
-        return np.asarray(grid)
+        return grid
 
-    def forecast(self, mean: Floats, spread: Floats, whole: Bools) -> Forecast:
+    def forecast(self, mean: Floats, spread: Floats, whole: Bools, grid: Floats | None = None) -> Forecast:
+        """With these quantiles, if a model has its own."""
         kind = np.searchsorted(CLASSES, divide((spread * mean).sum(1), mean.sum(1), 2))
-        return Forecast(
-            mean, self.ranges(mean, spread), whole, self.lasting[kind], self.fading[kind], self.decay, self.shared
-        )
+        grid = self.ranges(mean, spread) if grid is None else grid
+        return Forecast(mean, grid, whole, self.lasting[kind], self.fading[kind], self.decay, self.shared)
+
+
+def ratios_at(ratios: Floats, spread: Floats) -> Floats:
+    """A table of SPREADS by LEVELS, read between its rows."""
+    place = np.interp(spread, SPREADS, np.arange(len(SPREADS))).astype(np.float32)
+    below, ratios = place.astype(int).clip(0, len(SPREADS) - 2), ratios.astype(np.float32)
+    grid = np.diff(ratios, axis=0).take(below, 0)
+    grid *= (place - below).astype(np.float32)[..., None]
+    grid += ratios.take(below, 0)
+    return np.asarray(grid)
 
 
 def _textbook() -> Floats:
@@ -56,6 +61,9 @@ def _textbook() -> Floats:
     values = np.maximum(np.r_[np.linspace(-3, 4, 150), np.geomspace(4, 100, 150)][:, None] + SCORES, 0)
     values /= (values @ SHARES)[:, None]
     return np.asarray(values[np.abs(np.abs(values - 1) @ SHARES - SPREADS[:, None]).argmin(1)])
+
+
+TEXTBOOK = _textbook()
 
 
 def _weighted_quantiles(values: Floats, weights: Floats) -> Floats:
@@ -78,7 +86,7 @@ def calibrate(errors: Errors, pairs: tuple[Ints, Ints]) -> Calibration:
     usable = usable[np.argsort(errors.spread[usable])]
     ratio, spread, weight = errors.actual[usable] / errors.mean[usable], errors.spread[usable], errors.weight[usable]
     _, once = np.unique(errors.series * (errors.period.max(initial=0) + 1) + errors.period, return_index=True)
-    ratios = _textbook()
+    ratios = TEXTBOOK.copy()
     for index, centre in enumerate(SPREADS if len(usable) else ()):
         # Its own neighbourhood, widened to enough rows.
         edges = (centre + SPREADS[[max(index - 1, 0), min(index + 1, len(SPREADS) - 1)]]) / 2

@@ -72,7 +72,7 @@ def summed(history: Panel, levels: list[Level]) -> Panel:
             drivers[name] = Driver(driver.role, True, values, np.arange(len(values)))
     sums = np.where(total(sales == sales) > 0, total(filled(sales) + guessed), np.float32(np.nan))
     closed = None if history.closed is None else total(~history.closed) == 0
-    whole = None if history.whole is None else total(~history.whole[:, None])[:, 0] == 0
+    whole = total(~history.whole_units[:, None])[:, 0] == 0
     series = pl.DataFrame({"level": [level.name for level in levels for _ in range(len(level))]})
     return Panel(
         series,

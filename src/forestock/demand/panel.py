@@ -80,6 +80,10 @@ class Panel:
     def block(self) -> int:
         return min(self.grain.block, self.length)
 
+    @property
+    def whole_units(self) -> Bools:
+        return np.zeros(len(self), bool) if self.whole is None else self.whole
+
     @cached_property
     def first(self) -> Ints:
         """The first known period of each series, or the length of the history if there is none."""

@@ -46,7 +46,7 @@ MODELS: dict[str, Model] = {
     "default": Blend(),
     "fast": Blend(effort=0.3),
     "best": Blend(losses=("tweedie", "log", "box-cox"), effort=3).with_part("clusters"),
-    "lightgbm": Blend(local=()),
+    "lightgbm": Blend(local=()).with_part("no-network"),
     "stl": Blend(local=("ets",), losses=(), parts=("drivers", "events", "stl")),
     **{name: Blend(local=(name,), losses=(), parts=()) for name in METHODS},
     **{kind: Unified(kind) for kind in KINDS},

@@ -117,8 +117,7 @@ def _plan_whole(read: Sales, options: PlanOptions, progress: Progress) -> PlanRe
     progress("Forecasting", 0.6)
     forecast = fitted.forecast(history) if fitted else None
     if file:
-        assert history.whole is not None
-        forecast = as_forecast(file, forecast, history.whole, notes)
+        forecast = as_forecast(file, forecast, history.whole_units, notes)
     assert forecast is not None
     progress("Planning", 0.75)
     return PlanResult(read, plan_for(book, history, forecast, notes))

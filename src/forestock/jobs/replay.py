@@ -85,8 +85,7 @@ def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[Repl
         raise InputError(cause, "Build it with an earlier --until and embed it again, or use fewer --rounds.")
     truth = prepare(panel, 0, [], steps(options) & {"returns"})  # with what stock-outs hid
     before = prepare(panel, 1, [], frozenset(), start)
-    assert truth.whole is not None
-    items = terms.items.completed(truth.whole, mean(before.sales), selling_prices(before, len(panel)))
+    items = terms.items.completed(truth.whole_units, mean(before.sales), selling_prices(before, len(panel)))
     terms = replace(terms, items=items, lots=NO_LOTS)
     demand = np.pad(truth.sales, ((0, 0), (panel.length - truth.length, 0)))
     horizon, fitted, fitted_at = horizon_for(terms), None, start

@@ -34,9 +34,7 @@ class Ranges:
         spread = np.exp(self.spread(x) - 1).clip(0.003, 2).reshape(points.shape)
         if history.closed is not None:
             points *= ~history.closed[:, history.length :]
-        return self.calibration.forecast(
-            points, spread, np.zeros(len(history), bool) if history.whole is None else history.whole
-        )
+        return self.calibration.forecast(points, spread, history.whole_units)
 
 
 def _traits(history: Panel, series: Ints, points: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The default model: one global model for all series, blended with local methods, with ranges from held-out errors."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,16 +10,17 @@ from forestock import stored
 from forestock.arrays import Floats, Ints, chunks, in_parallel
 from forestock.demand.calibration import Calibration, Errors, calibrate
 from forestock.demand.diagnosis.describe import level_changes
-from forestock.demand.distribution import Forecast
+from forestock.demand.distribution import LEVELS, SHARES, Forecast
 from forestock.demand.models.adjustments import ADJUSTMENTS
 from forestock.demand.models.boosting import Global, fit_global
 from forestock.demand.models.clusters import Clusters, find_clusters, traits
 from forestock.demand.models.cuts import pieces, since_last
 from forestock.demand.models.design import Design, Designer
 from forestock.demand.models.launches import with_launches
+from forestock.demand.models.quantiles import QuantileNetwork, fit_quantiles
 from forestock.demand.models.spread import Spread, fit_spread
 from forestock.demand.models.stacking import stack
-from forestock.demand.models.training import draw
+from forestock.demand.models.training import Fold, draw
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.inputs import Inputs, choose_inputs
 from forestock.demand.patterns.lookback import Lookback
@@ -27,14 +29,26 @@ from forestock.messages import Note, unknown
 
 ROWS = 40_000  # to train on, whatever the number of series or the length of their history
 LOSSES = ("tweedie", "poisson", "log", "box-cox")
-PARTS = ("drivers", "graph", "events", "shifts", "change-points", "stl", "lds", "clusters", "select", *ADJUSTMENTS)
+PARTS = (
+    "drivers",
+    "graph",
+    "events",
+    "shifts",
+    "network",
+    "change-points",
+    "stl",
+    "lds",
+    "clusters",
+    "select",
+    *ADJUSTMENTS,
+)
 
 
 @dataclass(frozen=True)
 class Blend:
     local: tuple[str, ...] = ("seasonal-naive", "moving-average", "ets", "theta", "tsb")
     losses: tuple[str, ...] = ("tweedie",)  # a global model for each
-    parts: tuple[str, ...] = ("drivers", "graph", "events", "shifts", "cap")
+    parts: tuple[str, ...] = ("drivers", "graph", "events", "shifts", "network", "cap")
     effort: float = 1.0
 
     def fit(self, history: Panel, seed: int) -> "FittedBlend":
@@ -48,10 +62,13 @@ class Blend:
         folds, pairs = draw(designer, int(ROWS * self.effort), seed)
         rows = folds[0].rows + folds[1].rows
         y, weight = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("y", "weight"))
-        fits = [
-            fit_global(folds, loss, "lds" in self.parts, self.effort, seed + 2 * n)
-            for n, loss in enumerate(self.losses)
-        ]
+        with ThreadPoolExecutor(1) as beside:
+            learning = beside.submit(fit_quantiles, folds, self.effort, seed) if self.networked(folds) else None
+            fits = [
+                fit_global(folds, loss, "lds" in self.parts, self.effort, seed + 2 * n)
+                for n, loss in enumerate(self.losses)
+            ]
+        network = learning.result() if learning else None
         members = np.vstack([*(held_out for _, held_out in fits), np.hstack([fold.design.local for fold in folds])])
 
         prior = np.r_[np.full(len(fits), 20 / max(len(fits), 1)), np.ones(len(self.local))]
@@ -73,12 +90,19 @@ class Blend:
         mean = np.einsum("rm,mr->r", weights[cluster], members)
         spread, spreads = fit_spread(folds, np.split(mean, [len(folds[0].y)]))
         calibration = calibrate(Errors(y, mean, spreads, weight * mean, rows.series, rows.target), pairs)
-        fitted = FittedBlend(self, inputs, tuple(model for model, _ in fits), clusters, weights, spread, calibration)
+        share = 0.5 * evidence / (evidence + 100)
+        globals_ = tuple(model for model, _ in fits)
+        fitted = FittedBlend(self, inputs, globals_, clusters, weights, spread, calibration, network, share)
         fitted.designers.append(designer)
         return fitted
 
+    def networked(self, folds: list[Fold]) -> bool:
+        return "network" in self.parts and all(fold.targets >= 100 and fold.y.any() for fold in folds)
+
     def designer(self, history: Panel, inputs: Inputs | None) -> Designer:
-        return Designer(history, self.local, inputs, frozenset(self.parts), described=bool(self.losses))
+        return Designer(
+            history, self.local, inputs, frozenset(self.parts), described=bool(self.losses) or "network" in self.parts
+        )
 
     def load(self, folder: Path) -> "FittedBlend":
         return stored.read(FittedBlend, folder)
@@ -101,6 +125,8 @@ class FittedBlend:
     weights: Floats  # clusters by members: the global models, then the local methods
     spread: Spread
     calibration: Calibration
+    network: QuantileNetwork | None
+    share: float  # of the network
     designers: list[Designer] = field(default_factory=list, init=False, repr=False)  # the fit's own, until it is used
 
     def forecast(self, history: Panel) -> Forecast:
@@ -118,21 +144,39 @@ class FittedBlend:
         series = np.arange(len(history)) if series is None else series
         cluster = self.cluster(designer)
 
-        def predict(part: slice) -> Floats:
-            rows = ahead(history, series[part])
-            design = designer(rows)
-            mean = self.mean(design, cluster[rows.series])
-            return np.array([mean * design.scale, self.spread(design, mean)])
-
         mean, spread = np.zeros((2, len(history), history.horizon), np.float32)
-        parts = chunks(len(series), min(20_000 // history.horizon, -(-len(series) // 2)))
-        mean[series], spread[series] = np.hstack(in_parallel(predict, parts)).reshape(2, len(series), -1)
-        return finished(mean, spread, self.calibration, designer.look, history, self.settings.parts)
+        grid = np.zeros((*mean.shape, len(LEVELS)), np.float32)
+
+        def predict(part: slice) -> None:
+            rows = ahead(history, own := series[part])
+            design = designer(rows)
+            stacked = self.stacked(design, cluster[rows.series])
+            spreads = self.spread(design, stacked)
+            means, grids = stacked, self.calibration.ranges(stacked, spreads)
+            if self.network:
+                learned, share = self.network(design), self.shares(design)
+                means = stacked + share * (learned @ SHARES - stacked)
+                grids += share[:, None] * (learned - grids)
+            grids *= design.scale[:, None]
+            mean[own], spread[own] = (values.reshape(len(own), -1) for values in (means * design.scale, spreads))
+            grid[own] = grids.reshape(len(own), -1, len(LEVELS))
+
+        in_parallel(predict, chunks(len(series), min(20_000 // history.horizon, -(-len(series) // 2))))
+        forecast = self.calibration.forecast(mean, spread, history.whole_units, grid)
+        return finished(forecast, designer.look, history, self.settings.parts)
 
     def cluster(self, designer: Designer) -> Ints:
         return self.clusters(traits(designer.look)) if self.clusters else np.zeros(len(designer.look.panel), int)
 
+    def shares(self, design: Design) -> Floats:
+        """Of the network in each row. A dormant series weighs nothing in its training, so it knows nothing of them."""
+        return np.where(design.features["dormant"].values, np.float32(0), np.float32(self.share))
+
     def mean(self, design: Design, cluster: Ints) -> Floats:
+        stacked = self.stacked(design, cluster)
+        return stacked + self.shares(design) * (self.network(design) @ SHARES - stacked) if self.network else stacked
+
+    def stacked(self, design: Design, cluster: Ints) -> Floats:
         members = np.vstack([*(model(design) for model in self.globals_), design.local])
         return np.asarray(np.einsum("rm,mr->r", self.weights[cluster], members))
 
@@ -150,17 +194,18 @@ def changed(parts: tuple[str, ...], name: str, choices: tuple[str, ...]) -> tupl
     return tuple(part for part in choices if part == name or (part in parts and f"no-{part}" != name))
 
 
-def finished(
-    mean: Floats, spread: Floats, calibration: Calibration, look: Lookback, history: Panel, parts: tuple[str, ...]
-) -> Forecast:
-    """A model's means and spreads as a forecast: with closures, adjustments, ranges and launches."""
+def finished(forecast: Forecast, look: Lookback, history: Panel, parts: tuple[str, ...]) -> Forecast:
+    """With closures, adjustments and launches. The forecast's arrays are changed in place."""
+    mean, grid = forecast.mean, forecast.grid
     if history.closed is not None:
-        mean *= ~history.closed[:, history.length :]
+        closed = history.closed[:, history.length :]
+        mean[closed] = grid[closed] = 0
     adjusted = {}
     for name in (name for name in ADJUSTMENTS if name in parts):
         factor = ADJUSTMENTS[name](look, mean).astype(np.float32)
         if (factor != 1).any():
-            adjusted[name], mean = mean * (factor - 1), mean * factor
-    whole = np.zeros(len(history), bool) if history.whole is None else history.whole
-    forecast = replace(calibration.forecast(mean, spread, whole), adjustments=adjusted)
+            adjusted[name] = mean * (factor - 1)
+            mean *= factor
+            grid *= factor[..., None]
+    forecast = replace(forecast, adjustments=adjusted)
     return with_launches(forecast, look, history if "graph" in parts else history.without_graph())

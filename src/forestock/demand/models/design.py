@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from forestock.arrays import Floats, filled, in_parallel
-from forestock.demand.models.driver_features import Campaigns, Depth, Labelled, Measured
+from forestock.demand.models.driver_features import Campaigns, Depth, Labelled, Measured, Pull
 from forestock.demand.models.features import Attributes, Dates, Feature, Levels, Seasons
 from forestock.demand.models.local import METHODS, Predictor
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.inputs import Inputs
-from forestock.demand.patterns.lookback import HOLIDAY, SEASON, Lookback
+from forestock.demand.patterns.lookback import TOPICS, Lookback
 from forestock.demand.patterns.rows import Rows, at
 from forestock.tables import roles
 
@@ -28,6 +28,17 @@ class Design:
     shape: Floats  # season times lift: a first guess
     local: Floats  # methods by rows
     features: dict[str, Feature]
+
+    @staticmethod
+    def joined(parts: Sequence["Design"]) -> "Design":
+        values: dict[str, Any] = {
+            name: np.hstack([part.features[name].values for part in parts]) for name in parts[0].features
+        }
+        features = {name: replace(feature, values=values[name]) for name, feature in parts[0].features.items()}
+        scale, shape, local = (
+            np.hstack([getattr(part, name) for part in parts]) for name in ("scale", "shape", "local")
+        )
+        return Design(scale, shape, local, features)
 
     @property
     def volatility(self) -> Floats:
@@ -84,6 +95,7 @@ class Designer:
                 makers += [partial(Labelled, look, name, labels)] if labels else []
                 makers += [partial(Measured, look, name)] if not labels or name in inputs.campaigns else []
                 makers += [partial(Campaigns, look, name)] if name in inputs.campaigns else []
+            makers += [partial(Pull, look, look.pull)] if look.pull is not None else []
             makers += [partial(Depth, look, paid[0], listed[0])] if paid and listed else []
         jobs: list[Callable[[], Any]] = [*makers, *(partial(METHODS[name], look) for name in local)]
         made = in_parallel(lambda job: job(), jobs)
@@ -94,7 +106,7 @@ class Designer:
         scale, shape = self.look.scale(rows), self.look.shaped(1, rows)
         local = np.array([filled(method(rows) / scale, shape) for method in self.methods], np.float32)
         features = [feature for describe in self.describers for feature in describe(rows, scale)]
-        for name, topic in (("lift", ""), ("event lift", HOLIDAY), ("yearly season", SEASON)):
+        for name, topic in ({"lift": ""} | TOPICS).items():
             if name in self.look.factors:
                 lift = np.log(at(self.look.factors[name], rows.series, rows.target))
                 features.append(Feature(name, lift, "lts", sign=int(name == "lift"), topic=topic))

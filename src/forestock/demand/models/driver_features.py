@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Floats, divide, filled, group_sums, last_true
+from forestock.arrays import Floats, divide, filled, last_true
 from forestock.demand.models.features import Feature, codes
 from forestock.demand.panel import PRICES, is_flag
-from forestock.demand.patterns.lookback import HOLIDAY, Lookback
+from forestock.demand.patterns.lift import of_rivals, shelves
+from forestock.demand.patterns.lookback import HOLIDAY, RIVALS, Lookback
 from forestock.demand.patterns.rows import Rows, at
 from forestock.demand.windows import Running
-from forestock.tables import roles
 
 
 class Labelled:
@@ -40,18 +40,9 @@ class Measured:
         self.values, self.running, self.rivals = values, Running(values[:, : panel.length]), None
         # No promotion is the ordinary state; of anything else, its mean is.
         self.ordinary = values[:, : panel.length].mean(1) * (not is_flag(self.driver))
-        products = roles.having(panel.keys, "product")
-        if self.driver.known and self.driver.role in ("price", "promotion") and products and len(values) > 1:
-            kinds = roles.having(panel.series.select(pl.col(pl.String)).columns, "group")
-            # In a small range every product competes; in a large one, those of a category.
-            within = kinds[:1] if panel.series[products[0]].n_unique() > 15 else []
-            shelf = panel.groups(*dict.fromkeys([*(key for key in panel.keys if key not in products), *within]))
-            weight = np.sqrt(look.usual)[:, None]
-            own = values[self.driver.row] * weight
-            others = group_sums(weight, shelf)[shelf] - weight
-            self.rivals = (group_sums(own, shelf)[shelf] - own) * divide(others > 1e-3 * weight, others, 0).astype(
-                np.float32
-            )
+        offer = self.driver.known and self.driver.role in ("price", "promotion") and len(values) > 1
+        if offer and (shelf := shelves(panel)) is not None:
+            self.rivals = of_rivals(values[self.driver.row], np.sqrt(look.usual), shelf, alone=0)
 
     def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
         name, origin, windows = f"driver {self.name}", rows.origin, self.look.grain.windows
@@ -75,7 +66,7 @@ class Measured:
         if not sign:
             yield own(f"{name}: just before", at(self.values, row, rows.target - 1), "lt", ordinary=ordinary)
         if self.rivals is not None:
-            yield Feature(f"{name}: rivals", at(self.rivals, rows.series, rows.target), "lt", topic="rival products")
+            yield Feature(f"{name}: rivals", at(self.rivals, rows.series, rows.target), "lt", topic=RIVALS)
 
     def _warm_up(self, rows: Rows, own: Callable[..., Feature], interest: Floats) -> Iterator[Feature]:
         """Seen from an event's warm-up, visits and carts tell how large the event itself will be."""
@@ -114,6 +105,17 @@ class Campaigns:
             "dip after": early * ~on,
         }.items():
             yield Feature(f"driver {self.name}: {name}", values, "lt" if name.endswith("ing") else "l", topic=self.name)
+
+
+class Pull:
+    """What offers do for a series' rivals at the target, against what they did lately."""
+
+    def __init__(self, look: Lookback, pull: Floats) -> None:
+        self.pull, self.running, self.span = pull, Running(pull[:, : look.panel.length]), look.grain.windows[4]
+
+    def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
+        lately = filled(self.running.mean(rows.series, rows.origin - self.span + 1, rows.origin))
+        yield Feature("pull", at(self.pull, rows.series, rows.target) - lately, "lt", topic=RIVALS)
 
 
 class Depth:

@@ -145,7 +145,8 @@ class FittedNeural:
         history = windows.panel
         mean, spread = np.zeros((2, len(history), history.horizon), np.float32)
         mean[series], spread[series] = self.ranges(self.learned.answers(windows, windows.latest(series)))
-        return finished(mean, spread, self.ranges.calibration, windows.look, history, self.parts)
+        forecast = self.ranges.calibration.forecast(mean, spread, history.whole_units)
+        return finished(forecast, windows.look, history, self.parts)
 
     def mean(self, windows: Windows, rows: Rows, design: Design) -> Floats:
         """Relative to the level."""

@@ -143,8 +143,7 @@ class FittedChronos:
         grid[seen] = self.reader.grid(history, seen, self.setups[0])
         if history.closed is not None:
             grid *= ~history.closed[:, history.length :, None]
-        whole = np.zeros(len(history), bool) if history.whole is None else history.whole
-        return with_launches(replace(self.calibration.forecast(*_moments(grid), whole), grid=grid), look, history)
+        return with_launches(self.calibration.forecast(*_moments(grid), history.whole_units, grid), look, history)
 
     def needs(self) -> list[str]:
         return list(self.reader.drivers)

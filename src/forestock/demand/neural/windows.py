@@ -12,41 +12,11 @@ import numpy as np
 from forestock.arrays import Bools, Floats, Ints, divide, filled, mean
 from forestock.demand.models.design import Design, Designer
 from forestock.demand.models.driver_features import Measured
-from forestock.demand.models.features import Feature
 from forestock.demand.models.losses import label_weights
+from forestock.demand.models.standard import Columns, label_sizes, labels_of, numbers_of
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.inputs import Inputs
 from forestock.demand.patterns.rows import Rows, at, sample
-
-PLACES = ("weekday", "hour")  # numbers to a tree, but labels to a network
-DISTANCES = ("until a holiday", "since a holiday")
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Features that are read side by side, and how they were standardised in training."""
-
-    names: tuple[str, ...]
-    centre: Floats
-    spread: Floats
-
-    @staticmethod
-    def of(features: dict[str, Floats]) -> "Columns":
-        varying = {name: values for name, values in features.items() if np.ptp(filled(values)) > 1e-4}
-        centre = filled(np.array([mean(values.ravel()) for values in varying.values()], np.float32))
-        squares = [
-            mean((values.ravel() - middle) ** 2) for values, middle in zip(varying.values(), centre, strict=True)
-        ]
-        # Most are logarithms of ratios. One that barely varies is not blown up.
-        return Columns(tuple(varying), centre, np.sqrt(filled(np.array(squares, np.float32)) + 0.01))
-
-    def matrix(self, features: dict[str, Floats], shape: tuple[int, ...]) -> Floats:
-        """The features come last. One that is unknown or absent is average."""
-        matrix = np.zeros((len(self.names), *shape), np.float32)
-        for row, name, centre, spread in zip(matrix, self.names, self.centre, self.spread, strict=True):
-            if name in features:
-                row[:] = filled((features[name] - centre) / spread).clip(-6, 6)
-        return np.moveaxis(matrix, 0, -1)
 
 
 @dataclass(frozen=True)
@@ -85,8 +55,7 @@ class Windows:
     def __init__(self, history: Panel, inputs: Inputs, parts: tuple[str, ...], output: str | None) -> None:
         self.designer = Designer(history, (), inputs, frozenset(parts), described=True)
         self.look, self.panel = self.designer.look, history
-        sales, whole = history.sales[:, -2 * history.grain.year :], history.whole
-        whole = np.zeros(len(history), bool) if whole is None else whole
+        sales, whole = history.sales[:, -2 * history.grain.year :], history.whole_units
         rare = divide((sales == 0).sum(1), (sales == sales).sum(1), 1) > 0.05
         # A Student-t is symmetric, so its centre is the mean only where sales stay well clear of zero.
         calm = ~rare & (self.look.noise < 0.1 * self.look.usual) & (~whole | (self.look.usual >= 30))
@@ -104,12 +73,11 @@ class Windows:
 
     def layout(self, rows: Rows, context: int) -> Layout:
         design = self.designer(rows)
-        numbers, labels = _numbers(design), _labels(design)
+        numbers, labels = _numbers(design), labels_of(design)
         future = {name: values for name, values in numbers.items() if values.shape[1] > 1}
         past = Columns.of(dict(self._beside(self._back(rows, context))))
         fixed = Columns.of({name: values for name, values in numbers.items() if name not in future})
-        sizes = {name: int(filled(values).max()) + 1 for name, values in labels.items()}
-        return Layout(context, past, Columns.of(future), fixed, sizes)
+        return Layout(context, past, Columns.of(future), fixed, label_sizes(labels))
 
     def batch(self, rows: Rows, design: Design, layout: Layout) -> Batch:
         panel, series, shape = self.panel, rows.series, design.shape.shape
@@ -119,7 +87,7 @@ class Windows:
         own = np.stack([np.where(known, sold(before, noise), 0), known], -1, dtype=np.float32)
         past = np.concatenate([own, layout.past.matrix(dict(self._beside(back)), known.shape)], -1)
 
-        numbers, labels = _numbers(design), _labels(design)
+        numbers, labels = _numbers(design), labels_of(design)
         codes, first = np.zeros((*shape, len(layout.labels)), np.int64), 1  # row 0 is for a label that is new
         for place, (name, size) in enumerate(layout.labels.items()):
             if name in labels:
@@ -160,22 +128,9 @@ class Windows:
                 yield f"driver {one.name}", at(one.values, one.driver.row[series].astype(int), periods)
 
 
-def _is_label(feature: Feature) -> bool:
-    return feature.use == "c" or feature.name in PLACES
-
-
-def _labels(design: Design) -> dict[str, Floats]:
-    return {name: np.asarray(one.values, np.float32) for name, one in design.features.items() if _is_label(one)}
-
-
 def _numbers(design: Design) -> dict[str, Floats]:
     """Without those that all series share, by which a network would learn the dates by heart."""
-    numbers = {
-        name: np.asarray(one.values, np.float32)
-        for name, one in design.features.items()
-        if not _is_label(one) and not one.shared
-    }
-    return numbers | {name: np.exp(-numbers[name] / 3) for name in DISTANCES if name in numbers}
+    return numbers_of(design, lambda feature: not feature.shared)
 
 
 def held_out(history: Panel) -> Bools:

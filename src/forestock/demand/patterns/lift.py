@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
-from forestock.arrays import Floats, Ints, divide, filled, group_sums, mean
+from forestock.arrays import Bools, Floats, Ints, divide, filled, group_sums, mean
 from forestock.demand.panel import PRICES, Driver, Panel
+from forestock.tables import roles
 
 MOST_TERMS = 12
 
@@ -43,12 +45,40 @@ def encoded(driver: Driver, length: int) -> list[Floats]:
     return [(values - past.mean(1, keepdims=True)) / (4 * past.std())]
 
 
-def find_lifts(panel: Panel, drivers: tuple[str, ...], groupings: list[Ints]) -> list[Term]:
+@dataclass(frozen=True)
+class Lifts:
+    terms: list[Term]
+    own: Floats | None  # all of them together, for each series and period
+    pull: Floats | None  # the logarithm of what prices and promotions do for a series' rivals
+    rivalry: Floats | None  # and what that does to the series
+
+
+def shelves(panel: Panel) -> Ints | None:
+    """The products that compete in each place: all of a small range, and in a large one those of a category."""
+    if not (products := roles.having(panel.keys, "product")):
+        return None
+    kinds = roles.having(panel.series.select(pl.col(pl.String)).columns, "group")
+    within = kinds[:1] if panel.series[products[0]].n_unique() > 15 else []
+    return panel.groups(*dict.fromkeys([*(key for key in panel.keys if key not in products), *within]))
+
+
+def of_rivals(values: Floats, weight: Floats, shelf: Ints, alone: float) -> Floats:
+    """For each series, the weighted mean over the others on its shelf."""
+    weight = weight[:, None].astype(np.float32)
+    own, others = values * weight, group_sums(weight, shelf)[shelf] - weight
+    rivals = group_sums(own, shelf)[shelf]
+    rivals -= own
+    rivals *= divide(1, others, 0).astype(np.float32)
+    rivals[others[:, 0] <= 1e-3 * weight[:, 0]] = alone
+    return rivals
+
+
+def find_lifts(panel: Panel, drivers: tuple[str, ...], groupings: list[Ints]) -> Lifts:
     """`groupings` run from the whole panel to the finest groups."""
     named = [(name, x) for name in drivers if name in panel.drivers for x in encoded(panel.drivers[name], panel.length)]
     if not (named := named[:MOST_TERMS]):
-        return []
-    grain, size = panel.grain, len(named)
+        return Lifts([], None, None, None)
+    grain = panel.grain
     # Each period is compared with its like nearby: the same weekday in the weeks around.
     cycle = grain.week
     span = cycle * min(grain.block // cycle, 13)
@@ -69,16 +99,49 @@ def find_lifts(panel: Panel, drivers: tuple[str, ...], groupings: list[Ints]) ->
     selling = divide((sold > 0).sum(1), (sales == sales).sum(1), 1)
     floor = (0.02 * level + divide(level, selling, 0) * (1 - selling) + 1e-9).astype(np.float32)[:, None]
     y = deviations(np.log(sold + floor)) * (1 + divide(floor, level[:, None], 0)).clip(1, 5).astype(np.float32)
-    x = np.stack([deviations(values[:, used][panel.drivers[name].row]) for name, values in named], 1)
-    xx, xy = (x @ x.transpose(0, 2, 1)).astype(float), (x @ y[..., None])[..., 0].astype(float)
-    yy, periods = np.einsum("ij,ij->i", y, y).astype(float), known.sum((1, 2, 3))
+    x = np.empty((len(panel), len(named) + 1, y.shape[1]), np.float32)  # the last is for the rivals
+    for place, (name, values) in enumerate(named):
+        x[:, place] = deviations(values[:, used][panel.drivers[name].row])
 
-    # From all series, to groups, to each series: every level is the prior of the next.
-    slopes = np.zeros((len(panel), size))
-    for group in [*groupings, np.arange(len(panel))]:
+    def fitted(size: int) -> tuple[list[Term], Floats]:
+        slopes = _pooled(x[:, :size], y, known.sum((1, 2, 3)), level > 0, groupings).astype(np.float32)
+        limits = [(-6, 0) if panel.drivers[name].role in PRICES else (-4, 4) for name, _ in named]
+        return [
+            Term(name, values, panel.drivers[name].row, slope.clip(*limit))
+            for slope, (name, values), limit in zip(slopes.T, named, limits, strict=False)
+        ], slopes[:, -1]
+
+    terms, _ = fitted(len(named))
+    offers = [
+        term for term in terms if panel.drivers[term.driver].role in ("price", "promotion") and len(term.values) > 1
+    ]
+    if offers and (shelf := shelves(panel)) is not None:
+        # A rival counts by the units that its offer adds: a deep cut on a best seller takes the most.
+        lift = _together(offers)
+        usual = filled(mean(sales / lift[:, used]))
+        pull = np.log(of_rivals(lift, usual, shelf, alone=1).clip(0.05))
+        x[:, -1], own = deviations(pull[:, used]), deviations(np.log(lift[:, used]))
+        # Where a whole shelf is always promoted at once, a product's own offer cannot be told from the others'.
+        if np.vdot(x[:, -1], own) ** 2 < 0.7 * np.vdot(x[:, -1], x[:, -1]) * np.vdot(own, own):
+            terms, slope = fitted(len(named) + 1)
+            return Lifts(terms, _together(terms), pull, np.exp(pull * slope.clip(-1.5, 0)[:, None]))
+    return Lifts(terms, _together(terms), None, None)
+
+
+def _together(terms: list[Term]) -> Floats:
+    return np.asarray(np.exp(np.clip(sum(term.effect() for term in terms), -4, 4)))
+
+
+def _pooled(x: Floats, y: Floats, periods: Ints, selling: Bools, groupings: list[Ints]) -> Floats:
+    """Each series' slopes. From all series, to groups, to each series: every level is the prior of the next."""
+    series, size, _ = x.shape
+    xx, xy = (x @ x.transpose(0, 2, 1)).astype(float), (x @ y[..., None])[..., 0].astype(float)
+    yy = np.einsum("ij,ij->i", y, y).astype(float)
+    slopes = np.zeros((series, size))
+    for group in [*groupings, np.arange(series)]:
         residual = xy - (xx @ slopes[..., None])[..., 0]
         noise = (yy - ((xy + residual) * slopes).sum(1) + 0.1) / (periods + 1) + 1e-4
-        weight = divide(level > 0, noise * 2, 0)
+        weight = divide(selling, noise * 2, 0)
         information = group_sums((xx * weight[:, None, None]), group).astype(float)
         score = group_sums(residual * weight[:, None], group).astype(float)
         diagonal = np.einsum("gkk->gk", information)
@@ -88,15 +151,4 @@ def find_lifts(panel: Panel, drivers: tuple[str, ...], groupings: list[Ints]) ->
         else:
             variance = np.full(size, 4.0 if not slopes.any() else 1e-9)
         slopes += np.linalg.solve(information + np.diag(1 / variance), score[..., None])[group, :, 0]
-    terms = []
-    for slope, (name, values) in zip(slopes.T, named, strict=True):
-        own_price = panel.drivers[name].role in PRICES
-        terms.append(
-            Term(
-                name,
-                values,
-                panel.drivers[name].row,
-                (slope.clip(-6, 0) if own_price else slope.clip(-4, 4)).astype(np.float32),
-            )
-        )
-    return terms
+    return slopes

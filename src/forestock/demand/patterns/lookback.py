@@ -16,7 +16,8 @@ from forestock.demand.patterns.shifts import find_shifts
 from forestock.demand.patterns.stl import yearly_season
 from forestock.demand.windows import Running
 
-HOLIDAY, SEASON = "holiday", "season"
+HOLIDAY, SEASON, RIVALS = "holiday", "season", "rival products"
+TOPICS = {"rival lift": RIVALS, "event lift": HOLIDAY, "yearly season": SEASON}  # of the factors, in an explanation
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,13 @@ class Lookback:
     ) -> None:
         self.panel, self.grain = panel, panel.grain
         self.groupings = [panel.groups(), *map(panel.groups, groupings)]
-        self.terms = find_lifts(panel, drivers, self.groupings)
+        lifts = find_lifts(panel, drivers, self.groupings)
+        self.terms, self.pull = lifts.terms, lifts.pull
         self.base = sales = panel.sales if panel.smoothed is None else panel.smoothed
         self.factors: dict[str, Floats] = {}
         self.lift: Floats | None = None
-        if self.terms:
-            self._take_out("lift", np.exp(np.clip(sum(term.effect() for term in self.terms), -4, 4)))
+        self._take_out("lift", lifts.own)
+        self._take_out("rival lift", lifts.rivalry)
         if "events" in parts:
             self._take_out("event lift", find_event_lift(panel, self.base, self.groupings))
         if "stl" in parts:
@@ -96,7 +98,7 @@ class Lookback:
         for term in self.terms:
             effect = at(term.values, term.row[rows.series].astype(int), rows.target) * term.slope[rows.series]
             factors[term.driver] = factors.get(term.driver, 1) * np.exp(effect.clip(-4, 4))
-        for name, topic in (("event lift", HOLIDAY), ("yearly season", SEASON)):
+        for name, topic in TOPICS.items():
             if name in self.factors:
                 factors[topic] = factors.get(topic, 1) * at(self.factors[name], rows.series, rows.target)
         return factors | {self.cycle_topic: factors.get(self.cycle_topic, 1) * self.season(rows)}
