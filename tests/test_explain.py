@@ -10,7 +10,7 @@ from forestock import InputError
 from forestock.demo.chain import generate
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(15))
 def test_the_parts_add_up_to_the_forecast(seed):
     random = np.random.default_rng(seed)
     every, length = [("1d", 500), ("1w", 120), ("1mo", 40)][seed % 3]
@@ -26,7 +26,7 @@ def test_the_parts_add_up_to_the_forecast(seed):
         "drivers": plan,
         "horizon": 6,
         "country": "DE",
-        "model": ["default", "fast+log+trend", "stl", "ets"][seed % 4],
+        "model": ["default", "fast+log+trend", "stl", "ets", "best"][seed % 5],
     }
     sales = sales_of(poisson(rate[:, :length]), every=every)
 

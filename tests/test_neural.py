@@ -286,3 +286,23 @@ class TestChronos:
                 forestock.forecast(small, model="chronos-2", pretrained=tmp_path)
             (tmp_path / name).symlink_to(cached_file(pretrained.SOURCE, name))
         assert_frame_equal(forestock.forecast(small, model="chronos-2", horizon=5, pretrained=tmp_path).table, expected)
+
+    def test_the_best_preset_blends_it_in(self, small):
+        best, own = (forestock.forecast(small, model=name, horizon=5) for name in ("best", "chronos-2"))
+        assert "default 70%, chronos-2 30%" in said(best, "blend")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(extras, "find_spec", lambda library: None)
+            alone = forestock.forecast(small, preset="best", horizon=5)
+        assert 'needs the extra "pretrained"' in said(alone, "blend")
+        assert best.distribution.mean == pytest.approx(
+            0.7 * alone.distribution.mean + 0.3 * own.distribution.mean, 1e-4
+        )
+
+    def test_the_best_preset_does_without_weights_unless_they_were_named(self, small, tmp_path, monkeypatch):
+        with pytest.raises(InputError, match="--pretrained"):
+            forestock.forecast(small, preset="best", pretrained=tmp_path)
+        with monkeypatch.context() as patch:
+            patch.setattr(pretrained, "SOURCE", str(tmp_path))
+            alone = forestock.forecast(small, preset="best", horizon=5, save=tmp_path / "model")
+        assert "could not be loaded" in said(alone, "blend")
+        assert_frame_equal(forestock.forecast(small, load=tmp_path / "model").table, alone.table)

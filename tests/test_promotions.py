@@ -194,3 +194,25 @@ def test_what_if_lists_the_rows_that_cleaning_touched(campaigns, tmp_path):
     listed = pl.read_csv(tmp_path / "what-if.csv", infer_schema=False)
     assert len(listed)
     assert listed.equals(pl.read_csv(tmp_path / "forecast.csv", infer_schema=False))
+
+
+@pytest.mark.parametrize("taken", [0, 0.5])
+def test_a_rivals_cut_takes_by_the_units_that_it_adds(taken, tmp_path):
+    """The same cut on the best seller and on the least; and, where products do not compete, on neither."""
+    random, size = np.random.default_rng(0), np.array([1000, 100, 100, 100, 20])[:, None]
+    prices = np.where(random.random((5, 204)) < 0.2, 7.0, 10.0)
+    prices[:, -4:] = 10
+    added = size * (prices / 10) ** -3
+    pull = (added.sum(0) - added) / (size.sum() - size)
+    sales, plan = sales_of(poisson(added * pull**-taken)[:, :200], every="1w"), sales_of(prices, every="1w")
+    options = {"drivers": plan.rename({"quantity": "price"}), "horizon": 4}
+    forestock.forecast(sales, save=tmp_path / "model", **options)
+    for item, truth in (
+        ("item 000", ((1000 * 0.7**-3 + 220) / 1220) ** -taken),
+        ("item 004", ((20 * 0.7**-3 + 1200) / 1220) ** -taken),
+    ):
+        cut = pl.DataFrame({"product": [item], "date": [plan["date"].max()], "price": [7.0]})
+        table = forestock.what_if(sales, scenario=cut, load=tmp_path / "model", **options).table
+        assert of(table, "item 001", "scenario")[-1] / of(table, "item 001", "base")[-1] == pytest.approx(
+            truth, abs=0.07
+        )

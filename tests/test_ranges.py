@@ -98,3 +98,13 @@ def test_errors_are_pooled_over_many_short_series():
     values = random.lognormal(4, 1, (500, 1)) * random.gamma(16, 1 / 16, (500, 11))
     result = forestock.backtest(sales_of(values, every="1w"), horizon=1, windows=1, quantiles="0.05,0.95")
     assert result.scores().filter(model="default")["coverage"].item() == pytest.approx(0.9, abs=0.04)
+
+
+def test_the_network_learns_a_shape_that_differs_by_weekday():
+    """Every day sells 100 on average, but a Saturday sells 40 or 160."""
+    random, saturday = np.random.default_rng(0), np.arange(364) % 7 == 5
+    sales = sales_of(poisson(np.where(saturday, random.choice([40, 160], (40, 364)), 100)))
+    table = forestock.forecast(sales, horizon=7).table
+    widths = (table["p90"] - table["p10"]).to_numpy().reshape(40, 7).mean(0)
+    assert widths[5] > 2 * np.delete(widths, 5).max()
+    assert table["mean"].mean() == pytest.approx(100, rel=0.03)

@@ -1,3 +1,3 @@
-from forestock.cli import main
+from forestock.cli import program
 
-raise SystemExit(main())
+program()

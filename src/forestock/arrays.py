@@ -34,12 +34,17 @@ def mean(values: Floats, axis: int = -1, keepdims: bool = False) -> Floats:
     return divide(filled(values).sum(axis, keepdims=keepdims), known)
 
 
+def quantiles(values: Floats, levels: Iterable[float]) -> list[Floats]:
+    """Of what is known along the last axis. Unlike np.nanquantile, it does not loop over rows."""
+    last, ordered, found = np.maximum((values == values).sum(-1, keepdims=True) - 1, 0), np.sort(values, -1), []
+    for position in (last * level for level in levels):
+        below, above = (np.take_along_axis(ordered, side(position).astype(int), -1) for side in (np.floor, np.ceil))
+        found.append(np.asarray(below + (above - below) * (position % 1), values.dtype)[..., 0])
+    return found
+
+
 def quantile(values: Floats, level: float) -> Floats:
-    """A quantile of what is known along the last axis. Unlike np.nanquantile, it does not loop over rows."""
-    position = (np.maximum((values == values).sum(-1, keepdims=True) - 1, 0)) * level
-    ordered = np.sort(values, -1)
-    below, above = (np.take_along_axis(ordered, side(position).astype(int), -1) for side in (np.floor, np.ceil))
-    return np.asarray(below + (above - below) * (position % 1), values.dtype)[..., 0]
+    return quantiles(values, [level])[0]
 
 
 def last_true(mask: Bools) -> Ints:

@@ -1,6 +1,5 @@
 """Explore: any level from the total to one series, with its history, its forecast and the reasons for it."""
 
-from datetime import timedelta
 from itertools import islice
 from typing import Any
 
@@ -8,20 +7,18 @@ import numpy as np
 import polars as pl
 from starlette.responses import Response
 
+from forestock.app.charts import ahead_of, fan_chart, moved_chart, why_chart
 from forestock.app.desk import Sheet
 from forestock.app.visit import Visit
 from forestock.arrays import Floats, Ints, divide
-from forestock.demand.distribution import Forecast
-from forestock.demand.explanation import BASELINE
 from forestock.demand.paths import over_time
-from forestock.language import t, word
+from forestock.language import t
 from forestock.messages import InputError, some
 from forestock.tables import roles, write_table
 from forestock.views import charts
 from forestock.workspace import making, scenario
-from forestock.workspace.facts import WHOLE
 from forestock.workspace.overrides import touching
-from forestock.workspace.runs import EXACT, Run
+from forestock.workspace.runs import EXACT
 
 FEW = 12
 
@@ -32,18 +29,6 @@ def members_of(visit: Visit) -> Ints:
             f"No series is all of {some(visit.scope.values())}.", "Search for it, or start from the total."
         )
     return members
-
-
-def ahead_of(run: Run) -> list[str]:
-    return charts.days(run.history.calendar.dates(run.history.length + np.arange(run.history.horizon)))
-
-
-def first_days(run: Run) -> dict[str, Any]:
-    """For the forms: the horizon's days, and its first week or period."""
-    calendar, length = run.history.calendar, run.history.length
-    stops = calendar.starts([length + run.history.grain.week, length + run.history.horizon]) - 1
-    soon, last = stops.astype("M8[D]").tolist()
-    return {"first": run.first_day, "soon": min(soon, last), "last": last, "far": last + timedelta(730)}
 
 
 def show(visit: Visit) -> Response:
@@ -72,82 +57,16 @@ def show(visit: Visit) -> Response:
         high=float(high),
         recent=recent[-len(mean) :].sum() if len(recent) >= len(mean) else None,
         then_and_now=None if earlier is None else (earlier.sum(), base[: len(earlier)].sum()),
-        fan=_fan(run, members, forecast, recent, base, earlier),
+        fan=fan_chart(run, members, forecast, recent, base, earlier),
         splits=splits,
         below=_below(visit, members, splits) if splits else None,
-        why=_why(run, members, mean.sum() - base.sum()),
-        moved=None if earlier is None else _moved(run, members, earlier.sum()),
+        why=why_chart(run, members, mean.sum() - base.sum()),
+        moved=None if earlier is None else moved_chart(run, members, earlier.sum()),
         similar=_similar(sheet, scope) if index.product not in splits else None,
         levers=scenario.levers(run),
-        days=first_days(run),
+        days=run.form_days,
         overrides=list(islice(touching(reversed(sheet.overrides), members, index), FEW)),
         line=next(iter(sheet.lines.filter(_series=one).to_dicts()), None) if sheet.orders and one is not None else None,
-    )
-
-
-def _fan(
-    run: Run, members: Ints, forecast: Forecast, recent: Floats, base: Floats, earlier: Floats | None
-) -> charts.Chart:
-    history, ahead = run.history, ahead_of(run)
-    sales = np.where(run.facts["recent_known"], recent, np.nan)
-    if len(members) <= EXACT:
-        sold = run.facts["sold"][members]
-        sales = np.where(np.isnan(sold).all(0), np.nan, np.nansum(sold, 0))
-    sold_out = history.sold_out[members[0]] if history.sold_out is not None and len(members) == 1 else None
-    dates = charts.days(history.calendar.dates(np.arange(history.length - len(sales), history.length))) + ahead
-    figure = charts.fan(history, sales, forecast, sold_out, len(sales), height=340, showlegend=True)
-    traces, layout = figure["data"], figure["layout"]
-    if not np.allclose(base, forecast.mean[0], 1e-4):
-        traces.append(
-            charts.line(t("Without overrides"), ahead, base, charts.BLUE)
-            | {"line": {"color": charts.BLUE, "dash": "dot", "width": 1.4}}
-        )
-    if earlier is not None:
-        traces.insert(1, charts.line(t("Run {}", run.facts["against"]), ahead[: len(earlier)], earlier, charts.GREY))
-    layout["shapes"] = []
-    if len(members) <= EXACT:
-        layout["shapes"] += _promotions(run, members, dates)
-    if len(members) == 1:
-        points = run.facts["change_points"]
-        own = points[slice(*np.searchsorted(points, np.array([0, history.length]) + members[0] * history.length))]
-        marks = charts.uprights(charts.days(history.calendar.dates(own % history.length)))
-        layout["shapes"] += _in_legend(marks, t("Level changed"))
-    if len(sales) > len(recent):  # all of the history is a click away
-        lately = [dates[-len(ahead) - len(recent)], dates[-1]]
-        top = np.nanmax(np.r_[sales[-len(recent) :], forecast.quantiles([0.9]).ravel(), base, 1e-3]) * 1.08
-        layout["xaxis"] |= {"range": lately}
-        layout["yaxis"] |= {"range": [0, top]}
-        figure["spans"] = {
-            "recent": {"xaxis.range": lately, "yaxis.range": [0, top]},
-            "all": {"xaxis.range": [dates[0], dates[-1]], "yaxis.autorange": True},
-        }
-    return figure
-
-
-def _in_legend(shapes: list[charts.Chart], name: str) -> list[charts.Chart]:
-    return [shape | {"name": name, "legendgroup": name, "showlegend": not n} for n, shape in enumerate(shapes)]
-
-
-def _promotions(run: Run, members: Ints, dates: list[str]) -> list[charts.Chart]:
-    """Shades the periods in which most of these series are promoted."""
-    on = np.zeros(len(dates), bool)
-    for driver in run.history.drivers.values():
-        if driver.role == "promotion":
-            on |= (driver.values[driver.row[members], -len(dates) :] > 0).mean(0) > 0.5
-    edges = np.flatnonzero(np.diff(on, prepend=False, append=False)).reshape(-1, 2)[-150:]
-    times = np.array(dates, "M8[m]")
-    half = (times[-1] - times[-2]) // 2
-    style = {
-        "type": "rect",
-        "y0": 0,
-        "y1": 1,
-        "yref": "paper",
-        "layer": "below",
-        "line": {"width": 0},
-        "fillcolor": "rgba(47,158,110,.15)",
-    }
-    return _in_legend(
-        [style | {"x0": str(times[a] - half), "x1": str(times[b - 1] + half)} for a, b in edges], t("Promotion")
     )
 
 
@@ -206,29 +125,6 @@ def _search(visit: Visit) -> Response:
             rows.append(row | {"scope": scope, "label": " / ".join(scope.values())})
     groups = [(name, found.head(FEW).to_list(), len(found)) for name, found in labels if len(found)]
     return visit.page("search.html", sheet=visit.sheet, groups=groups, rows=rows, paging=paging)
-
-
-def _steps(parts: dict[str, float], whole: float) -> dict[str, float]:
-    """The largest few, in their own order, and the rest together."""
-    large = sorted((name for name in parts if abs(parts[name]) > 0.002 * whole), key=lambda name: -abs(parts[name]))[:6]
-    steps = {word(name): parts[name] for name in parts if name in large}
-    rest = sum(parts[name] for name in parts if name not in large)
-    return steps | ({t("all else"): rest} if abs(rest) > 1e-4 * whole else {})
-
-
-def _why(run: Run, members: Ints, overridden: float) -> charts.Chart | None:
-    parts = dict(zip(run.facts["parts"], run.sum(run.facts["explained"], members).tolist(), strict=True))
-    if WHOLE in parts:
-        return None
-    total, baseline = sum(parts.values()) + overridden, parts.pop(BASELINE)
-    steps = _steps(parts, total) | ({t("overrides"): overridden} if abs(overridden) > 1e-6 * total else {})
-    return charts.bridge([word(BASELINE), *steps, word("forecast")], [baseline, *steps.values(), total])
-
-
-def _moved(run: Run, members: Ints, then: float) -> charts.Chart:
-    parts = dict(zip(run.facts["moved_parts"], run.sum(run.facts["moved"], members).tolist(), strict=True))
-    steps, names = _steps(parts, then), [t("Run {}", number) for number in (run.facts["against"], run.number)]
-    return charts.bridge([names[0], *steps, names[1]], [then, *steps.values(), then + sum(parts.values())])
 
 
 def _similar(sheet: Sheet, scope: dict[str, str]) -> list[dict[str, Any]] | None:

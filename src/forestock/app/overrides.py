@@ -3,15 +3,13 @@
 import polars as pl
 from starlette.responses import Response
 
-from forestock.app.explore import first_days
-from forestock.app.overview import value_added
-from forestock.app.start import received
 from forestock.app.visit import Visit
-from forestock.demand.reading import dialect_of
 from forestock.language import t, translated
 from forestock.messages import InputError, count
+from forestock.tables import Dialect
 from forestock.workspace.override_file import check_scope, is_over, read_overrides
 from forestock.workspace.overrides import Override
+from forestock.workspace.review import value_added
 
 SUGGESTED = 300  # labels of a column that a form offers while one types
 
@@ -30,7 +28,7 @@ def show(visit: Visit) -> Response:
         rows=[(one, len(index.members(one.scope)), is_over(one, index), scores.get(one.id)) for one in overrides],
         paging=paging,
         labels={name: index[name].labels.head(SUGGESTED).to_list() for name in index.columns},
-        days=first_days(sheet.run),
+        days=sheet.run.form_days,
         effect=float(sheet.mean.sum(dtype=float) - sheet.run.demand.mean.sum(dtype=float)),
         added=value_added(sheet.run),
         helped=int((scored["money"] > 0).sum()),
@@ -61,9 +59,9 @@ def undo(visit: Visit) -> Response:
 
 
 def upload(visit: Visit) -> Response:
-    run, file = visit.sheet.run, received(visit)
+    run, file = visit.sheet.run, visit.received()
     try:
-        overrides = read_overrides(file, dialect_of(run.settings), run.index, visit.name)  # type: ignore[arg-type]
+        overrides = read_overrides(file, Dialect.beside(run.settings), run.index, visit.name)
     except InputError as error:
         raise InputError(error.cause, error.remedy, file.name, error.row) from None
     new = visit.desk.decisions.take_in(overrides, visit.name)

@@ -1,26 +1,15 @@
 """Overview: how earlier runs did, and what needs a planner now, the most money first."""
 
-from typing import Any
-
 import polars as pl
 from starlette.responses import Response
 
 from forestock.app.visit import Visit
 from forestock.language import t
 from forestock.views import charts
-from forestock.workspace.runs import Run
+from forestock.workspace.review import value_added
 
 KINDS = ("stock-out", "overstock", "change", "bias", "late")
 RUNS_SHOWN = 8
-
-
-def value_added(run: Run) -> dict[str, Any] | None:
-    """Over all scored runs, with each series and period counted once however many overrides touched it."""
-    if run.table("value_added").is_empty():
-        return None
-    scores = run.table("scores")
-    errors = {name: (pl.col(name) * pl.col("actual")).sum() / pl.sum("actual") for name in ("forecast", "overridden")}
-    return scores.select(pl.sum("money"), **errors).row(0, named=True)
 
 
 def show(visit: Visit) -> Response:

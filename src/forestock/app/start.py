@@ -1,6 +1,5 @@
 """Start: bring in the files, see what was assumed, correct it, and run."""
 
-import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,12 @@ from starlette.responses import JSONResponse, Response
 from forestock import folders
 from forestock.app.visit import Visit
 from forestock.demand.calendar import GRAINS
-from forestock.demand.registry import PRESETS
 from forestock.language import t, translated
-from forestock.messages import InputError, Note, unknown
-from forestock.options import Sources, sources
+from forestock.messages import Note, unknown
+from forestock.options import PRESETS, Sources, sources
 from forestock.views import charts
 from forestock.workspace import checking, launches, runs, settings
 from forestock.workspace.decisions import Conflict
-from forestock.workspace.draft import is_table
 from forestock.workspace.tasks import TASKS
 
 ROLES = ("sales", "stock", "open_orders", "shipments", "drivers", "attributes")
@@ -85,19 +82,9 @@ def _role(visit: Visit) -> str:
     return role
 
 
-def received(visit: Visit) -> Path:
-    """The uploaded file under its own name, less anything that a path or a glob would act on."""
-    name = re.sub(r"[^\w .()+-]", "_", re.split(r"[/\\]", visit.text("file"))[-1]).lstrip(" ._~")[-60:]
-    if visit.file is None or not is_table(name):
-        raise InputError("This is not a table that can be read.", "Use a CSV, Excel or Parquet file.", name)
-    if not visit.file.stat().st_size:
-        raise InputError("The file is empty.", "Check it, or export it again.", name)
-    return visit.file.rename(visit.file.with_name(name))
-
-
 def upload(visit: Visit) -> Response:
     """Each goes in a folder of its own, so no earlier file is overwritten."""
-    role, file, space = _role(visit), received(visit), visit.desk.space
+    role, file, space = _role(visit), visit.received(), visit.desk.space
     with visit.desk.lock:
         before = sources(settings.read(space).get(role))
         number = 1 + max((int(path.name) for path in space.uploads.glob("*") if path.name.isdigit()), default=0)

@@ -1,6 +1,7 @@
 """One request: what it asks for, and the ways to answer it."""
 
 import math
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from forestock.language import LANGUAGES, translated
 from forestock.messages import InputError, count
 from forestock.views import text
 from forestock.views.page import templates
+from forestock.workspace.draft import is_table
 from forestock.workspace.overrides import LONGEST
 from forestock.workspace.scopes import Scope
 
@@ -100,6 +102,15 @@ class Visit:
             return date.fromisoformat(self.text(name))
         except ValueError:
             raise InputError(f'"{self.text(name)[:40]}" is not a date.', "Write it as 2026-02-01.") from None
+
+    def received(self) -> Path:
+        """The uploaded file under its own name, less anything that a path or a glob would act on."""
+        name = re.sub(r"[^\w .()+-]", "_", re.split(r"[/\\]", self.text("file"))[-1]).lstrip(" ._~")[-60:]
+        if self.file is None or not is_table(name):
+            raise InputError("This is not a table that can be read.", "Use a CSV, Excel or Parquet file.", name)
+        if not self.file.stat().st_size:
+            raise InputError("The file is empty.", "Check it, or export it again.", name)
+        return self.file.rename(self.file.with_name(name))
 
     def paging(self, rows: int, size: int = 50) -> Paging:
         return Paging(int(max(min(self.number("page", 1), -(-rows // size)), 1)), size, rows)

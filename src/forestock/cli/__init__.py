@@ -1,13 +1,21 @@
 """The command line. Each command is a thin shell around the Python function of the same name."""
 
+import atexit
 import gc
 import os
 import sys
-from importlib import import_module
+from importlib import import_module, util
 from typing import Any
 
 from forestock.cli.parser import build_parser
 from forestock.messages import InputError
+
+
+def program() -> None:
+    """`main` as a process. Taking the interpreter apart would add a twentieth to a small job, so that is left out."""
+    codes: list[int] = []
+    atexit.register(lambda: os._exit(codes[0]) if codes else None)  # the first to be registered runs last
+    codes.append(main())
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -19,6 +27,7 @@ def main(arguments: list[str] | None = None) -> int:
     _start_quickly(options["command"] != "graph")
     try:
         run(options)
+        sys.stdout.flush()
     except InputError as error:
         print(error, file=sys.stderr)
         return 2
@@ -48,8 +57,20 @@ def _start_quickly(trees: bool) -> None:
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         if trees:
+            _put_off("f2py", "testing")
             import lightgbm  # noqa: F401
     finally:
         for name in hidden:
             del sys.modules[name]
     gc.freeze()
+
+
+def _put_off(*parts: str) -> None:
+    """scipy asks numpy for all of its parts, which imports them. These now wait until they are used."""
+    import numpy
+
+    for name in parts:
+        if f"numpy.{name}" not in sys.modules and (spec := util.find_spec(f"numpy.{name}")) and spec.loader:
+            spec.loader = util.LazyLoader(spec.loader)
+            vars(numpy)[name] = sys.modules[spec.name] = util.module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[spec.name])

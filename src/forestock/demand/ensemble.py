@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Shares:
     names: list[str]
     weights: Floats
+    lacking: str = ""  # why a member was left out
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,11 @@ class FittedEnsemble:
         return replace(each[0], **mixed, adjustments=self.summed_by_name([one.adjustments for one in each]))
 
     def notes(self) -> list[Note]:
-        shares = ", ".join(f"{name} {weight:.0%}" for name, weight in zip(*vars(self.shares).values(), strict=True))
-        return [Note("blend", f"Blended by held-out errors: {shares}.", "--models")]
+        names, weights, lacking = vars(self.shares).values()
+        if lacking:
+            return [Note("blend", f"The best preset goes without its pretrained model. {lacking}", "--pretrained")]
+        shares = ", ".join(f"{name} {weight:.0%}" for name, weight in zip(names, weights, strict=True))
+        return [Note("blend", f"Blended: {shares}.", "--models")]
 
     def needs(self) -> list[str]:
         return list(dict.fromkeys(name for member in self.members for name in member.needs()))

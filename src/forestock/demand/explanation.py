@@ -16,6 +16,7 @@ from forestock.demand.ensemble import FittedEnsemble
 from forestock.demand.models.blend import FittedBlend
 from forestock.demand.models.design import Design
 from forestock.demand.neural.model import FittedNeural
+from forestock.demand.neural.pretrained import FittedChronos
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.lookback import Lookback
 from forestock.demand.patterns.rows import Rows, ahead
@@ -36,6 +37,13 @@ def explain(fitted: object, history: Panel, series: Ints) -> tuple[dict[str, Flo
             for _, rows, design in fitted.learned.pieces(windows, windows.latest(series))
         ]
         return _completed(pieces, fitted.forecast_with(windows, series), history, series)
+    if isinstance(fitted, FittedChronos):  # what is left of its answer beside the lifts and the cycle counts as trend
+        designer, rows, forecast = fitted.reader.designer(history), ahead(history, series), fitted.forecast(history)
+        design, own = designer(rows), (forecast.mean - sum(forecast.adjustments.values()))[series].ravel()
+        level = divide(own, design.shape * design.scale, 0)
+        return _completed(
+            [_parts(designer.look, rows, design, lambda one: one.shape * level)], forecast, history, series
+        )
     if not isinstance(fitted, FittedBlend):
         raise InputError("This model cannot be taken apart.", "Explain the default model, or any other blend.")
     designer = fitted.designer(history)

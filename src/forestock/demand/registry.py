@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
+from forestock.demand.best import Best
 from forestock.demand.classic.depot import Depot
 from forestock.demand.classic.fitters import KINDS
 from forestock.demand.classic.unified import Unified
@@ -16,7 +17,8 @@ from forestock.demand.neural.model import NETWORKS, FittedNeural, Neural
 from forestock.demand.neural.pretrained import Chronos
 from forestock.demand.neural.setup import Setup
 from forestock.demand.panel import Panel
-from forestock.messages import InputError, Note, Progress, silent, unknown
+from forestock.messages import Note, Progress, silent, unknown
+from forestock.options import with_preset
 
 
 class Fitted(Protocol):
@@ -45,7 +47,7 @@ class Model(Protocol):
 MODELS: dict[str, Model] = {
     "default": Blend(),
     "fast": Blend(effort=0.3),
-    "best": Blend(losses=("tweedie", "log", "box-cox"), effort=3).with_part("clusters"),
+    "best": Best(),
     "lightgbm": Blend(local=()).with_part("no-network"),
     "stl": Blend(local=("ets",), losses=(), parts=("drivers", "events", "stl")),
     **{name: Blend(local=(name,), losses=(), parts=()) for name in METHODS},
@@ -55,7 +57,6 @@ MODELS: dict[str, Model] = {
     "chronos-2": Chronos(),
 }
 SCOPES = {"all": "", "location": "+per-location", "station": "+per-location", "series": "+per-series"}
-PRESETS = ("fast", "default", "best")
 
 
 def lookup(name: str, options: Mapping[str, Any] | None = None, progress: Progress = silent) -> Model:
@@ -71,7 +72,7 @@ def lookup(name: str, options: Mapping[str, Any] | None = None, progress: Progre
         model = MODELS[base]
         for part in parts:
             model = model.with_part(part)
-        members[member] = model.using(setup) if isinstance(model, Neural | Chronos) else model
+        members[member] = model.using(setup) if isinstance(model, Neural | Chronos | Best) else model
     return Ensemble(members) if len(members) > 1 else members[member]
 
 
@@ -97,12 +98,8 @@ def fitting_notes(fitted: Fitted) -> list[Note]:
 
 def choose(model: str | None, preset: str | None, scope: str | None = None) -> str:
     """The name of the model that the options ask for."""
-    if preset not in (None, *PRESETS):
-        raise unknown("preset", preset, PRESETS)
     base, plus, parts = (model or "default").partition("+")
-    if preset and base not in ("default", preset):
-        raise InputError("A preset is a setting of the default model.", "Give either --model or --preset.")
     if scope not in (None, *SCOPES):
         raise unknown("scope", scope, SCOPES)
-    lookup(name := f"{preset or base}{plus}{parts}{SCOPES[scope or 'all']}")
+    lookup(name := f"{with_preset(base, preset)}{plus}{parts}{SCOPES[scope or 'all']}")
     return name

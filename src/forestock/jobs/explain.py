@@ -11,16 +11,16 @@ from forestock.arrays import Floats, Ints
 from forestock.demand import explanation
 from forestock.demand.cleaning import prepare
 from forestock.demand.panel import Panel
-from forestock.demand.reading import Sales, dialect_of
+from forestock.demand.reading import Sales, read_sales
 from forestock.demand.reading.keys import identify
 from forestock.jobs import saved
 from forestock.jobs.common import given, write_changes
-from forestock.jobs.forecast import check_fitting, fit_or_load
+from forestock.jobs.fitting import check_fitting, fit_or_load
 from forestock.language import speaking
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import ExplainOptions, pairs, steps
 from forestock.resources import limited
-from forestock.tables import Source, read_table, roles, write_table
+from forestock.tables import Dialect, Source, read_table, roles, write_table
 from forestock.tables.coded import folded
 
 
@@ -84,7 +84,7 @@ def explain(sales: Source, *, progress: Progress = silent, **options: Unpack[Exp
     options = given(options, ExplainOptions)
     check_fitting(sales, options)
     reading = dict(options)
-    read, history, _, fitted = fit_or_load(sales, options, progress)
+    read, history, _, fitted = fit_or_load(read_sales(sales, options), options, progress)
     series, subject = select(history, options.get("where"))
     progress("Explaining", 0.7)
     wanted = pl.col("date") <= history.calendar.dates(history.length + options.get("horizon", history.horizon) - 1)[0]
@@ -143,8 +143,9 @@ def _earlier(sales: Source, options: Any, history: Panel) -> pl.DataFrame:
     """From the file of an earlier explanation, or from a saved model and the sales up to its day."""
     against = options["against"]
     if isinstance(against, str | Path) and Path(against).is_dir():
-        settings = {name: value for name, value in options.items() if name != "horizon"} | {"load": against}
-        fitted, manifest, read = saved.load(sales, settings)
+        settings: Any = {name: value for name, value in options.items() if name != "horizon"} | {"load": against}
+        saved.read_alike(settings)
+        fitted, manifest, read = saved.load(read_sales(sales, settings), settings)
         cutoff = int(read.panel.calendar.index(np.array([manifest.until], "M8[m]"))[0]) + 1
         if not 0 < cutoff <= read.panel.length:
             raise InputError(
@@ -152,9 +153,9 @@ def _earlier(sales: Source, options: Any, history: Panel) -> pl.DataFrame:
                 "Give the whole history.",
                 against,
             )
-        then = prepare(read.panel, manifest.horizon, [], steps(settings), cutoff)  # type: ignore[arg-type]
+        then = prepare(read.panel, manifest.horizon, [], steps(settings), cutoff)
         return _table(fitted, then, select(then, options.get("where"))[0])
-    table = read_table(against, replace(dialect_of(options), encoding=None), "the earlier explanation")
+    table = read_table(against, replace(Dialect.beside(options), encoding=None), "the earlier explanation")
     if explanation.BASELINE not in table.columns:
         raise table.error(
             "This is not an explanation.", "Give --against a file from `explain --out`, or a folder from --save."

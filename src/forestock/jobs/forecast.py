@@ -4,26 +4,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Unpack, cast
 
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, group_sums
-from forestock.demand.cleaning import prepare
 from forestock.demand.distribution import Forecast
 from forestock.demand.hierarchy import METHODS, find_levels, forecast_levels
 from forestock.demand.money import unit_prices
-from forestock.demand.outlook import Outlook, check_span, widened
+from forestock.demand.outlook import Outlook, widened
 from forestock.demand.panel import Panel
-from forestock.demand.reading import Sales, read_sales
-from forestock.demand.registry import Fitted, choose, fitting_notes, joined, lookup
-from forestock.jobs import saved
+from forestock.demand.reading import Sales
+from forestock.demand.registry import Fitted, lookup
 from forestock.jobs.blocks import read_or_run
-from forestock.jobs.common import check_numbers, check_outputs, given, horizon_of, levels_of, write_changes
+from forestock.jobs.common import given, levels_of, write_changes
+from forestock.jobs.fitting import check_fitting, fit_or_load
 from forestock.language import speaking
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
-from forestock.options import ForecastOptions, names, steps
+from forestock.options import ForecastOptions, names
 from forestock.resources import limited
 from forestock.tables import Source, write_table
 from forestock.tables.changes import changes
@@ -122,7 +121,7 @@ def forecast(
     read = read_or_run("forecast", sales, options, progress)
     if not isinstance(read, Sales):
         return cast("WrittenForecast", read)
-    read, history, model, fitted = fit_or_load(sales, options, progress, read)
+    read, history, model, fitted = fit_or_load(read, options, progress)
     progress("Forecasting", 0.7)
     result = forecast_of(read, history, model, fitted, options)
     progress("Writing", 0.9)
@@ -146,58 +145,6 @@ def forecast_of(read: Sales, history: Panel, model: str, fitted: Fitted, options
         history = history.between(0, history.length, horizon)
     _note_adjustments(history, outlooks[0].forecast, read.notes)
     return ForecastResult(read, history, model, outlooks, options)
-
-
-def check_fitting(sales: Source, options: Any) -> None:
-    """What can be refused before any file is read. A saved model then adds its way of reading to the options."""
-    check_numbers(options)
-    check_outputs(sales, options)
-    saved.check(options)
-    if "models" in options and "model" in options:
-        raise InputError("--model picks one model, and --models blends several.", "Leave one of the two out.")
-    lookup(model_name(options), options)
-    if "load" in options:
-        saved.read_alike(options)
-
-
-def model_name(options: Any) -> str:
-    asked = joined(names(options["models"])) if "models" in options else options.get("model")
-    return choose(asked, options.get("preset"), options.get("scope"))
-
-
-def fit_or_load(
-    sales: Source, options: Any, progress: Progress, read: Sales | None = None
-) -> tuple[Sales, Panel, str, Fitted]:
-    """The sales, their clean history, the model's name and the model, fitted now or before."""
-    model = model_name(options)
-    settings = lookup(model, options, lambda doing, done: progress(doing, 0.2 + done / 2))
-    if "load" in options:
-        fitted, manifest, read = saved.load(sales, options, read)
-        model, horizon = manifest.model, manifest.horizon
-    else:
-        read = read or read_sales(sales, options)
-        horizon = horizon_of(read.panel, options, read.notes)
-    find_levels(read.panel, names(options.get("levels")))  # wrong names are refused before the fit
-    if "roll_up" in options:
-        check_span(options["roll_up"], read.panel.calendar)
-    history = prepare(read.panel, horizon, read.notes, steps(options))
-    note_short(history, read.notes)
-    if "load" in options:
-        read.notes.extend(fitted.review(history))
-    else:
-        progress("Fitting", 0.2)
-        fitted = settings.fit(history, options.get("seed", 0))
-        read.notes.extend(fitting_notes(fitted))
-    if "save" in options:
-        saved.save(fitted, model, read, history, options)
-    return read, history, model, fitted
-
-
-def note_short(history: Panel, notes: list[Note]) -> None:
-    if (short := history.short()).any():
-        series = count(int(short.sum()), "short series")
-        text = f"{series}, leaning on similar ones and with wider ranges: {history.some(short)}."
-        notes.append(Note("short", text, "", lambda: history.rows(np.flatnonzero(short))))
 
 
 def _note_adjustments(history: Panel, forecast: Forecast, notes: list[Note]) -> None:

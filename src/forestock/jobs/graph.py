@@ -9,7 +9,6 @@ from typing import Any, Unpack
 import polars as pl
 
 from forestock import folders, language
-from forestock.demand.reading import dialect_of
 from forestock.extras import require
 from forestock.graph import build, database, store
 from forestock.graph.export import export
@@ -21,7 +20,7 @@ from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import File, names, pairs
 from forestock.options.graph import BuildOptions, EmbedOptions, ExportOptions, QueryOptions, SimilarOptions
 from forestock.resources import limited
-from forestock.tables import Source, check_writable, read_table, write_table
+from forestock.tables import Dialect, Source, check_writable, read_table, write_table
 from forestock.tables.vectors import Vectors, check_room, read_vectors, write_vectors
 
 
@@ -66,7 +65,7 @@ def graph_build(transactions: Source = None, *, progress: Progress = silent, **o
     for name in named.keys() - set(schema.tables):
         raise unknown("table in the schema", name, schema.tables)
     progress("Reading", 0)
-    tables = {name: read_table(source, dialect_of(options), f"the {name}") for name, source in named.items()}
+    tables = {name: read_table(source, Dialect.beside(options), f"the {name}") for name, source in named.items()}
     cells = sum(len(table) * len(table.columns) for table in tables.values())
     check_memory(BUILD_BYTES * cells, "Build it from a shorter period, or leave out columns that it does not need.")
     progress("Building", 0.3)
@@ -82,7 +81,6 @@ def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
     """Run Cypher or a ready question. With `report`, draw the neighbourhood of the entity that it is `about`."""
     options = given(options, QueryOptions)
     check_outputs(graph, options)
-    language.check(options.get("language"))
     found, asked = store.load(graph), options.get("ask")
     if ("cypher" in options) + bool(asked) > 1 or not options.keys() & {"cypher", "ask", "about"}:
         raise InputError("Ask one thing.", "Give --cypher QUERY, or --ask QUESTION --about ID, or --about KIND:ID.")
@@ -145,12 +143,14 @@ def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack
     elif isinstance(graph, Built):
         found = graph.graph
     else:
-        found = build.from_edges(read_table(graph, dialect_of(options), "the edges"), notes)
+        found = build.from_edges(read_table(graph, Dialect.beside(options), "the edges"), notes)
     kinds = [found.entity(name) for name in names(options.get("nodes"))] or found.embed or list(found.nodes)
     kinds = list(dict.fromkeys(kinds))
     size = embed.saved_dimensions(options["load"]) if "load" in options else options.get("dimensions", embed.DIMENSIONS)
     check_room(found.vector_count(kinds), size, options.get("out"))
-    valid = read_table(options["valid"], dialect_of(options), "the validation edges") if "valid" in options else None
+    valid = (
+        read_table(options["valid"], Dialect.beside(options), "the validation edges") if "valid" in options else None
+    )
     with seeded(options.get("seed", 0)):
         if "load" in options:
             embedder = embed.load(found, valid, options["load"], options.get("device"), notes)

@@ -13,10 +13,10 @@ from forestock.demand.cleaning import prepare
 from forestock.demand.distribution import Forecast
 from forestock.demand.money import unit_prices
 from forestock.demand.panel import Panel
-from forestock.demand.reading import Sales, dialect_of
+from forestock.demand.reading import Sales
 from forestock.jobs.blocks import read_or_run
 from forestock.jobs.common import given, write_changes
-from forestock.jobs.forecast import check_fitting, fit_or_load
+from forestock.jobs.fitting import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, silent
 from forestock.options import File
 from forestock.options.orders import PlanOptions
@@ -28,7 +28,7 @@ from forestock.orders.reading import Book, read_book
 from forestock.orders.reading.given import as_forecast, read_given
 from forestock.orders.reading.terms import check_terms
 from forestock.resources import limited
-from forestock.tables import Source, read_table, write_table
+from forestock.tables import Dialect, Source, read_table, write_table
 from forestock.tables.limits import check_size
 
 if TYPE_CHECKING:
@@ -99,12 +99,14 @@ def plan(sales: Source, *, progress: Progress = silent, **options: Unpack[PlanOp
 def _plan_whole(read: Sales, options: PlanOptions, progress: Progress) -> PlanResult:
     fitted = None
     if "load" in options:
-        read, history, _, fitted = fit_or_load(None, options, progress, read)
+        read, history, _, fitted = fit_or_load(read, options, progress)
     panel, notes = read.panel, read.notes
     labels, today = panel.series.select(panel.keys), panel.calendar.moved(panel.length)
     file = None
     if "forecast" in options:
-        file = read_given(read_table(options["forecast"], dialect_of(options), "the forecast"), labels, today, notes)
+        file = read_given(
+            read_table(options["forecast"], Dialect.beside(options), "the forecast"), labels, today, notes
+        )
     book = read_book(file.labels if file else labels, today, options, notes)
     horizon = max(horizon_for(book.position), options.get("horizon", 0))
     if "outbound" in options and "horizon" not in options:
@@ -113,7 +115,7 @@ def _plan_whole(read: Sales, options: PlanOptions, progress: Progress) -> PlanRe
         check_size(len(panel), 5 * horizon)
         history = prepare(panel, horizon, [], frozenset())
     elif fitted is None:
-        _, history, _, fitted = fit_or_load(None, options | {"horizon": horizon}, progress, read)
+        _, history, _, fitted = fit_or_load(read, options | {"horizon": horizon}, progress)
     progress("Forecasting", 0.6)
     forecast = fitted.forecast(history) if fitted else None
     if file:

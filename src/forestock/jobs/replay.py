@@ -88,27 +88,27 @@ def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[Repl
     items = terms.items.completed(truth.whole_units, mean(before.sales), selling_prices(before, len(panel)))
     terms = replace(terms, items=items, lots=NO_LOTS)
     demand = np.pad(truth.sales, ((0, 0), (panel.length - truth.length, 0)))
-    horizon, fitted, fitted_at = horizon_for(terms), None, start
+    horizon, every = horizon_for(terms), max(panel.grain.week, int(terms.items.review.max()))
 
-    def forecast_at(cut: int) -> tuple[Forecast, Ints]:
-        """With each series' place in it. The model is fitted again once a week or review period."""
-        nonlocal fitted, fitted_at
+    def history_at(cut: int) -> tuple[Panel, Ints]:
+        """With each series' place in it."""
         known = panel.first < cut
         history = prepare(panel if known.all() else panel.take(np.flatnonzero(known)), horizon, [], steps(options), cut)
-        if fitted is None or cut - fitted_at >= max(panel.grain.week, terms.items.review.max()):
-            fitted, fitted_at = model.fit(history, seed), cut
-        return fitted.forecast(history), known.cumsum() - 1
+        return history, known.cumsum() - 1
 
-    forecast, place = forecast_at(start)
     world = _world(panel, demand, terms, start, panel.length, seed)
-    lanes = _lanes(book, panel, start, options)
+    lanes, fitted_at = _lanes(book, panel, start, options), None
     times = 1.0 if "cover" in options else _tuned_cover(panel, replace(terms, lanes=lanes), start, notes, seed)
     settings = [(OURS, None), (COVER, None), (SAFETY, None), *((COVER, one) for one in TIMES)]
     plays = {setting: Play(world) for setting in settings + [(p, one) for p in (OURS, SAFETY) for one in SERVICES]}
     for moment, cut in enumerate(range(start, panel.length, world.step)):
         progress("Playing", moment / len(world.placing))
-        if moment and world.placing[moment].any():
-            (forecast, place), lanes = forecast_at(cut), _lanes(book, panel, cut, options)
+        if fitted_at is None or world.placing[moment].any():
+            history, place = history_at(cut)
+            if fitted_at is None or cut - fitted_at >= every:  # as a weekly job would
+                lanes = _lanes(book, panel, cut, options) if moment else lanes
+                fitted, fitted_at = model.fit(history, seed), cut
+            forecast = fitted.forecast(history)
         recent = _recent(panel, cut)
         for (name, setting), play in plays.items():
             policies: dict[str, Policy] = {

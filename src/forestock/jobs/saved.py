@@ -6,11 +6,10 @@ from typing import Any
 from forestock import folders
 from forestock.demand import storage
 from forestock.demand.panel import Panel
-from forestock.demand.reading import Sales, read_sales
+from forestock.demand.reading import Sales
 from forestock.demand.registry import Fitted
 from forestock.messages import InputError, Note, count, some
 from forestock.options import names
-from forestock.tables import Source
 
 KEPT = ("encoding", "decimal", "date_format", "timezone", "date", "absent", "country")
 
@@ -50,11 +49,10 @@ def read_alike(options: Any) -> None:
     options |= manifest.reading | options | {"known": []}
 
 
-def load(sales: Source, options: Any, read: Sales | None = None) -> tuple[Fitted, storage.Manifest, Sales]:
-    read_alike(options)
+def load(read: Sales, options: Any) -> tuple[Fitted, storage.Manifest, Sales]:
+    """The sales were read with the options that `read_alike` completed."""
     folder = options["load"]
     fitted, manifest = storage.load(folder, options)
-    read = read or read_sales(sales, options)
     if lacking := [name for name in fitted.needs() if name not in (*read.panel.drivers, *read.panel.series.columns)]:
         raise InputError(
             f"The model reads {some(lacking)}, which are not given.",

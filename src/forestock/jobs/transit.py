@@ -145,7 +145,6 @@ def _checked(source: Source, options: Any, allowed: type) -> Any:
     chosen = given(options, allowed)
     check_outputs(source, chosen)
     check_numbers(chosen)
-    language.check(chosen.get("language"))
     return chosen
 
 

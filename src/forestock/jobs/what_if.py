@@ -8,14 +8,14 @@ import polars as pl
 
 from forestock.demand.cleaning import prepare
 from forestock.demand.panel import Panel
-from forestock.demand.reading import Sales, dialect_of
+from forestock.demand.reading import Sales, read_sales
 from forestock.demand.reading.drivers import with_drivers
 from forestock.jobs.common import given, write_changes
-from forestock.jobs.forecast import check_fitting, fit_or_load
+from forestock.jobs.fitting import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, silent, some
 from forestock.options import WhatIfOptions, sources, steps
 from forestock.resources import limited
-from forestock.tables import Source, read_table, write_table
+from forestock.tables import Dialect, Source, read_table, write_table
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ def what_if(sales: Source, *, progress: Progress = silent, **options: Unpack[Wha
     if not sources(options.get("scenario")):
         raise InputError("There is no scenario.", "Give --scenario a file of changed prices or promotions.")
     check_fitting(sales, options)
-    tables = [read_table(one, dialect_of(options), "the scenario") for one in sources(options["scenario"])]
-    read, history, _, fitted = fit_or_load(sales, options, progress)
+    tables = [read_table(one, Dialect.beside(options), "the scenario") for one in sources(options["scenario"])]
+    read, history, _, fitted = fit_or_load(read_sales(sales, options), options, progress)
     base = fitted.forecast(history).mean
     progress("Forecasting the scenario", 0.8)
     planned = with_drivers(read.panel, tables, [], options.get("date"), [], strict=True)

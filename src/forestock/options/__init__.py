@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Annotated, Any, TypedDict
 
-from forestock.messages import unknown
+from forestock.messages import InputError, unknown
 
 Names = str | Sequence[str]  # "a,b" or ["a", "b"]
 File = str | os.PathLike[str]
@@ -23,6 +23,7 @@ STEPS = (
     "outliers",
     "smoothing",
 )
+PRESETS = ("fast", "default", "best")
 
 
 class Machine(TypedDict, total=False):
@@ -173,3 +174,12 @@ def steps(options: Reading) -> frozenset[str]:
     for name in set(skipped) - {*STEPS, "all"}:
         raise unknown("cleaning step", name, STEPS)
     return frozenset() if "all" in skipped else frozenset(STEPS) - set(skipped)
+
+
+def with_preset(model: str, preset: str | None) -> str:
+    """A preset is a model of that name, which stands in for the default."""
+    if preset not in (None, *PRESETS):
+        raise unknown("preset", preset, PRESETS)
+    if preset and model not in ("default", preset):
+        raise InputError("A preset is a setting of the default model.", "Give either --model or --preset.")
+    return preset or model

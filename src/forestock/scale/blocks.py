@@ -36,9 +36,9 @@ class Blocks:
 
     def block(self, number: int, settled: dict[str, Any]) -> tuple[Sales, Ints]:
         """With each series' number in the whole. `settled` is what the sample decided for all."""
-        read, ids = self._read(
-            [self.layout["blocks"][number]], {"absent": settled["absent"]} if settled["absent"] else {}
-        )
+        decided: dict[str, Any] = {"known": []}
+        decided |= {"absent": settled["absent"]} if settled["absent"] else {}
+        read, ids = self._read([self.layout["blocks"][number]], decided)
         panel = read.panel.knowing(settled["known"])
         lacking = [name for name in settled["attributes"] if name not in panel.series.columns]
         series = panel.series.with_columns(pl.lit(None, pl.String).alias(name) for name in lacking)
@@ -51,14 +51,14 @@ class Blocks:
         scans = (self.work.scan("rows", table, piece).filter(wanted) for piece in pieces)
         return pl.concat(scans, how="diagonal_relaxed").collect()
 
-    def _read(self, spans: list[tuple[int, int]], settled: dict[str, Any]) -> tuple[Sales, Ints]:
+    def _read(self, spans: list[tuple[int, int]], decided: dict[str, Any]) -> tuple[Sales, Ints]:
         keys, notes = self.plan["keys"], list[Note]()
         inside = pl.any_horizontal(pl.col(ID).is_between(start, stop, "left") for start, stop in spans)
         series = self.work.scan("series").filter(inside).collect()
         cells = self._rows(0, inside, spans[0][0], spans[-1][1] - 1)
         cells = cells if cells[ID].is_sorted() else cells.sort(ID, maintain_order=True)
         cells = cells.drop(ID).hstack(series.select(keys)[np.searchsorted(series[ID].to_numpy(), cells[ID].to_numpy())])
-        options: Any = self.work.options | {name: self.plan[name] for name in ("keys", "date", "quantity")} | settled
+        options: Any = self.work.options | {name: self.plan[name] for name in ("keys", "date", "quantity")} | decided
         options["skip"] = [*names(options.get("skip")), "labels", "totals"]  # the whole has had these
         panel, totals, absent = to_panel(Pieces.of(self.work, 0).table(cells), options, notes, timeline_of(self.work))
 
@@ -73,8 +73,6 @@ class Blocks:
             wanted = pl.col(ID).is_between(labels[0], labels[-1]) & pl.col(ID).is_in(labels.implode())
             if len(rows := self._rows(number, wanted, labels[0], labels[-1])):
                 drivers.append(Pieces.of(self.work, number).table(rows.sort(ROW).drop(ID)))
-        if settled or spans != self.layout["sample"]:
-            options["known"] = []
         panel = completed(panel, drivers, options, notes)
         return Sales(self.layout["name"], panel, totals, notes, absent), series[ID].to_numpy().astype(int)
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import polars as pl
 
-from forestock.demand.reading import dialect_of
 from forestock.messages import InputError
 from forestock.options import sources
 from forestock.scale.work import Work
@@ -53,9 +52,7 @@ def stage(work: Work, number: int) -> list[dict[str, Any]]:
         if kind_of(file) in PARQUET:
             found.append(about | {"path": str(file), "rows": _length(file)})
             continue
-        dialect = dialect_of(work.options)
-        if table == 0:
-            dialect = replace(dialect, sheet=work.options.get("sheet"), rows=work.options.get("rows"))
+        dialect = Dialect.beside(work.options) if table else Dialect.of(work.options)
         for part, one in enumerate(_in_parts(work, place, file, replace(dialect, sheet=sheet or dialect.sheet))):
             work.write(one.cells.with_columns(pl.col(ROW).cast(pl.Int64) % PART), "text", place, part)
             path = f"{work.path('text', place, part)}.parquet"
@@ -99,7 +96,7 @@ class Pieces:
     def of(work: Work, table: int) -> "Pieces":
         staged = [one for number in range(work.result(count_stagers)) for one in work.result(stage, number)]
         files = sorted((one for one in staged if one["table"] == table), key=lambda one: one["place"])
-        return Pieces(files, dialect_of(work.options))
+        return Pieces(files, Dialect.beside(work.options))
 
     def __len__(self) -> int:
         return sum(file["rows"] for file in self.files)

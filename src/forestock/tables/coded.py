@@ -62,6 +62,11 @@ def as_text(values: pl.Series) -> pl.Series:
     return text.set((text == "").fill_null(False), None)
 
 
+def loose(labels: pl.Series) -> pl.Series:
+    """What is left of a label once a spreadsheet has had it: without case, spacing or leading zeros."""
+    return folded(labels).str.replace(r"^0+(\d+)$", "$1")
+
+
 def folded(labels: pl.Series) -> pl.Series:
     return labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars_end(".")
 

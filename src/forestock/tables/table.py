@@ -1,9 +1,9 @@
 """A table as it was found, whose columns are converted when their roles are known."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, SupportsInt
 
 import numpy as np
@@ -30,6 +30,16 @@ class Dialect:
     decimal: str | None = None
     date_format: str | None = None
     timezone: str | None = None
+
+    @staticmethod
+    def of(options: Mapping[str, Any]) -> "Dialect":
+        """For a command's main table."""
+        return Dialect(**{one.name: options.get(one.name) for one in fields(Dialect)})
+
+    @staticmethod
+    def beside(options: Mapping[str, Any]) -> "Dialect":
+        """For its other tables, to which --sheet and --rows do not apply."""
+        return replace(Dialect.of(options), sheet=None, rows=None)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from forestock.arrays import Bools, Floats, chunks
 from forestock.messages import InputError, Note, Progress, count
 from forestock.scores import DECILES, column_of, point_scores, range_scores
 from forestock.transit.cases import Cases
+from forestock.transit.legs import Layout
 from forestock.transit.log import Log
 from forestock.transit.network import Network
 from forestock.transit.predictor import Predictor
-from forestock.transit.reading import Layout
 
 MOST = 20_000  # shipments scored, spread evenly over the holdout
 

@@ -13,10 +13,10 @@ from forestock.options import File
 from forestock.transit.cases import Cases
 from forestock.transit.clock import Clock
 from forestock.transit.keys import Keys
+from forestock.transit.legs import Layout
 from forestock.transit.log import Known, Log
 from forestock.transit.models.level import planned
 from forestock.transit.network import Network
-from forestock.transit.reading import Layout
 from forestock.transit.registry import Fitted, lookup
 from forestock.transit.times import Times
 

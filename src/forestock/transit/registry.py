@@ -6,7 +6,8 @@ from functools import partial
 from typing import Protocol
 
 from forestock.extras import require
-from forestock.messages import InputError, unknown
+from forestock.messages import unknown
+from forestock.options import with_preset
 from forestock.transit.cases import Cases
 from forestock.transit.models.blend import Blend
 from forestock.transit.models.history import History
@@ -59,7 +60,6 @@ MODELS = {
     "gmdnet-no-attention": _network(Design(attention=False)),
     "gmdnet-one-component": _network(Design(components=1)),
 }
-PRESETS = ("fast", "default", "best")
 
 
 def lookup(name: str) -> Model:
@@ -72,9 +72,5 @@ def lookup(name: str) -> Model:
 
 def choose(model: str | None, preset: str | None) -> str:
     """The name of the model that the options ask for."""
-    if preset not in (None, *PRESETS):
-        raise unknown("preset", preset, PRESETS)
-    if preset and model not in (None, "default", preset):
-        raise InputError("A preset is a setting of the default model.", "Give either --model or --preset.")
-    lookup(name := preset or model or "default")
+    lookup(name := with_preset(model or "default", preset))
     return name

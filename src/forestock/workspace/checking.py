@@ -2,19 +2,18 @@
 
 import json
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from forestock.demand.cleaning import prepare
-from forestock.demand.reading import dialect_of, read_sales
+from forestock.demand.reading import read_sales
 from forestock.jobs.common import check_numbers, horizon_of
 from forestock.messages import InputError, Progress
 from forestock.options import steps
 from forestock.orders.reading.terms import check_terms
-from forestock.tables import read_table, replacing
+from forestock.tables import Dialect, read_table, replacing
 from forestock.workspace import Workspace, settings
 from forestock.workspace.making import book_of, overrides_of
 from forestock.workspace.scopes import Index
@@ -31,7 +30,7 @@ def check(space: Workspace, progress: Progress) -> dict[str, Any]:
         progress("Reading", 0.1)
         options: Any = settings.located(space, written)
         with suppress(InputError):
-            dialect = replace(dialect_of(options), sheet=options.get("sheet"), rows=options.get("rows"))
+            dialect = Dialect.of(options)
             table = read_table(options["sales"], dialect)
             found["head"] = table.cells.head(SHOWN).select(table.columns[:30]).cast(pl.String).to_dict(as_series=False)
             del table

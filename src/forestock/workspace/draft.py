@@ -7,13 +7,13 @@ from typing import Any
 
 import tomlkit
 
-from forestock.demand.reading import dialect_of, read_sales
+from forestock.demand.reading import read_sales
 from forestock.demand.reading.attributes import with_attributes
 from forestock.demand.reading.drivers import with_drivers
 from forestock.demand.reading.plans import edges
 from forestock.messages import InputError
 from forestock.options import Sources
-from forestock.tables import Table, read_table, roles
+from forestock.tables import Dialect, Table, read_table, roles
 from forestock.tables.read import EXCEL, PARQUET, TEXT
 from forestock.workspace import Workspace, settings
 
@@ -59,7 +59,7 @@ def draft(space: Workspace, options: Mapping[str, Any]) -> Draft:
         if path.name[0] in "._~":
             continue
         try:
-            table = read_table(path, dialect_of(options))  # type: ignore[arg-type]
+            table = read_table(path, Dialect.beside(options))
         except InputError as error:
             found.unused[path.name] = error.cause
             continue

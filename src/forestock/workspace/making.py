@@ -16,7 +16,6 @@ from forestock.arrays import Ints
 from forestock.demand import storage
 from forestock.demand.outlook import Outlook
 from forestock.demand.panel import Panel
-from forestock.demand.reading import dialect_of
 from forestock.demand.registry import lookup
 from forestock.jobs.common import levels_of
 from forestock.jobs.forecast import ForecastResult, forecast
@@ -24,6 +23,7 @@ from forestock.messages import Note, Progress, count
 from forestock.options import Fitting
 from forestock.orders.reading import Book, read_book
 from forestock.orders.reading.terms import check_terms
+from forestock.tables import Dialect
 from forestock.workspace import SETTINGS, Workspace, facts, ordering, packed, review, runs, settings
 from forestock.workspace.decisions import Decisions
 from forestock.workspace.override_file import read_overrides
@@ -110,7 +110,7 @@ def _look_back(space: Workspace, earlier: Run | None, last: Run | None, read: Pa
 def overrides_of(index: Index, options: Any, notes: list[Note]) -> list[Override] | None:
     if "overrides" not in options:
         return None
-    overrides = read_overrides(options["overrides"], dialect_of(options), index, SETTINGS)
+    overrides = read_overrides(options["overrides"], Dialect.beside(options), index, SETTINGS)
     notes.append(Note("overrides", f"{count(len(overrides), 'override')} from a file.", "--overrides"))
     return overrides
 

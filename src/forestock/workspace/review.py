@@ -88,7 +88,7 @@ def review(earlier: Run | None, read: Panel, overrides: Sequence[Override]) -> R
     added = {
         "scores": [scores] * bool(scores["actual"]),
         "totals": {"date": dates, **totals},
-        "value_added": _value_added(earlier, overrides, without, having, actual),
+        "value_added": _each_override(earlier, overrides, without, having, actual),
     }
     tables = {name: pl.concat([earlier.table(name), pl.DataFrame(added[name], TABLES[name])]) for name in TABLES}
 
@@ -97,7 +97,7 @@ def review(earlier: Run | None, read: Panel, overrides: Sequence[Override]) -> R
     return Review(tables, misses, steps)
 
 
-def _value_added(
+def _each_override(
     run: Run, overrides: Sequence[Override], without: Floats, having: Floats, actual: Floats
 ) -> list[dict[str, float]]:
     rows = []
@@ -109,6 +109,15 @@ def _value_added(
             sums = (float(np.nansum(one, dtype=float)) for one in (sold, before, after, money))
             rows.append(dict(zip(TABLES["value_added"], (override.id, run.number, *sums), strict=True)))
     return rows
+
+
+def value_added(run: Run) -> dict[str, Any] | None:
+    """Over all scored runs, with each series and period counted once however many overrides touched it."""
+    if run.table("value_added").is_empty():
+        return None
+    scores = run.table("scores")
+    errors = {name: (pl.col(name) * pl.col("actual")).sum() / pl.sum("actual") for name in ("forecast", "overridden")}
+    return scores.select(pl.sum("money"), **errors).row(0, named=True)
 
 
 def movement(earlier: Run | None, history: Panel, parts: dict[str, Floats]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A run is a numbered folder that appears whole and never changes. The highest number is the current one."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,14 @@ class Run:
     def first_day(self) -> date:
         day: date = self.begins.astype("M8[D]").item()
         return day
+
+    @property
+    def form_days(self) -> dict[str, date]:
+        """For forms: the first day, the end of its week or period, the horizon's last day, and the furthest."""
+        history = self.history
+        stops = history.calendar.starts([history.length + history.grain.week, history.length + history.horizon]) - 1
+        soon, last = stops.astype("M8[D]").tolist()
+        return {"first": self.first_day, "soon": min(soon, last), "last": last, "far": last + timedelta(730)}
 
     @cached_property
     def index(self) -> Index:

@@ -21,7 +21,7 @@ _OWN = {
     "sales": Annotated[Sources, "FILE", "CSV, Excel or Parquet: files, a folder or a glob"],
     "overrides": Annotated[Any, "FILE", "planners' overrides, beside those entered in the app"],
 }
-_NOT_SETTINGS = (*OUTPUTS, "outbound", "cluster", "save", "load", "forecast")  # a run has its own outputs and model
+_NOT_SETTINGS = (*OUTPUTS, "cluster", "save", "load", "forecast")  # a run has its own outputs and model
 _ALL = _OWN | PlanOptions.__annotations__ | ReplayOptions.__annotations__
 OPTIONS: dict[str, tuple[Any, ...]] = {  # the type, the kind of value and the help of each
     name: get_args(hint) for name, hint in _ALL.items() if name not in _NOT_SETTINGS

@@ -90,7 +90,7 @@ class Blend:
         mean = np.einsum("rm,mr->r", weights[cluster], members)
         spread, spreads = fit_spread(folds, np.split(mean, [len(folds[0].y)]))
         calibration = calibrate(Errors(y, mean, spreads, weight * mean, rows.series, rows.target), pairs)
-        share = 0.5 * evidence / (evidence + 100)
+        share = 0.55 * evidence / (evidence + 100)
         globals_ = tuple(model for model, _ in fits)
         fitted = FittedBlend(self, inputs, globals_, clusters, weights, spread, calibration, network, share)
         fitted.designers.append(designer)

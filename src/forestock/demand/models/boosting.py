@@ -86,7 +86,7 @@ def fit_global(folds: list[Fold], loss_name: str, lds: bool, effort: float, seed
                 params=settings,
             )
             booster = Booster(settings, data)
-            for _ in range(round(60 * effort**0.5)):
+            for _ in range(round(30 * effort**0.5)):
                 booster.update()
             half = replace(half, trees=booster.free_dataset())
         return half, *model.scores(folds[1 - side].design, (half,))[0]
@@ -109,12 +109,12 @@ def fit_global(folds: list[Fold], loss_name: str, lds: bool, effort: float, seed
 
 def _settings(targets: int, signs: list[int], seed: int, effort: float) -> dict[str, object]:
     return {
-        "learning_rate": 0.11 * effort**-0.25,
+        "learning_rate": 0.2 * effort**-0.25,
         "num_leaves": int(np.clip(targets // 500, 4, 63)),
         "min_data_in_leaf": 40,
         "lambda_l2": 30,
         "max_delta_step": 1.5,
-        "feature_fraction": 0.5,
+        "feature_fraction": 0.35,
         "extra_trees": True,
         "max_bin": 31,
         "min_data_per_group": 50,

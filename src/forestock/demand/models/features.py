@@ -8,11 +8,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Floats, Ints, divide, filled, last_true
+from forestock.arrays import Bools, Floats, Ints, divide, filled, last_true, quantiles
 from forestock.demand.calendar import day_of_month, weekday
 from forestock.demand.patterns.lookback import HOLIDAY, SEASON, Lookback
 from forestock.demand.patterns.rows import Rows, at
 from forestock.demand.windows import Running
+
+LATEST = (0.25, 0.5, 0.8)  # quantiles of the last periods
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Levels:
 
     def __init__(self, look: Lookback) -> None:
         self.look, base = look, look.base
-        adjusted = base / look.weights
+        self.adjusted = adjusted = base / look.weights
         self.selling = Running(np.sign(base))
         self.last_sale = last_true(base > 0)
         jumps = np.abs(np.diff(adjusted, prepend=np.float32(np.nan)))
@@ -84,6 +86,10 @@ class Levels:
             yield Feature(
                 f"typical {periods}", (logs - seen * np.log(scale + self.floor[series])) / (seen + 0.5), "lts"
             )
+        back = origin[..., None] - np.arange(min(short, 13))
+        latest = np.where(back >= 0, at(self.adjusted, series[..., None], back.clip(0)), np.float32(np.nan))
+        for share, values in zip(LATEST, quantiles(latest, LATEST), strict=True):
+            yield Feature(f"latest {share:.0%}", np.log((filled(values / scale, 1) + 0.1) / 1.1), "lts")
         for periods in (brief, short, long):
             sold, seen = self.selling.sums(series, origin - periods + 1, origin)
             yield Feature(f"selling {periods}", (sold + 0.5) / (seen + 0.5), "lts")

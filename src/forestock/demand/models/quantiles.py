@@ -49,18 +49,14 @@ class Reader:
         )
 
     def inputs(self, design: Design) -> Floats:
-        x = np.zeros((len(design.scale), len(self.numbers.names) + sum(self.labels.values())), np.float32)
-        place, labels = len(self.numbers.names), labels_of(design)
-        x[:, :place] = self.numbers.matrix(_numbers(design), design.scale.shape)
-        for name, size in self.labels.items():
-            if name in labels:
-                known = np.flatnonzero(labels[name] < size)
-                x[known, place + labels[name][known].astype(int)] = 2
-            place += size
-        return x
+        """Rows by inputs, laid out an input at a time. A label is a flag for each of its values."""
+        rows, labels = len(design.scale), labels_of(design)
+        numbers = self.numbers.matrix(_numbers(design), (rows,)).T
+        flags = [labels.get(name, np.full(rows, -1)) == np.arange(size)[:, None] for name, size in self.labels.items()]
+        return np.vstack([numbers, *(one * np.float32(2) for one in flags)]).T
 
     def start(self, design: Design) -> "Start":
-        pushes = design.matrix(self.signed).T.clip(*self.ranges) * self.signs
+        pushes = np.ascontiguousarray(design.matrix(self.signed).T.clip(*self.ranges) * self.signs)
         lifts = np.array([name == "lift" for name in self.signed], bool)
         spread = np.exp((design.volatility - 0.2).clip(None, 0.4))
         # The lift is part of the first guess. It is taken out, and comes back with a slope that starts at 1.
@@ -121,7 +117,7 @@ def fit_quantiles(folds: list[Fold], effort: float, seed: int) -> QuantileNetwor
     design = Design.joined([fold.design for fold in folds])
     y, weight = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("y", "weight"))
     reader, random = Reader.of(design), np.random.default_rng(seed)
-    x, start = reader.inputs(design), reader.start(design)
+    x, start = np.ascontiguousarray(reader.inputs(design)), reader.start(design)
     start = replace(start, ratios=np.ascontiguousarray(start.ratios[:, TRAINED]))
     bends, levels = np.ascontiguousarray(BENDS[:, TRAINED]), LEVELS[TRAINED].astype(np.float32)
     unit = design.shape * start.spread + np.float32(1e-4)

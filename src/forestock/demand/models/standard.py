@@ -20,6 +20,7 @@ class Columns:
     names: tuple[str, ...]
     centre: Floats
     spread: Floats
+    ranges: Floats  # the lowest and highest of each, to which it is held: a network knows nothing beyond them
 
     @staticmethod
     def of(features: dict[str, Floats], floor: float = 0.01) -> "Columns":
@@ -29,15 +30,20 @@ class Columns:
         squares = [
             mean((values.ravel() - middle) ** 2) for values, middle in zip(varying.values(), centre, strict=True)
         ]
-        return Columns(tuple(varying), centre, np.sqrt(filled(np.array(squares, np.float32)) + floor))
+        spread = np.sqrt(filled(np.array(squares, np.float32)) + floor)
+        ends = [(np.fmin.reduce(values, None), np.fmax.reduce(values, None)) for values in varying.values()]
+        ranges = (np.reshape(ends, (-1, 2)) - centre[:, None]) / spread[:, None]
+        return Columns(tuple(varying), centre, spread, ranges.clip(-6, 6).astype(np.float32))
 
     def matrix(self, features: dict[str, Floats], shape: tuple[int, ...]) -> Floats:
         """The features come last. One that is unknown or absent is average."""
         matrix = np.zeros((len(self.names), *shape), np.float32)
-        for row, name, centre, spread in zip(matrix, self.names, self.centre, self.spread, strict=True):
+        for row, name, centre, spread, ends in zip(
+            matrix, self.names, self.centre, self.spread, self.ranges, strict=True
+        ):
             if name in features:
                 np.multiply(features[name] - centre, 1 / spread, out=row)
-                row.clip(-6, 6, out=row)
+                row.clip(*ends, out=row)
                 row[row != row] = 0
         return np.moveaxis(matrix, 0, -1)
 

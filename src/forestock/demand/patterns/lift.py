@@ -120,12 +120,19 @@ def find_lifts(panel: Panel, drivers: tuple[str, ...], groupings: list[Ints]) ->
         lift = _together(offers)
         usual = filled(mean(sales / lift[:, used]))
         pull = np.log(of_rivals(lift, usual, shelf, alone=1).clip(0.05))
-        x[:, -1], own = deviations(pull[:, used]), deviations(np.log(lift[:, used]))
-        # Where a whole shelf is always promoted at once, a product's own offer cannot be told from the others'.
-        if np.vdot(x[:, -1], own) ** 2 < 0.7 * np.vdot(x[:, -1], x[:, -1]) * np.vdot(own, own):
+        x[:, -1] = rivals = deviations(pull[:, used])
+        own = deviations(np.log(lift[:, used]))
+        left = y - np.einsum("skp,ks->sp", x[:, :-1], np.array([term.slope for term in terms]))
+        # It must show beyond chance. And where a whole shelf is promoted at once, whose offer it was cannot be told.
+        if _correlation(rivals, left) * known.sum() ** 0.5 < -3 and _correlation(rivals, own) < 0.85:
             terms, slope = fitted(len(named) + 1)
             return Lifts(terms, _together(terms), pull, np.exp(pull * slope.clip(-1.5, 0)[:, None]))
     return Lifts(terms, _together(terms), None, None)
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    """Of deviations."""
+    return float(divide(np.vdot(first, second), np.sqrt(np.vdot(first, first)) * np.sqrt(np.vdot(second, second)), 0))
 
 
 def _together(terms: list[Term]) -> Floats:

@@ -15,7 +15,7 @@ from forestock.demand.reading.plans import read_events
 from forestock.demand.reading.sales import to_panel
 from forestock.demand.reading.vectors import with_vectors
 from forestock.messages import Note, some
-from forestock.options import Files, Reading, names, sources, steps
+from forestock.options import Reading, names, sources, steps
 from forestock.tables import UNKNOWN, Dialect, Source, Table, read_table
 from forestock.tables.vectors import read_vectors
 
@@ -29,18 +29,11 @@ class Sales:
     absent: str | None = None  # what a missing row was taken to mean
 
 
-def dialect_of(options: Files) -> Dialect:
-    """For the tables beside the sales, to which --sheet and --rows do not apply."""
-    return Dialect(
-        options.get("encoding"), None, None, options.get("decimal"), options.get("date_format"), options.get("timezone")
-    )
-
-
 def read_sales(source: Source, options: Reading, most: float = np.inf) -> Sales:
     """Raises `Larger` if there are more than `most` rows or cells."""
-    dialect = dialect_of(options)
+    dialect = Dialect.beside(options)
     check_country(options)
-    table = read_table(source, replace(dialect, sheet=options.get("sheet"), rows=options.get("rows")), "the sales")
+    table = read_table(source, Dialect.of(options), "the sales")
     notes = table.notes
     panel, totals, absent = to_panel(table, options, notes, most=most)
     for bundles in sources(options.get("bundles")):
@@ -59,14 +52,16 @@ def check_country(options: Reading) -> None:
 
 def described(panel: Panel, options: Reading, notes: list[Note]) -> Panel:
     """With what is fixed for a series: attributes and graph vectors. Launches add series."""
-    attributes = [read_table(one, dialect_of(options), "the attributes") for one in sources(options.get("attributes"))]
+    attributes = [
+        read_table(one, Dialect.beside(options), "the attributes") for one in sources(options.get("attributes"))
+    ]
     panel = with_attributes(panel, attributes, "labels" in steps(options), notes)
     return with_vectors(panel, read_vectors(options["graph"]), notes) if "graph" in options else panel
 
 
 def completed(panel: Panel, drivers: list[Table], options: Reading, notes: list[Note]) -> Panel:
     """With what varies over time: drivers, events, seasons and holidays."""
-    dialect, country = dialect_of(options), options.get("country")
+    dialect, country = Dialect.beside(options), options.get("country")
     panel = with_drivers(panel, drivers, names(options.get("known")), options.get("date"), notes)
     events = tuple(
         event for one in sources(options.get("events")) for event in read_events(read_table(one, dialect, "the events"))

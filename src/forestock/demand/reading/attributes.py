@@ -7,7 +7,7 @@ import polars as pl
 
 from forestock.arrays import Bools
 from forestock.demand.panel import Panel
-from forestock.demand.reading.keys import identify, match, shared_columns
+from forestock.demand.reading.keys import identify, match, shared_columns, unmatched
 from forestock.messages import Note, some
 from forestock.tables import UNKNOWN, Table, roles
 from forestock.tables.coded import Coded, one_spelling
@@ -25,8 +25,7 @@ def with_attributes(panel: Panel, tables: list[Table], respell: bool, notes: lis
     for table, on, labels, values in joins:
         row = match(series.select(on), labels)
         if (row < 0).all():
-            cause = f"None of its labels, such as {' / '.join(labels.row(0))}, is in the sales."
-            raise table.error(cause, "Write the keys as the sales file does.")
+            raise unmatched(table, labels)
         if (row < 0).any():
             notes.append(
                 Note("attributes", f"{table.name} has no row for {(row < 0).sum():,} series: {panel.some(row < 0)}.")

@@ -9,7 +9,7 @@ from forestock.arrays import Bools, Floats, Ints, filled, last_true
 from forestock.demand.panel import Driver, Panel
 from forestock.demand.reading import plans
 from forestock.demand.reading.cells import Cells
-from forestock.demand.reading.keys import identify, match, shared_columns
+from forestock.demand.reading.keys import identify, match, shared_columns, unmatched
 from forestock.demand.reading.periods import periods_of, spacing, times_of
 from forestock.messages import Note, count, some, unknown
 from forestock.tables import Table, roles
@@ -91,8 +91,7 @@ def _read(
     rows = max(len(theirs), 1)
     row = match(panel.series.select(list(on)), theirs) if on else np.zeros(len(panel), int)
     if (row < 0).all():
-        cause = f"None of its {' and '.join(on.values())} labels, such as {' / '.join(theirs.row(0))}, is in the sales."
-        raise table.error(cause, "Write the keys as the sales file does.")
+        raise unmatched(table, theirs)
     if len(strangers := np.setdiff1d(np.arange(rows), row)):
         listed = some((" / ".join(labels) for labels in theirs[strangers].iter_rows()), len(strangers), most=3)
         if strict:

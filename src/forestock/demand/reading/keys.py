@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Ints, renumber
-from forestock.messages import Note
+from forestock.messages import InputError, Note
 from forestock.tables import UNKNOWN, Table, roles
-from forestock.tables.coded import folded, one_spelling
+from forestock.tables.coded import loose, one_spelling
 
 
 def identify(table: Table, keys: Sequence[str], respell: list[Note] | None = None) -> tuple[pl.DataFrame, Ints]:
@@ -41,15 +41,18 @@ def shared_columns(table: Table, ours: Sequence[str]) -> dict[str, str]:
     return found
 
 
+def unmatched(table: Table, labels: pl.DataFrame) -> InputError:
+    """For a table that has no labels in common with the sales."""
+    cause = f"None of its labels, such as {' / '.join(labels.row(0))}, is in the sales."
+    return table.error(cause, "Write the keys as the sales file does.")
+
+
 def match(ours: pl.DataFrame, theirs: pl.DataFrame) -> Ints:
     """For each of our rows, the row of theirs with the same labels, or -1.
 
     A label that has no twin may still match one that lost its case or its leading zeros in a spreadsheet.
     """
     theirs = theirs.rename(dict(zip(theirs.columns, ours.columns, strict=True)))
-
-    def loose(labels: pl.Series) -> pl.Series:
-        return folded(labels).str.replace(r"^0+(\d+)$", "$1")
 
     for column in ours.columns:
         mine, other = ours[column].unique(), theirs[column].unique()

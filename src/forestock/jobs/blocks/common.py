@@ -12,7 +12,7 @@ from forestock.demand.cleaning import prepare
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.demand.registry import Fitted
-from forestock.jobs.forecast import fit_or_load, note_short
+from forestock.jobs.fitting import fit_or_load, note_short
 from forestock.messages import Note, count, silent
 from forestock.options import steps
 from forestock.scale.blocks import Blocks, settled_by
@@ -30,7 +30,7 @@ def needs(layout: dict[str, Any]) -> float:
 def fit_sample(work: Work, options: dict[str, Any]) -> dict[str, Any]:
     """Leaves a saved model, and returns what every block must know."""
     options = options if "load" in options else {"save": str(work.path("model"))} | options
-    read, history, _, _ = fit_or_load(None, options, silent, Blocks(work).sample())
+    read, history, _, _ = fit_or_load(Blocks(work).sample(), options, silent)
     model = options.get("load") or options["save"]
     return settled_by(read) | {"model": model, "horizon": history.horizon, "notes": plain(read.notes)}
 

@@ -7,13 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from forestock.demand.reading import dialect_of
 from forestock.jobs.blocks.common import fit_sample, join_files, merged, needs, parts, ready, told
 from forestock.jobs.forecast import TABLES, forecast_of
 from forestock.messages import Note
 from forestock.scale.work import Work
 from forestock.scale.workers import Workers
-from forestock.tables import read_table
+from forestock.tables import Dialect, read_table
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def run(workers: Workers, layout: dict[str, Any]) -> WrittenForecast:
 def _read_back(path: str, schema: pl.Schema) -> pl.DataFrame:
     if path.lower().endswith(".parquet"):
         return pl.read_parquet(path, glob=False)
-    table = read_table(path, dialect_of({}))
+    table = read_table(path, Dialect.beside({}))
 
     def column(name: str, kind: pl.DataType) -> pl.Series:
         if kind.is_numeric():

@@ -8,7 +8,6 @@ import polars as pl
 
 from forestock.arrays import Bools, Ints
 from forestock.demand.calendar import Calendar, weekday
-from forestock.demand.reading import dialect_of
 from forestock.messages import InputError, Note, count
 from forestock.orders import arrivals
 from forestock.orders.items import ANY_DAY, NO_ORDERS, Position
@@ -16,7 +15,7 @@ from forestock.orders.reading.columns import listed
 from forestock.orders.reading.leads import lanes_of
 from forestock.orders.reading.open_orders import read_open_orders
 from forestock.orders.reading.stock import Stock, read_stock
-from forestock.tables import read_table
+from forestock.tables import Dialect, read_table
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def weekdays_of(today: Calendar) -> Ints:
 
 def read_book(labels: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]) -> Book:
     """`labels` are the keys of each series."""
-    dialect = dialect_of(options)
+    dialect = Dialect.beside(options)
     table = read_table(options["stock"], dialect, "the stock") if "stock" in options else None
     stock = read_stock(table, labels, today, options, notes)
     items, warnings = stock.items, dict(stock.warnings)

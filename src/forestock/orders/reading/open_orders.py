@@ -7,25 +7,23 @@ import polars as pl
 
 from forestock.arrays import Floats, Ints, filled
 from forestock.demand.calendar import Calendar
-from forestock.demand.reading import dialect_of
-from forestock.demand.reading.keys import identify, shared_columns
+from forestock.demand.reading.keys import identify, shared_columns, unmatched
 from forestock.messages import Note, count
 from forestock.orders.items import NO_ORDERS, OpenOrders
 from forestock.orders.reading import columns
 from forestock.orders.reading.columns import listed
-from forestock.tables import UNKNOWN, Table, read_table, roles
+from forestock.tables import UNKNOWN, Dialect, Table, read_table, roles
 
 
 def read_open_orders(labels: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]) -> OpenOrders:
-    table = read_table(options["open_orders"], dialect_of(options), "the open orders")
+    table = read_table(options["open_orders"], Dialect.beside(options), "the open orders")
     if not len(table):
         return NO_ORDERS
     outstanding = columns.find(table, "outstanding")
     header = outstanding or columns.need(table, "quantity", "Name the column of units ordered quantity.")
     table, theirs, row, place = columns.with_keys(table, labels, header)
     if (place < 0).all() and (len(place) > 1 or UNKNOWN in theirs.to_numpy()):  # everything would be ordered again
-        cause = f"None of its labels, such as {' / '.join(theirs.row(0))}, is in the sales."
-        raise table.error(cause, "Write the keys as the sales file does.")
+        raise unmatched(table, theirs)
     quantity = columns.numbers(table, header)
     if (bad := ~(quantity >= 0)).any():
         cause = f'"{header}" is empty or negative ({bad.sum():,} in all).'
@@ -66,7 +64,7 @@ def _logged(
     nothing = np.zeros(len(orders)), np.zeros(len(orders))
     if "shipments" not in options:
         return nothing
-    log = read_table(options["shipments"], dialect_of(options), "the shipments")
+    log = read_table(options["shipments"], Dialect.beside(options), "the shipments")
     quantity, arrived = columns.find(log, "quantity"), columns.find(log, "arrived")
     if not quantity or not arrived or not log.is_numeric(quantity):
         return nothing

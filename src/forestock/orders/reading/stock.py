@@ -8,6 +8,7 @@ import polars as pl
 
 from forestock.arrays import Bools, Floats, filled
 from forestock.demand.calendar import Calendar
+from forestock.demand.reading.keys import unmatched
 from forestock.messages import InputError, Note, count
 from forestock.options.orders import Terms
 from forestock.orders.items import NEVER, Items, Lots
@@ -39,8 +40,7 @@ def read_stock(table: Table | None, labels: pl.DataFrame, today: Calendar, optio
     if not len(table):
         raise table.error("It has no rows.", "Give it a row for each item that is to be ordered.")
     if (strange := place < 0).all():
-        cause = f"None of its labels, such as {' / '.join(theirs.row(0))}, is in the sales."
-        raise table.error(cause, "Write the keys as the sales file does.")
+        raise unmatched(table, theirs)
     place = np.where(strange, series + strange.cumsum() - 1, place)
     rows = Rows(table, place[row], series + int(strange.sum()))
     amounts = columns.numbers(table, header)
