@@ -457,6 +457,7 @@ def test_files_as_people_save_them_and_a_sheet_for_each_supplier(cli, tmp_path):
         ({}, {"review": None}, "when the next order follows"),
         ({}, {"service_level": None}, "neither costs nor a service level"),
         ({}, {"lead_time": None}, "no lead time for a"),
+        ({}, {"lead_time": None, "review": None}, "--lead-time or --shipments, --review, and"),
         ({}, {"service_level": 95}, "between 0 and 1"),
         ({}, {"lead_time": 1e9}, "from 0 to 2,000"),
         ({}, {"review": 1.5}, "whole number"),
@@ -490,3 +491,9 @@ def test_bad_input_is_refused_with_its_cause(stock, options, message):
 def test_a_forecast_that_cannot_be_used_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         planned(change(certain({"a": 5})))
+
+
+def test_a_line_has_its_products_name():
+    named = pl.DataFrame({"product": ["a", "b"], "Product Name": ["Apples", "Beans"]})
+    table = planned(certain({"a": 5, "b": 50}), attributes=named).table
+    assert dict(table.select("product", "name").rows()) == {"a": "Apples", "b": "Beans"}

@@ -128,7 +128,7 @@ def _plan_whole(read: Sales, options: PlanOptions, progress: Progress) -> PlanRe
 def plan_for(book: Book, history: Panel, forecast: Forecast, notes: list[Note]) -> Plan:
     """The plan from a forecast that is already made. The history gives the prices."""
     note_today(book.today, notes)
-    return make_plan(book, forecast, selling_prices(history, len(forecast.mean)), notes)
+    return make_plan(book, forecast, history.series, selling_prices(history, len(forecast.mean)), notes)
 
 
 def note_today(today: Calendar, notes: list[Note]) -> None:

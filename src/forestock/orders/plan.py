@@ -16,7 +16,9 @@ from forestock.orders.policy import BOUND, Choice
 from forestock.orders.reading import Book
 from forestock.orders.reading.columns import listed
 from forestock.orders.reading.given import extended
+from forestock.tables import roles
 
+NAMES = ("name", "product_name", "item_name", "description", "名称", "品名", "商品名称", "单品名称")
 CONFLICT = "constraints conflict"
 
 
@@ -37,10 +39,24 @@ class Plan:
         return projection(self.position.take(item), self.forecast, self.book.today, order)
 
 
-def make_plan(book: Book, forecast: Forecast, selling_price: Floats | None, notes: list[Note]) -> Plan:
-    """The forecast has a series for each of the book's."""
+def keys_of(table: pl.DataFrame) -> list[str]:
+    return table.columns[: table.columns.index("supplier")]
+
+
+def labels_of(book: Book, series: pl.DataFrame) -> pl.DataFrame:
+    """The keys and the supplier; and the product's name, where the series' attributes have one beside its code."""
+    keys = book.stock.labels.columns
+    named = [name for name in series.columns if roles.plain(name) in NAMES and name not in keys and "name" not in keys]
+    names = [series[name].alias("name").extend_constant(None, len(book.stock.labels) - len(series)) for name in named]
+    return pl.DataFrame([*book.stock.labels, book.stock.supplier, *names[:1]])
+
+
+def make_plan(
+    book: Book, forecast: Forecast, series: pl.DataFrame, selling_price: Floats | None, notes: list[Note]
+) -> Plan:
+    """The forecast has a series for each of the book's. `series` has their attributes."""
     position, forecast = completed(book.position, forecast, selling_price, book.today, notes)
-    labels = pl.DataFrame([*book.stock.labels, book.stock.supplier])
+    labels = labels_of(book, series)
     table = lines(labels, book.today, book.warnings, position, *decide_and_explain(position, forecast))
     return Plan(book, position, forecast, *in_order(table, book.stock.strangers, notes))
 
@@ -62,7 +78,7 @@ def completed(
 
 def in_order(table: pl.DataFrame, strangers: pl.DataFrame, notes: list[Note]) -> tuple[pl.DataFrame, Ints]:
     """The lines and the stock rows without sales, the most money at risk first; and where each stood, or -1."""
-    keys = table.columns[: table.columns.index("supplier")]
+    keys = keys_of(table)
     if (conflict := table["warning"].str.contains(CONFLICT).fill_null(False).to_numpy()).any():
         number, names = count(int(conflict.sum()), "item"), listed(table.select(keys), conflict)
         notes.append(Note("conflicts", f"{number} in need of an order that the constraints do not allow: {names}."))

@@ -7,6 +7,7 @@ import polars as pl
 from forestock.language import t
 from forestock.messages import count
 from forestock.options import File
+from forestock.orders.plan import keys_of
 from forestock.views import charts
 from forestock.views.page import write_page
 from forestock.views.text import filled_columns, number
@@ -19,19 +20,27 @@ CHARTED, WARNED, LISTED = 8, 15, 200
 
 def brief(table: pl.DataFrame) -> pl.DataFrame:
     """The columns that a planner reads first, less those that are empty."""
-    keys = table.columns[: table.columns.index("supplier")]
     shown = ("supplier", "order", "arrives", "on_hand", "on_order", "demand", "stockout_chance_without")
-    table = table.select(*keys, *shown, "service_level", "money_at_risk", "constraint", "warning")
+    table = table.select(
+        *keys_of(table),
+        pl.col("^name$").exclude(keys_of(table)),
+        *shown,
+        "service_level",
+        "money_at_risk",
+        "constraint",
+        "warning",
+    )
     return filled_columns(table)
 
 
 def headline(table: pl.DataFrame) -> str:
     ordered, value = table.filter(pl.col("order") > 0), table["order_value"].sum()
-    warned = table["warning"].count()
+    kinds = table["warning"].str.split("; ").explode().drop_nulls().value_counts().sort("count", "warning").reverse()
+    warned = ", ".join(f"{warning} ({lines:,})" for warning, lines in kinds.rows())
     return (
         f"Order {len(ordered):,} of {count(len(table), 'item')}"
         + (f", for {number(float(value))}." if value else ".")
-        + (f" See the warning on {count(warned, 'line')}." if warned else "")
+        + (f" Warnings: {warned}." if warned else "")
     )
 
 
@@ -55,7 +64,7 @@ def projected_stock(projection: pl.DataFrame, capacity: float | None = None) -> 
 
 def write_report(result: "PlanResult", path: File) -> None:
     table, plan = result.table, result.plan
-    keys = table.columns[: table.columns.index("supplier")]
+    keys = keys_of(table)
     top = []
     for line, row in enumerate(table.head(CHARTED).filter(pl.col("money_at_risk").is_not_null()).iter_rows(named=True)):
         capacity = float(plan.position.items.capacity[plan.items[line]])

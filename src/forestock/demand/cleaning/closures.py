@@ -24,8 +24,8 @@ def with_closures(panel: Panel, infer: bool, notes: list[Note]) -> Panel:
     if infer and panel.grain.week > 1:
         inferred = _inferred(panel) & ~_declared_open(panel)
         if inferred.any():
-            ahead = int(inferred[:, panel.length :].sum())
-            past = count(int(inferred.sum()) - ahead, f"closed {panel.calendar.every}")
+            before, ahead = (int(part.any(0).sum()) for part in np.hsplit(inferred, [panel.length]))
+            past = count(before, f"closed {panel.calendar.every}")
             text = f"{past} found in the history and {ahead:,} expected ahead: {panel.some(inferred)}."
             notes.append(Note("closed", text, "--skip closed", lambda: panel.rows(*np.nonzero(inferred))))
         closed |= inferred

@@ -13,7 +13,7 @@ from forestock.jobs.plan import note_today, selling_prices
 from forestock.messages import Note
 from forestock.orders import planning
 from forestock.orders.items import Columns, Items, Lots, OpenOrders, Position
-from forestock.orders.plan import completed, in_order, lines
+from forestock.orders.plan import completed, in_order, labels_of, lines
 from forestock.orders.policy import Choice
 from forestock.orders.reading import read_book, weekdays_of
 from forestock.orders.shared import Ladders, share
@@ -60,14 +60,15 @@ def _today(work: Work) -> Calendar:
 
 def read_stock(work: Work, _: int) -> dict[str, Any]:
     notes: list[Note] = []
-    labels = work.scan("series").select(Blocks(work).plan["keys"]).collect()
+    series = work.scan("series").collect()
+    labels = series.select(Blocks(work).plan["keys"])
     book = read_book(labels, _today(work), work.options, notes)
     note_today(book.today, notes)
     position = book.position.take(np.arange(len(labels)))
     for name in ("items", "lots", "open"):
         work.write(_frame(getattr(position, name)), name)
     work.write(pl.DataFrame({"lanes": position.lanes}), "lanes")
-    work.write(pl.DataFrame([*labels, book.stock.supplier]), "labels")
+    work.write(labels_of(book, series), "labels")
     work.write(pl.DataFrame(book.warnings), "warnings")
     work.write(book.stock.strangers, "strangers")
     return {

@@ -135,12 +135,18 @@ def _on_hand(
 def _check(terms: dict[str, Floats], has_row: Bools, labels: pl.DataFrame, options: Any) -> None:
     if not has_row.any():
         raise InputError("No item with sales has a number for its stock.", "Fill in on_hand; an empty shelf is 0.")
-    if (lacking := np.isnan(terms["review"]) & has_row).any():
+    lacking, leadless = (np.isnan(terms[name]) & has_row for name in ("review", "lead_time"))
+    aimless = np.isnan(terms["holding_cost"] + terms["shortage_cost"]) & np.isnan(terms["service_level"]) & has_row
+    if int(lacking.any()) + aimless.any() + (leadless.any() and "shipments" not in options) > 1:
+        raise InputError(
+            "An order needs a lead time, the time until the next order, and an aim. More than one is lacking.",
+            "Give --lead-time or --shipments, --review, and --service-level or both costs. Stock columns will do too.",
+        )
+    if lacking.any():
         raise InputError(
             f"It is not known when the next order follows for {listed(labels, lacking)}.",
             "Give --review the periods between orders, or add a review column to the stock file.",
         )
-    aimless = np.isnan(terms["holding_cost"] + terms["shortage_cost"]) & np.isnan(terms["service_level"]) & has_row
     if aimless.any():
         raise InputError(
             f"There are neither costs nor a service level for {listed(labels, aimless)}.",
