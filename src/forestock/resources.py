@@ -3,18 +3,15 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from forestock.messages import InputError
 
 CGROUP = Path("/sys/fs/cgroup")
 _asked: dict[str, float] = {}  # for the whole process, since the work runs in many threads
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 def _limit(*files: str) -> list[float]:
@@ -64,17 +61,6 @@ def using(options: Mapping[str, Any]) -> Iterator[None]:
         for name in asked:
             _asked.pop(name, None)
         _asked.update({name: before[name] for name in asked.keys() & before.keys()})
-
-
-def limited(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """A job that keeps to its `memory` and `threads` options."""
-
-    @wraps(job)
-    def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with using(options):
-            return job(*arguments, **options)
-
-    return run
 
 
 def gigabytes(size: float) -> str:

@@ -15,11 +15,9 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.demand.registry import Fitted, choose, lookup
 from forestock.jobs.blocks import read_or_run
-from forestock.jobs.common import check_numbers, check_outputs, given, horizon_of, levels_of, write_changes
-from forestock.language import speaking
+from forestock.jobs.common import check_numbers, check_outputs, given, horizon_of, job, levels_of, write_changes
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
 from forestock.options import BacktestOptions, Modelling, names, steps
-from forestock.resources import limited
 from forestock.scores import added_up, column_of, score, sums
 from forestock.tables import Source, roles, write_table
 
@@ -149,7 +147,7 @@ def _dimension(panel: Panel, name: str) -> str:
     return found
 
 
-@limited
+@job
 def backtest(
     sales: Source, *, progress: Progress = silent, **options: Unpack[BacktestOptions]
 ) -> "BacktestResult | BlockScores":
@@ -169,8 +167,7 @@ def backtest(
         if "report" in options:
             from forestock.views.backtest import write_report
 
-            with speaking(options.get("language")):
-                write_report(result, options["report"])
+            write_report(result, options["report"])
     else:
         result = cast("BlockScores", read)
     if "out" in options:

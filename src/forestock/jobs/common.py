@@ -1,11 +1,12 @@
 """What the jobs share: checking options and outputs before any work is done."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar, cast
 
-from forestock import language
+from forestock import language, resources
 from forestock.demand.panel import Panel
 from forestock.demand.reading.drivers import MAX_HORIZON
 from forestock.messages import InputError, Note, count, unknown
@@ -27,6 +28,19 @@ OUTPUTS = {
     "changes": TABLE_FORMATS,
     "report": (".html", ".htm"),
 }
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def job(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """It keeps to its `memory` and `threads` options, and writes its report in its `language`."""
+
+    @wraps(work)
+    def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        with resources.using(options), language.speaking(cast("str | None", options.get("language"))):
+            return work(*arguments, **options)
+
+    return run
 
 
 def given(options: Any, allowed: type) -> Any:
@@ -37,7 +51,6 @@ def given(options: Any, allowed: type) -> Any:
 
 
 def check_outputs(sales: Source, options: Mapping[str, Any]) -> None:
-    language.check(options.get("language"))
     inputs = [
         one for value in (sales, *(v for name, v in options.items() if name not in OUTPUTS)) for one in sources(value)
     ]

@@ -14,12 +14,10 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
 from forestock.demand.reading.keys import identify
 from forestock.jobs import saved
-from forestock.jobs.common import given, write_changes
+from forestock.jobs.common import given, job, write_changes
 from forestock.jobs.fitting import check_fitting, fit_or_load
-from forestock.language import speaking
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import ExplainOptions, pairs, steps
-from forestock.resources import limited
 from forestock.tables import Dialect, Source, read_table, roles, write_table
 from forestock.tables.coded import folded
 
@@ -78,7 +76,7 @@ def _summed(table: pl.DataFrame, parts: list[str], name: str) -> pl.DataFrame:
     return pl.DataFrame({"part": parts, name: sums}, {"part": pl.String, name: pl.Float64})
 
 
-@limited
+@job
 def explain(sales: Source, *, progress: Progress = silent, **options: Unpack[ExplainOptions]) -> Explanation:
     """Split a forecast into its parts. The options are those of `forestock explain --help`, with _ for -."""
     options = given(options, ExplainOptions)
@@ -101,8 +99,7 @@ def explain(sales: Source, *, progress: Progress = silent, **options: Unpack[Exp
     if "report" in options:
         from forestock.views.explain import write_report
 
-        with speaking(options.get("language")):
-            write_report(result, options["report"])
+        write_report(result, options["report"])
     return result
 
 

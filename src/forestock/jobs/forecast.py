@@ -18,12 +18,10 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.demand.registry import Fitted, lookup
 from forestock.jobs.blocks import read_or_run
-from forestock.jobs.common import given, levels_of, write_changes
+from forestock.jobs.common import given, job, levels_of, write_changes
 from forestock.jobs.fitting import check_fitting, fit_or_load
-from forestock.language import speaking
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
 from forestock.options import ForecastOptions, names
-from forestock.resources import limited
 from forestock.tables import Source, write_table
 from forestock.tables.changes import changes
 
@@ -108,7 +106,7 @@ TABLES: dict[str, Callable[[ForecastResult], pl.DataFrame]] = {
 }
 
 
-@limited
+@job
 def forecast(
     sales: Source, *, progress: Progress = silent, **options: Unpack[ForecastOptions]
 ) -> "ForecastResult | WrittenForecast":
@@ -132,8 +130,7 @@ def forecast(
     if "report" in options:
         from forestock.views.forecast import write_report
 
-        with speaking(options.get("language")):
-            write_report(result, options["report"], progress)
+        write_report(result, options["report"], progress)
     return result
 
 

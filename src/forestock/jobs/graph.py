@@ -8,18 +8,17 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from forestock import folders, language
+from forestock import folders
 from forestock.extras import require
 from forestock.graph import build, database, store
 from forestock.graph.export import export
 from forestock.graph.limits import BUILD_BYTES, check_memory
 from forestock.graph.questions import QUESTIONS
 from forestock.graph.schema import read_schema
-from forestock.jobs.common import check_outputs, given
+from forestock.jobs.common import check_outputs, given, job
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import File, names, pairs
 from forestock.options.graph import BuildOptions, EmbedOptions, ExportOptions, QueryOptions, SimilarOptions
-from forestock.resources import limited
 from forestock.tables import Dialect, Source, check_writable, read_table, write_table
 from forestock.tables.vectors import Vectors, check_room, read_vectors, write_vectors
 
@@ -46,7 +45,7 @@ class Embedded:
         return self.vectors.table
 
 
-@limited
+@job
 def graph_build(transactions: Source = None, *, progress: Progress = silent, **options: Unpack[BuildOptions]) -> Built:
     """Build the graph from a transaction log and any other tables, and write it to `out`."""
     options = given(options, BuildOptions)
@@ -76,7 +75,7 @@ def graph_build(transactions: Source = None, *, progress: Progress = silent, **o
     return Built(graph, notes)
 
 
-@limited
+@job
 def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
     """Run Cypher or a ready question. With `report`, draw the neighbourhood of the entity that it is `about`."""
     options = given(options, QueryOptions)
@@ -108,12 +107,11 @@ def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
     if "report" in options:
         from forestock.views.graph import write_report
 
-        with language.speaking(options.get("language")):
-            write_report(found, str(graph), kind, number, table, options["report"])
+        write_report(found, str(graph), kind, number, table, options["report"])
     return table
 
 
-@limited
+@job
 def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack[EmbedOptions]) -> Embedded:
     """Vectors for the nodes of a built graph, or of a table of relation, source and target."""
     options = given(options, EmbedOptions)
@@ -167,7 +165,7 @@ def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack
     return Embedded(vectors, notes, embedder.pairs_per_second, embedder.scores)
 
 
-@limited
+@job
 def graph_similar(vectors: Any, **options: Unpack[SimilarOptions]) -> pl.DataFrame:
     """The nodes of the same kind whose vectors are nearest to that of the one it is `about`."""
     options = given(options, SimilarOptions)

@@ -12,11 +12,9 @@ from forestock.demand.diagnosis.changes import Search
 from forestock.demand.diagnosis.describe import Seasonality, classify, level_changes, seasonality
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
-from forestock.jobs.common import check_outputs, given, write_changes
-from forestock.language import speaking
+from forestock.jobs.common import check_outputs, given, job, write_changes
 from forestock.messages import Note, Progress, silent
 from forestock.options import InspectOptions, steps
-from forestock.resources import limited
 from forestock.tables import Source, write_table
 from forestock.tables.changes import changes
 
@@ -45,7 +43,7 @@ class Inspection:
         return "\n".join([*map(str, self.notes), repr(self.table)])
 
 
-@limited
+@job
 def inspect(sales: Source, *, progress: Progress = silent, **options: Unpack[InspectOptions]) -> Inspection:
     """Describe each series. The options are those of `forestock inspect --help`, with _ for -."""
     options = given(options, InspectOptions)
@@ -79,8 +77,7 @@ def inspect(sales: Source, *, progress: Progress = silent, **options: Unpack[Ins
     if "report" in options:
         from forestock.views.inspect import write_report
 
-        with speaking(options.get("language")):
-            write_report(result, options["report"])
+        write_report(result, options["report"])
     return result
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Unpack, cast
 import numpy as np
 import polars as pl
 
-from forestock import language
 from forestock.arrays import Floats, mean
 from forestock.demand.calendar import Calendar
 from forestock.demand.cleaning import prepare
@@ -15,7 +14,7 @@ from forestock.demand.money import unit_prices
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.jobs.blocks import read_or_run
-from forestock.jobs.common import given, write_changes
+from forestock.jobs.common import given, job, write_changes
 from forestock.jobs.fitting import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, silent
 from forestock.options import File
@@ -27,7 +26,6 @@ from forestock.orders.planning import horizon_for
 from forestock.orders.reading import Book, read_book
 from forestock.orders.reading.given import as_forecast, read_given
 from forestock.orders.reading.terms import check_terms
-from forestock.resources import limited
 from forestock.tables import Dialect, Source, read_table, write_table
 from forestock.tables.limits import check_size
 
@@ -66,7 +64,7 @@ class PlanResult:
         return "\n".join([*map(str, self.notes), repr(self.table)])
 
 
-@limited
+@job
 def plan(sales: Source, *, progress: Progress = silent, **options: Unpack[PlanOptions]) -> "PlanResult | BlockPlan":
     """How much to order of each item today. The options are those of `forestock plan --help`, with _ for -."""
     options = given(options, PlanOptions)
@@ -91,8 +89,7 @@ def plan(sales: Source, *, progress: Progress = silent, **options: Unpack[PlanOp
         if "report" in options:
             from forestock.views.orders import write_report
 
-            with language.speaking(options.get("language")):
-                write_report(result, options["report"])
+            write_report(result, options["report"])
     return result
 
 

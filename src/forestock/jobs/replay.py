@@ -7,7 +7,6 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from forestock import language
 from forestock.arrays import Floats, Ints, filled, mean
 from forestock.demand.backtest import sees_ahead
 from forestock.demand.cleaning import prepare
@@ -15,7 +14,7 @@ from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
 from forestock.demand.registry import choose, lookup
-from forestock.jobs.common import check_numbers, check_outputs, given, write_changes
+from forestock.jobs.common import check_numbers, check_outputs, given, job, write_changes
 from forestock.jobs.plan import selling_prices
 from forestock.messages import InputError, Note, Progress, count, silent
 from forestock.options import steps
@@ -29,7 +28,6 @@ from forestock.orders.reading.leads import lanes_of
 from forestock.orders.reading.terms import check_terms
 from forestock.orders.replay import Play, Policy, World, summary
 from forestock.orders.rules import Recent, days_of_cover, safety_stock
-from forestock.resources import limited
 from forestock.tables import Source, write_table
 from forestock.tables.limits import check_size
 
@@ -66,7 +64,7 @@ class ReplayResult:
         return "\n".join([*map(str, self.notes), repr(self.table)])
 
 
-@limited
+@job
 def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[ReplayOptions]) -> ReplayResult:
     """Play the last orders again. The options are those of `forestock replay --help`, with _ for -."""
     options = given(options, ReplayOptions)
@@ -125,8 +123,7 @@ def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[Repl
     if "report" in options:
         from forestock.views.replay import write_report
 
-        with language.speaking(options.get("language")):
-            write_report(result, options["report"])
+        write_report(result, options["report"])
     return result
 
 

@@ -7,13 +7,12 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from forestock import folders, language
+from forestock import folders
 from forestock.arrays import Floats
-from forestock.jobs.common import check_numbers, check_outputs, given, levels_of, write_changes
+from forestock.jobs.common import check_numbers, check_outputs, given, job, levels_of, write_changes
 from forestock.messages import InputError, Note, Progress, count, silent, some
 from forestock.options import names
 from forestock.options.transit import BacktestOptions, FitOptions, PredictOptions
-from forestock.resources import limited
 from forestock.tables import Source, write_table
 from forestock.transit import registry
 from forestock.transit.answers import Answerer
@@ -57,7 +56,7 @@ class TransitTimes:
         return self.answerer.times(self.requests).cdf(minutes)
 
 
-@limited
+@job
 def transit_fit(legs: Source, *, progress: Progress = silent, **options: Unpack[FitOptions]) -> TransitModel:
     """Learn travel or lead times from a shipment log. The result, or the folder in `save`, is `load` to predict."""
     chosen = _checked(legs, options, FitOptions)
@@ -79,7 +78,7 @@ def transit_fit(legs: Source, *, progress: Progress = silent, **options: Unpack[
     return TransitModel(predictor, notes)
 
 
-@limited
+@job
 def transit_predict(new: Source, *, progress: Progress = silent, **options: Unpack[PredictOptions]) -> TransitTimes:
     """When each shipment will arrive. Times are minutes from its request."""
     chosen, notes = _checked(new, options, PredictOptions), list[Note]()
@@ -112,7 +111,7 @@ def transit_predict(new: Source, *, progress: Progress = silent, **options: Unpa
     return result
 
 
-@limited
+@job
 def transit_backtest(legs: Source, *, progress: Progress = silent, **options: Unpack[BacktestOptions]) -> Backtest:
     """Score models on the log's latest shipments, fitted on what was known before them."""
     chosen, notes = _checked(legs, options, BacktestOptions), list[Note]()
@@ -135,8 +134,7 @@ def transit_backtest(legs: Source, *, progress: Progress = silent, **options: Un
     if "report" in chosen:
         from forestock.views.transit import write_report
 
-        with language.speaking(chosen.get("language")):
-            write_report(result, table.name, chosen["report"])
+        write_report(result, table.name, chosen["report"])
     write_changes(notes, chosen)
     return result
 

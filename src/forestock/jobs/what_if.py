@@ -10,11 +10,10 @@ from forestock.demand.cleaning import prepare
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
 from forestock.demand.reading.drivers import with_drivers
-from forestock.jobs.common import given, write_changes
+from forestock.jobs.common import given, job, write_changes
 from forestock.jobs.fitting import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, silent, some
 from forestock.options import WhatIfOptions, sources, steps
-from forestock.resources import limited
 from forestock.tables import Dialect, Source, read_table, write_table
 
 
@@ -41,7 +40,7 @@ class WhatIf:
         return repr(self.totals())
 
 
-@limited
+@job
 def what_if(sales: Source, *, progress: Progress = silent, **options: Unpack[WhatIfOptions]) -> WhatIf:
     """Forecast with and without a scenario. The options are those of `forestock what-if --help`, with _ for -."""
     options = given(options, WhatIfOptions)
