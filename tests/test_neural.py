@@ -287,16 +287,18 @@ class TestChronos:
             (tmp_path / name).symlink_to(cached_file(pretrained.SOURCE, name))
         assert_frame_equal(forestock.forecast(small, model="chronos-2", horizon=5, pretrained=tmp_path).table, expected)
 
-    def test_the_best_preset_blends_it_in(self, small):
-        best, own = (forestock.forecast(small, model=name, horizon=5) for name in ("best", "chronos-2"))
+    def test_the_best_preset_blends_it_in_but_for_slow_sellers(self):
+        small = sales_of(poisson([[9], [20], [40], [0.2]], 4, 100))
+        best = forestock.forecast(small, preset="best", horizon=5)
+        own = forestock.forecast(small.filter(pl.col("product") != "item 003"), model="chronos-2", horizon=5)
         assert "default 70%, chronos-2 30%" in said(best, "blend")
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(extras, "find_spec", lambda library: None)
             alone = forestock.forecast(small, preset="best", horizon=5)
         assert 'needs the extra "pretrained"' in said(alone, "blend")
-        assert best.distribution.mean == pytest.approx(
-            0.7 * alone.distribution.mean + 0.3 * own.distribution.mean, 1e-4
-        )
+        blended = 0.7 * alone.distribution.mean[:3] + 0.3 * own.distribution.mean
+        assert best.distribution.mean[:3] == pytest.approx(blended, 1e-4)
+        assert best.distribution.mean[3] == pytest.approx(alone.distribution.mean[3], 1e-6)
 
     def test_the_best_preset_does_without_weights_unless_they_were_named(self, small, tmp_path, monkeypatch):
         with pytest.raises(InputError, match="--pretrained"):

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 from distributed import Client
-from helpers import said
+from helpers import poisson, said, sales_of
 from polars.testing import assert_frame_equal
 
 import forestock
@@ -266,3 +266,18 @@ def test_a_full_disk_is_named_and_the_earlier_result_stays(chain, tmp_path, out,
     )
     assert done.returncode == 2 and "check the free space" in done.stderr and "Traceback" not in done.stderr
     assert (tmp_path / out).read_bytes() == b"earlier"
+
+
+def test_a_job_gives_back_the_callers_blas_threads(monkeypatch):
+    from threadpoolctl import threadpool_info, threadpool_limits
+
+    def counts():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    sales, during = sales_of(poisson(5, 2, 40)), []
+    forestock.forecast(sales)  # which loads every library
+    with threadpool_limits(2, "blas"):
+        before = counts()
+        forestock.forecast(sales, progress=lambda doing, done: during.extend(counts()))
+        assert counts() == before and set(during) == {1}

@@ -6,12 +6,15 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from forestock.messages import InputError
 
 CGROUP = Path("/sys/fs/cgroup")
 _asked: dict[str, float] = {}  # for the whole process, since the work runs in many threads
+_limits: list[Any] = []  # on BLAS, one for each job under way
+_TURN = Lock()
 
 
 def _limit(*files: str) -> list[float]:
@@ -45,6 +48,24 @@ def _bytes(size: object) -> float:
 
 
 @contextmanager
+def _own_threads() -> Iterator[None]:
+    """Our threads fill the cores, and BLAS's on top of them would double the time. The last job out gives them back."""
+    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":  # as the command line sets it
+        yield
+        return
+    import numpy  # noqa: F401 (only a loaded BLAS can be limited)
+    from threadpoolctl import threadpool_limits
+
+    with _TURN:
+        _limits.append(threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _TURN:
+            _limits.pop().restore_original_limits()
+
+
+@contextmanager
 def using(options: Mapping[str, Any]) -> Iterator[None]:
     asked = {}
     if options.get("memory") is not None:
@@ -56,7 +77,8 @@ def using(options: Mapping[str, Any]) -> Iterator[None]:
     before = dict(_asked)
     _asked.update(asked)
     try:
-        yield
+        with _own_threads():
+            yield
     finally:
         for name in asked:
             _asked.pop(name, None)

@@ -14,6 +14,7 @@ from forestock.demand.panel import Panel
 from forestock.messages import InputError
 
 # Shares from one held-out horizon would be noisier than these, and take twice the time.
+# Chronos-2 has no say in slow sellers, whose mean its long tails put far too high.
 SHARES = {"default": 0.7, "chronos-2": 0.3}
 
 
@@ -33,7 +34,7 @@ class Best:
         return replace(self, setup=setup)
 
     def adviser(self) -> Chronos:
-        return Chronos(tuple(part for part in Chronos.parts if part in self.parts)).using(self.setup)
+        return Chronos(tuple(part for part in Chronos.parts if part in self.parts), busy_only=True).using(self.setup)
 
     def fit(self, history: Panel, seed: int) -> FittedEnsemble:
         fitted = self.blend.fit(history, seed)
@@ -42,8 +43,10 @@ class Best:
         except InputError as error:
             if self.setup.pretrained or self.setup.device:  # it was asked for in so many words
                 raise
-            return FittedEnsemble([fitted], Shares(["default"], np.ones(1, np.float32), error.cause))
-        return FittedEnsemble([fitted, advice], Shares(list(SHARES), np.array([*SHARES.values()], np.float32)))
+            return FittedEnsemble([fitted], Shares(["default"], np.ones(1, np.float32), lacking=error.cause))
+        return FittedEnsemble(
+            [fitted, advice], Shares(list(SHARES), np.array([*SHARES.values()], np.float32), busy_only=True)
+        )
 
     def load(self, folder: Path) -> FittedEnsemble:
         advised = len(stored.read(Shares, folder).names) > 1

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Shares:
     names: list[str]
     weights: Floats
+    busy_only: bool = False  # the first member alone answers for slow sellers
     lacking: str = ""  # why a member was left out
 
 
@@ -60,33 +61,48 @@ def _place(folder: Path, number: int) -> Path:
     return folder / f"forestock-member-{number}"
 
 
+def summed(weights: Floats, values: Sequence[Floats]) -> Floats:
+    """Each member's values, whose first axis is the series, by its weight for each series."""
+    return np.asarray(sum((one.T * weight).T for weight, one in zip(weights, values, strict=True)))
+
+
+def summed_by_name(weights: Floats, tables: Sequence[dict[str, Floats]]) -> dict[str, Floats]:
+    zeros = {name: 0 * values for table in tables for name, values in table.items()}
+    return {name: summed(weights, [table.get(name, none) for table in tables]) for name, none in zeros.items()}
+
+
 @dataclass(frozen=True)
 class FittedEnsemble:
     members: list["Fitted"]
     shares: Shares
 
-    def summed(self, values: Sequence[Any]) -> Any:
-        return sum(weight * value for weight, value in zip(self.shares.weights, values, strict=True))
-
-    def summed_by_name(self, tables: Sequence[dict[str, Floats]]) -> dict[str, Floats]:
-        names = dict.fromkeys(name for table in tables for name in table)
-        return {name: self.summed([table.get(name, 0) for table in tables]) for name in names}
+    def weights(self, history: Panel) -> Floats:
+        """Members by series."""
+        weights = self.shares.weights[:, None].repeat(len(history), 1)
+        if self.shares.busy_only:
+            weights[:, ~history.busy()] = np.eye(len(weights), 1)
+        return weights
 
     def forecast(self, history: Panel) -> Forecast:
         """Quantiles are averaged, which keeps the ranges as sharp as the members' own."""
-        each = [member.forecast(history) for member in self.members]
-        mixed = {
-            name: self.summed([getattr(one, name) for one in each]) for name in ("mean", "grid", "lasting", "fading")
+        each, weights = [member.forecast(history) for member in self.members], self.weights(history)
+        mixed: dict[str, Any] = {
+            name: summed(weights, [getattr(one, name) for one in each])
+            for name in ("mean", "grid", "lasting", "fading")
         }
-        mixed |= {name: float(self.summed([getattr(one, name) for one in each])) for name in ("decay", "shared")}
-        return replace(each[0], **mixed, adjustments=self.summed_by_name([one.adjustments for one in each]))
+        mixed |= {
+            name: float(self.shares.weights @ [getattr(one, name) for one in each]) for name in ("decay", "shared")
+        }
+        return replace(each[0], **mixed, adjustments=summed_by_name(weights, [one.adjustments for one in each]))
 
     def notes(self) -> list[Note]:
-        names, weights, lacking = vars(self.shares).values()
+        names, weights, busy_only, lacking = vars(self.shares).values()
         if lacking:
             return [Note("blend", f"The best preset goes without its pretrained model. {lacking}", "--pretrained")]
         shares = ", ".join(f"{name} {weight:.0%}" for name, weight in zip(names, weights, strict=True))
-        return [Note("blend", f"Blended: {shares}.", "--models")]
+        if busy_only:
+            return [Note("blend", f"Blended, but for slow sellers: {shares}.", "--preset")]
+        return [Note("blend", f"Blended by held-out errors: {shares}.", "--models")]
 
     def needs(self) -> list[str]:
         return list(dict.fromkeys(name for member in self.members for name in member.needs()))

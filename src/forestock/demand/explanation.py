@@ -12,7 +12,7 @@ import polars as pl
 
 from forestock.arrays import Floats, Ints, chunks, divide, in_parallel
 from forestock.demand.distribution import Forecast
-from forestock.demand.ensemble import FittedEnsemble
+from forestock.demand.ensemble import FittedEnsemble, summed, summed_by_name
 from forestock.demand.models.blend import FittedBlend
 from forestock.demand.models.design import Design
 from forestock.demand.neural.model import FittedNeural
@@ -29,7 +29,8 @@ def explain(fitted: object, history: Panel, series: Ints) -> tuple[dict[str, Flo
     """Each part, and the mean that they add up to: these series by the periods ahead."""
     if isinstance(fitted, FittedEnsemble):
         each, means = zip(*(explain(member, history, series) for member in fitted.members), strict=True)
-        return fitted.summed_by_name(each), fitted.summed(means)
+        weights = fitted.weights(history)[:, series]
+        return summed_by_name(weights, each), summed(weights, means)
     if isinstance(fitted, FittedNeural):
         windows = fitted.windows(history)
         pieces = [

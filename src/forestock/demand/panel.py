@@ -98,6 +98,11 @@ class Panel:
         """The series with too little history to stand on their own."""
         return np.asarray((self.sales == self.sales).sum(1) < self.grain.windows[3])
 
+    def busy(self) -> Bools:
+        """The series that have lately sold in most periods."""
+        lately = self.sales[:, -self.block :]
+        return np.asarray((lately > 0).sum(1) > 0.6 * (lately == lately).sum(1))
+
     def launch_periods(self) -> Ints:
         """When each series is launched by its attributes, or long ago."""
         dates = self.series.select(pl.col(pl.Datetime))

@@ -50,6 +50,7 @@ def _pipeline(source: str, device: str | None) -> Any:
 @dataclass(frozen=True)
 class Chronos:
     parts: tuple[str, ...] = PARTS
+    busy_only: bool = False  # slow sellers are not worth its time, and keep their level
     setup: Setup = field(default_factory=Setup)
 
     def with_part(self, name: str) -> "Chronos":
@@ -65,7 +66,7 @@ class Chronos:
         """Nothing is trained. Its ranges say nothing of totals, so it is tried once to see how its errors persist."""
         source = self.setup.pretrained or SOURCE
         source = str(Path(source).resolve()) if Path(source).is_dir() else source
-        reader = Reader(source, choose_inputs(history), self.parts, self.setup.device)
+        reader = Reader(source, choose_inputs(history), self.parts, self.busy_only, self.setup.device)
         cut = max(history.length - history.horizon, history.length // 2, 1)
         series = np.random.default_rng(seed).permutation(np.flatnonzero(history.first < cut - 1))[:TRIED]
         base = reader.designer(history).look.base
@@ -90,6 +91,7 @@ class Reader:
     source: str
     inputs: Inputs
     parts: tuple[str, ...]
+    busy_only: bool
     device: str | None
 
     def designer(self, history: Panel) -> Designer:
@@ -132,6 +134,7 @@ class FittedChronos:
     def forecast(self, history: Panel) -> Forecast:
         """Under three known periods give no scale to read by: such a series takes its level, or that of its like."""
         look, seen = self.reader.designer(history).look, (history.sales == history.sales).sum(1) >= 3
+        seen &= history.busy() | (not self.reader.busy_only)
         mean = look.scale(ahead(history, np.arange(len(history)))).reshape(len(history), -1)
         grid = self.calibration.ranges(mean, np.ones_like(mean))
         grid[seen] = self.reader.grid(look.base[seen], history, self.setups[0])
