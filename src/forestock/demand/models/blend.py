@@ -1,4 +1,4 @@
-"""The default model: one global model for all series, blended with local methods, with ranges from held-out errors."""
+"""The default model: global trees stacked with local methods and calibrated, and a quantile network beside them."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from forestock import stored
 from forestock.arrays import Floats, Ints, chunks, in_parallel
 from forestock.demand.calibration import Calibration, Errors, calibrate
 from forestock.demand.diagnosis.describe import level_changes
-from forestock.demand.distribution import LEVELS, SHARES, Forecast
+from forestock.demand.distribution import LEVELS, Forecast
 from forestock.demand.models.adjustments import ADJUSTMENTS
 from forestock.demand.models.boosting import Global, fit_global
 from forestock.demand.models.clusters import Clusters, find_clusters, traits
@@ -28,6 +28,7 @@ from forestock.demand.patterns.rows import ahead
 from forestock.messages import Note, unknown
 
 ROWS = 40_000  # to train on, whatever the number of series or the length of their history
+SHARE = 0.55  # of the network, given enough to learn from
 LOSSES = ("tweedie", "poisson", "log", "box-cox")
 PARTS = (
     "drivers",
@@ -70,31 +71,37 @@ class Blend:
             ]
         network = learning.result() if learning else None
         members = np.vstack([*(held_out for _, held_out in fits), np.hstack([fold.design.local for fold in folds])])
-
-        prior = np.r_[np.full(len(fits), 20 / max(len(fits), 1)), np.ones(len(self.local))]
         evidence = sum(fold.targets for fold in folds) / 2
-        weights = stack(members, y, weight, evidence, prior / prior.sum())[None]
-        clusters, cluster = None, np.zeros(len(y), int)
-        if {"clusters", "select"} & set(self.parts):
-            described = traits(designer.look)
-            clusters = find_clusters(described, np.bincount(rows.series, weight, len(described)).astype(float), seed)
-            cluster = clusters(described)[rows.series]
-            of = [cluster == number for number in range(len(clusters.centres))]
-            select = "select" in self.parts
-            weights = np.array(
-                [
-                    stack(members[:, c], y[c], weight[c], evidence * c.sum() / (30 * len(y) + 1), weights[0], select)
-                    for c in of
-                ]
-            )
+        clusters, cluster, weights = self.stacking(designer.look, rows.series, members, y, weight, evidence, seed)
         mean = np.einsum("rm,mr->r", weights[cluster], members)
         spread, spreads = fit_spread(folds, np.split(mean, [len(folds[0].y)]))
         calibration = calibrate(Errors(y, mean, spreads, weight * mean, rows.series, rows.target), pairs)
-        share = 0.55 * evidence / (evidence + 100)
+        if network:
+            some = slice(0, len(folds[0].y), 5)
+            ranges = calibration.ranges(mean[some], spreads[some])
+            network = network.widened(folds[0].design[some], weight[some], ranges)
+        share = SHARE * evidence / (evidence + 100)
         globals_ = tuple(model for model, _ in fits)
         fitted = FittedBlend(self, inputs, globals_, clusters, weights, spread, calibration, network, share)
         fitted.designers.append(designer)
         return fitted
+
+    def stacking(
+        self, look: Lookback, series: Ints, members: Floats, y: Floats, weight: Floats, evidence: float, seed: int
+    ) -> tuple[Clusters | None, Ints, Floats]:
+        """The clusters of series if there are any, each row's cluster, and each cluster's weights."""
+        prior = np.r_[np.full(len(self.losses), 20 / max(len(self.losses), 1)), np.ones(len(self.local))]
+        overall = stack(members, y, weight, evidence, prior / prior.sum())
+        if not {"clusters", "select"} & set(self.parts):
+            return None, np.zeros(len(y), int), overall[None]
+        described, select = traits(look), "select" in self.parts
+        clusters = find_clusters(described, np.bincount(series, weight, len(described)).astype(float), seed)
+        cluster = clusters(described)[series]
+        weights = [
+            stack(members[:, own], y[own], weight[own], evidence * own.sum() / (30 * len(y) + 1), overall, select)
+            for own in cluster == np.arange(len(clusters.centres))[:, None]
+        ]
+        return clusters, cluster, np.array(weights)
 
     def networked(self, folds: list[Fold]) -> bool:
         return "network" in self.parts and all(fold.targets >= 100 and fold.y.any() for fold in folds)
@@ -154,8 +161,8 @@ class FittedBlend:
             spreads = self.spread(design, stacked)
             means, grids = stacked, self.calibration.ranges(stacked, spreads)
             if self.network:
-                learned, share = self.network(design), self.shares(design)
-                means = stacked + share * (learned @ SHARES - stacked)
+                (own_means, learned), share = self.network(design), self.shares(design)
+                means = stacked + share * (own_means - stacked)
                 grids += share[:, None] * (learned - grids)
             grids *= design.scale[:, None]
             mean[own], spread[own] = (values.reshape(len(own), -1) for values in (means * design.scale, spreads))
@@ -174,7 +181,7 @@ class FittedBlend:
 
     def mean(self, design: Design, cluster: Ints) -> Floats:
         stacked = self.stacked(design, cluster)
-        return stacked + self.shares(design) * (self.network(design) @ SHARES - stacked) if self.network else stacked
+        return stacked + self.shares(design) * (self.network(design)[0] - stacked) if self.network else stacked
 
     def stacked(self, design: Design, cluster: Ints) -> Floats:
         members = np.vstack([*(model(design) for model in self.globals_), design.local])

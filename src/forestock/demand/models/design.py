@@ -40,6 +40,10 @@ class Design:
         )
         return Design(scale, shape, local, features)
 
+    def __getitem__(self, rows: slice) -> "Design":
+        features = {name: replace(feature, values=feature.values[rows]) for name, feature in self.features.items()}
+        return Design(self.scale[rows], self.shape[rows], self.local[:, rows], features)
+
     @property
     def volatility(self) -> Floats:
         return np.asarray(self.features["volatility"].values, np.float32)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forestock.arrays import Floats, Ints
+from forestock.arrays import Floats, Ints, divide
 from forestock.demand.calibration import TEXTBOOK, ratios_at
-from forestock.demand.distribution import LEVELS, SCORES
+from forestock.demand.distribution import LEVELS, SCORES, SHARES
 from forestock.demand.models.design import Design
 from forestock.demand.models.perceptron import Perceptron, fit_perceptron
 from forestock.demand.models.standard import Columns, label_sizes, labels_of, numbers_of
@@ -19,6 +19,7 @@ from forestock.demand.models.training import Fold
 STEPS, BATCH = 600, 256  # with more steps it learns the dates by heart
 MOST_LABELS = 60
 TRAINED = np.flatnonzero(np.isin(LEVELS.round(3), [0.01, *(np.arange(1, 10) / 10), 0.95, 0.99]))
+LOW, HIGH = np.searchsorted(LEVELS, [0.099, 0.899])
 # The ways in which a range can change: it moves, widens, or bends beyond a normal score.
 BENDS = 0.5 * np.array(
     [SCORES * 0 + 1, SCORES, *(np.maximum(np.sign(at) * (SCORES - at), 0) for at in (-1.3, -0.5, 0.5, 1.3, 2.3))],
@@ -101,16 +102,25 @@ class Start:
 class QuantileNetwork:
     reader: Reader
     networks: tuple[Perceptron, ...]
+    widening: float = 1.0
 
-    def __call__(self, design: Design) -> Floats:
-        """Rows by LEVELS, relative to the scale."""
+    def __call__(self, design: Design) -> tuple[Floats, Floats]:
+        """The means, and rows by LEVELS; relative to the scale."""
         x, start = self.reader.inputs(design), self.reader.start(design)
         grid = np.zeros(start.ratios.shape, np.float32)
         for network in self.networks:
             ratios, factor, _ = start.applied(network(x), BENDS)
             grid += ratios * (factor / len(self.networks))[:, None]
         grid.sort(1)
-        return np.maximum(grid, 0, out=grid)
+        mean = np.maximum(grid, 0, out=grid) @ SHARES
+        # A range that starts at zero could widen only upwards, which would lift its mean.
+        grid += (grid - mean[:, None]) * (np.float32(self.widening - 1) * (grid[:, LOW, None] > 0))
+        return mean, np.maximum(grid, 0, out=grid)
+
+    def widened(self, design: Design, weight: Floats, held_out: Floats) -> "QuantileNetwork":
+        """It saw the rows that it was fitted on, so it is too sure. It goes half way to the held-out errors' ranges."""
+        own, honest = (weight @ (grid[:, HIGH] - grid[:, LOW]) for grid in (self(design)[1], held_out))
+        return replace(self, widening=float(divide(honest, own, 1).clip(1, 2) ** 0.5))
 
 
 def fit_quantiles(folds: list[Fold], effort: float, seed: int) -> QuantileNetwork:
