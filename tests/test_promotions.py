@@ -216,3 +216,46 @@ def test_a_rivals_cut_takes_by_the_units_that_it_adds(taken, tmp_path):
         assert of(table, "item 001", "scenario")[-1] / of(table, "item 001", "base")[-1] == pytest.approx(
             truth, abs=0.07
         )
+
+
+def deep_cuts(level, seed):
+    """Weekly sales in which only the deepest cut draws a crowd, of a size that varies. Also the next 8 weeks' means."""
+    random = np.random.default_rng(seed)
+    prices = random.choice([10.0, 9.0, 8.0, 6.0], level.shape, p=[0.55, 0.15, 0.15, 0.15])
+    truth = level * np.where(prices < 7, 8, 10 / prices)
+    noise = np.where(prices < 7, 0.6, 0.25)
+    sales = poisson(truth * random.lognormal(-(noise**2) / 2, noise), seed=seed)
+    plan = sales_of(prices, every="1w").rename({"quantity": "price"})
+    return sales_of(sales[:, :-8], every="1w"), {"drivers": plan, "horizon": 8}, truth[:, -8:]
+
+
+def test_the_offers_trees_find_a_threshold_that_a_slope_cannot():
+    errors = {"default": 0, "default+no-offers": 0}
+    for seed in range(3):
+        sales, options, truth = deep_cuts(np.full((30, 112), 50), seed)
+        for model in errors:
+            mean = forestock.forecast(sales, model=model, **options).distribution.mean
+            errors[model] += np.abs(np.log(mean / truth)).mean()
+    assert errors["default"] < 0.95 * errors["default+no-offers"]
+
+
+def test_deep_offers_do_not_hold_back_a_trend_or_a_season(tmp_path):
+    years, level = np.arange(-156, 8) / 52, np.full((60, 164), 50.0)
+    level[:6] *= np.exp(0.8 * years + 1)
+    level[6:12] *= np.exp(-0.8 * years)
+    level[12:18] *= np.exp(0.7 * np.cos(2 * np.pi * years))
+    level[18:24] = 0.3
+    sales, options, truth = deep_cuts(level, 0)
+    ours = forestock.forecast(sales, save=tmp_path / "model", **options).distribution.mean
+    without = forestock.forecast(sales, model="default+no-offers", **options).distribution.mean
+    assert np.abs(ours / without - 1)[24:].max() > 0.05
+    np.testing.assert_allclose(ours[:18].reshape(3, -1).sum(1), without[:18].reshape(3, -1).sum(1), rtol=0.05)
+    assert abs(ours - truth)[18:24].sum() <= 1.05 * abs(without - truth)[18:24].sum()  # slow sellers lose nothing
+
+    # With them at work, a price still never raises the mean, and the parts still add up.
+    dearer = options["drivers"].filter(product="item 059").with_columns(pl.col("price") * 1.15)
+    result = forestock.what_if(sales, scenario=dearer, load=tmp_path / "model", **options)
+    np.testing.assert_allclose(of(result, "item 059", "base"), ours[59], rtol=1e-3)
+    assert of(result, "item 059", "difference").max() < 0
+    parts = forestock.explain(sales, load=tmp_path / "model", where="product=item 059", **options).table
+    np.testing.assert_allclose(parts.drop("product", "date", "mean").sum_horizontal(), ours[59], rtol=1e-3)

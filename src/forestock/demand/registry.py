@@ -48,7 +48,7 @@ MODELS: dict[str, Model] = {
     "default": Blend(),
     "fast": Blend(effort=0.3),
     "best": Best(),
-    "lightgbm": Blend(local=()).with_part("no-network"),
+    "lightgbm": Blend(local=()).with_part("no-network").with_part("no-offers"),
     "stl": Blend(local=("ets",), losses=(), parts=("drivers", "events", "stl")),
     **{name: Blend(local=(name,), losses=(), parts=()) for name in METHODS},
     **{kind: Unified(kind) for kind in KINDS},

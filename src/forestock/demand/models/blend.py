@@ -17,6 +17,7 @@ from forestock.demand.models.clusters import Clusters, find_clusters, traits
 from forestock.demand.models.cuts import pieces, since_last
 from forestock.demand.models.design import Design, Designer
 from forestock.demand.models.launches import with_launches
+from forestock.demand.models.offers import Offers, fit_offers
 from forestock.demand.models.quantiles import QuantileNetwork, fit_quantiles
 from forestock.demand.models.spread import Spread, fit_spread
 from forestock.demand.models.stacking import stack
@@ -36,6 +37,7 @@ PARTS = (
     "events",
     "shifts",
     "network",
+    "offers",
     "change-points",
     "stl",
     "lds",
@@ -49,7 +51,7 @@ PARTS = (
 class Blend:
     local: tuple[str, ...] = ("seasonal-naive", "moving-average", "ets", "theta", "tsb")
     losses: tuple[str, ...] = ("tweedie",)  # a global model for each
-    parts: tuple[str, ...] = ("drivers", "graph", "events", "shifts", "network", "cap")
+    parts: tuple[str, ...] = ("drivers", "graph", "events", "shifts", "network", "offers", "cap")
     effort: float = 1.0
 
     def fit(self, history: Panel, seed: int) -> "FittedBlend":
@@ -64,7 +66,8 @@ class Blend:
         rows = folds[0].rows + folds[1].rows
         y, weight = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("y", "weight"))
         with ThreadPoolExecutor(1) as beside:
-            learning = beside.submit(fit_quantiles, folds, self.effort, seed) if self.networked(folds) else None
+            networked = self.learns("network", folds)
+            learning = beside.submit(fit_quantiles, folds, self.effort, seed) if networked else None
             fits = [
                 fit_global(folds, loss, "lds" in self.parts, self.effort, seed + 2 * n)
                 for n, loss in enumerate(self.losses)
@@ -82,7 +85,8 @@ class Blend:
             network = network.widened(folds[0].design[some], weight[some], ranges)
         share = SHARE * evidence / (evidence + 100)
         globals_ = tuple(model for model, _ in fits)
-        fitted = FittedBlend(self, inputs, globals_, clusters, weights, spread, calibration, network, share)
+        offers = fit_offers(folds, mean, seed) if self.learns("offers", folds) else None
+        fitted = FittedBlend(self, inputs, globals_, clusters, weights, spread, calibration, network, share, offers)
         fitted.designers.append(designer)
         return fitted
 
@@ -103,13 +107,12 @@ class Blend:
         ]
         return clusters, cluster, np.array(weights)
 
-    def networked(self, folds: list[Fold]) -> bool:
-        return "network" in self.parts and all(fold.targets >= 100 and fold.y.any() for fold in folds)
+    def learns(self, part: str, folds: list[Fold]) -> bool:
+        return part in self.parts and all(fold.targets >= 100 and fold.y.any() for fold in folds)
 
     def designer(self, history: Panel, inputs: Inputs | None) -> Designer:
-        return Designer(
-            history, self.local, inputs, frozenset(self.parts), described=bool(self.losses) or "network" in self.parts
-        )
+        described = bool(self.losses or {"network", "offers"} & set(self.parts))
+        return Designer(history, self.local, inputs, frozenset(self.parts), described)
 
     def load(self, folder: Path) -> "FittedBlend":
         return stored.read(FittedBlend, folder)
@@ -134,6 +137,7 @@ class FittedBlend:
     calibration: Calibration
     network: QuantileNetwork | None
     share: float  # of the network
+    offers: Offers | None
     designers: list[Designer] = field(default_factory=list, init=False, repr=False)  # the fit's own, until it is used
 
     def forecast(self, history: Panel) -> Forecast:
@@ -164,8 +168,9 @@ class FittedBlend:
                 (own_means, learned), share = self.network(design), self.shares(design)
                 means = stacked + share * (own_means - stacked)
                 grids += share[:, None] * (learned - grids)
-            grids *= design.scale[:, None]
-            mean[own], spread[own] = (values.reshape(len(own), -1) for values in (means * design.scale, spreads))
+            scale = design.scale * self.offers.factor(design, means) if self.offers else design.scale
+            grids *= scale[:, None]
+            mean[own], spread[own] = (values.reshape(len(own), -1) for values in (means * scale, spreads))
             grid[own] = grids.reshape(len(own), -1, len(LEVELS))
 
         in_parallel(predict, chunks(len(series), min(20_000 // history.horizon, -(-len(series) // 2))))
@@ -180,8 +185,10 @@ class FittedBlend:
         return np.where(design.features["dormant"].values, np.float32(0), np.float32(self.share))
 
     def mean(self, design: Design, cluster: Ints) -> Floats:
-        stacked = self.stacked(design, cluster)
-        return stacked + self.shares(design) * (self.network(design)[0] - stacked) if self.network else stacked
+        mean = self.stacked(design, cluster)
+        if self.network:
+            mean += self.shares(design) * (self.network(design)[0] - mean)
+        return mean * self.offers.factor(design, mean) if self.offers else mean
 
     def stacked(self, design: Design, cluster: Ints) -> Floats:
         members = np.vstack([*(model(design) for model in self.globals_), design.local])

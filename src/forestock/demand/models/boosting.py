@@ -3,13 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from lightgbm import Booster, Dataset
+from lightgbm import Booster
 
 from forestock.arrays import Floats, divide, in_parallel
 from forestock.demand.models.design import Design
+from forestock.demand.models.features import Feature
 from forestock.demand.models.losses import Loss, label_weights, likeliest_exponent
 from forestock.demand.models.regression import Linear, fit_linear
 from forestock.demand.models.training import Fold
+from forestock.demand.models.trees import grow, scores_of
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,7 @@ class Global:
         _, start = self.loss.prepared(design.shape, design.shape)
         for half in halves:
             x[:, -1] = first = start + half.linear(linear)
-            rest = half.trees.predict(x, raw_score=True, num_threads=1) if half.trees and len(x) else np.zeros(len(x))
-            found.append((first, np.asarray(rest, np.float32)))
+            found.append((first, scores_of(half.trees, x)))
         return found
 
 
@@ -75,20 +76,14 @@ def fit_global(folds: list[Fold], loss_name: str, lds: bool, effort: float, seed
         if fold.targets >= 200 and fold.y.any():
             inputs = _tree_inputs(fold.design, model.of_trees)
             inputs[:, -1] = first = starts[side] + half.linear(x)
-            settings = _settings(fold.targets, [f.sign for f in trees] + [1], seed + side, effort) | loss.objective()
-            kinds = [place for place, feature in enumerate(trees) if feature.use == "c"]
-            data = Dataset(
-                inputs,
-                label,
-                weight=weight / weight.mean(),
-                init_score=first,
-                categorical_feature=kinds,
-                params=settings,
-            )
-            booster = Booster(settings, data)
-            for _ in range(round(30 * effort**0.5)):
-                booster.update()
-            half = replace(half, trees=booster.free_dataset())
+            settings = loss.objective() | {
+                "learning_rate": 0.2 * effort**-0.25,
+                "num_leaves": int(np.clip(fold.targets // 500, 4, 63)),
+                "feature_fraction": 0.35,
+                "seed": seed + side,
+            }
+            read, rounds = [*trees, Feature("regression", first, "t", sign=1)], round(30 * effort**0.5)
+            half = replace(half, trees=grow(inputs, label, weight / weight.mean(), first, read, settings, rounds))
         return half, *model.scores(folds[1 - side].design, (half,))[0]
 
     fits = in_parallel(fit_half, (0, 1))
@@ -105,30 +100,3 @@ def fit_global(folds: list[Fold], loss_name: str, lds: bool, effort: float, seed
     held_out = loss.mean(first + trust * rest, shape, volatility)
     gain = float(divide(weight @ y, weight @ held_out, 1)) if lds or loss.exponent is not None else 1.0
     return Global(model.of_linear, model.of_trees, loss, (fits[0][0], fits[1][0]), trust, gain), gain * held_out
-
-
-def _settings(targets: int, signs: list[int], seed: int, effort: float) -> dict[str, object]:
-    return {
-        "learning_rate": 0.2 * effort**-0.25,
-        "num_leaves": int(np.clip(targets // 500, 4, 63)),
-        "min_data_in_leaf": 40,
-        "lambda_l2": 30,
-        "max_delta_step": 1.5,
-        "feature_fraction": 0.35,
-        "extra_trees": True,
-        "max_bin": 31,
-        "min_data_per_group": 50,
-        "cat_smooth": 30,
-        "monotone_constraints": signs,
-        "bin_construct_sample_cnt": 3000,
-        "enable_bundle": False,
-        "is_enable_sparse": False,
-        "feature_pre_filter": False,
-        "metric": "none",
-        # The halves run side by side, and the result does not depend on the machine's cores.
-        "num_threads": 1,
-        "force_col_wise": True,
-        "deterministic": True,
-        "seed": seed,
-        "verbosity": -1,
-    }

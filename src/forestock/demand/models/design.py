@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from forestock.arrays import Floats, filled, in_parallel
-from forestock.demand.models.driver_features import Campaigns, Depth, Labelled, Measured, Pull
+from forestock.demand.models.driver_features import Campaigns, Depth, Labelled, Measured, Pull, Steady
 from forestock.demand.models.features import Attributes, Dates, Feature, Levels, Seasons
 from forestock.demand.models.local import METHODS, Predictor
 from forestock.demand.panel import Panel
@@ -100,6 +100,7 @@ class Designer:
                 makers += [partial(Measured, look, name)] if not labels or name in inputs.campaigns else []
                 makers += [partial(Campaigns, look, name)] if name in inputs.campaigns else []
             makers += [partial(Pull, look, look.pull)] if look.pull is not None else []
+            makers += [partial(Steady, look)] if "offers" in parts and "lift" in look.factors else []
             makers += [partial(Depth, look, paid[0], listed[0])] if paid and listed else []
         jobs: list[Callable[[], Any]] = [*makers, *(partial(METHODS[name], look) for name in local)]
         made = in_parallel(lambda job: job(), jobs)

@@ -6,13 +6,15 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Floats, divide, filled, last_true
+from forestock.arrays import Floats, blocks, divide, filled, last_true, mean
 from forestock.demand.models.features import Feature, codes
 from forestock.demand.panel import PRICES, is_flag
 from forestock.demand.patterns.lift import of_rivals, shelves
 from forestock.demand.patterns.lookback import HOLIDAY, RIVALS, Lookback
 from forestock.demand.patterns.rows import Rows, at
 from forestock.demand.windows import Running
+
+DEEP = 0.1  # the variance of a lift's logarithm, from which offers count as deep
 
 
 class Labelled:
@@ -62,6 +64,7 @@ class Measured:
         value, sign, ordinary = at(self.values, row, rows.target), -self.is_price, self.ordinary[row]
         yield own(name, value - usual * self.is_price, "lt", sign, ordinary=ordinary - usual * self.is_price)
         yield own(f"{name}: against lately", value - lately, "lt", sign, ordinary=ordinary - lately)
+        yield own(f"{name}: itself", value, "o", sign, ordinary=ordinary)
         yield Feature(f"{name}: now", now - lately, "l")
         if not sign:
             yield own(f"{name}: just before", at(self.values, row, rows.target - 1), "lt", ordinary=ordinary)
@@ -115,7 +118,31 @@ class Pull:
 
     def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
         lately = filled(self.running.mean(rows.series, rows.origin - self.span + 1, rows.origin))
-        yield Feature("pull", at(self.pull, rows.series, rows.target) - lately, "lt", topic=RIVALS)
+        yield Feature("pull", at(self.pull, rows.series, rows.target) - lately, "lto", topic=RIVALS)
+
+
+class Steady:
+    """For the offers' trees: each series' level over the last year, and how much say they should have in it."""
+
+    def __init__(self, look: Lookback) -> None:
+        length, span = look.panel.length, look.grain.windows[-1]
+        self.level = look.level.mean(np.arange(len(look.panel)), length - span, length - 1)
+        depth = np.log(look.factors["lift"][:, max(length - span, 0) : length]).var(1)
+        # A year's level is no guide to a series with a trend, a season or a new level.
+        self.say = np.minimum(depth / DEEP, 1) * ((0.5 - _drift(look)) / 0.2).clip(0, 1)
+
+    def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
+        yield Feature("steady level", np.log(np.fmax(self.level[rows.series], 0.01 * scale)), "o")
+        yield Feature("offers' say", self.say[rows.series], "o")
+
+
+def _drift(look: Lookback) -> Floats:
+    """The share of each series' variance over two years that lies between quarters, beyond chance."""
+    year, week = look.grain.year, look.grain.week
+    logs = np.log(mean(blocks(look.base[:, -2 * year :], week)) + 0.1 * look.usual[:, None] + 1e-9)
+    quarters = blocks(logs, size := year // week // 4)
+    within = (quarters - mean(quarters, keepdims=True)).reshape(len(logs), -1)
+    return 1 - divide(mean(within**2) * size / (size - 1), mean((logs - mean(logs, keepdims=True)) ** 2), 0)
 
 
 class Depth:
@@ -126,4 +153,4 @@ class Depth:
 
     def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
         ratio = divide(self.paid.at(rows.series, rows.target), self.listed.at(rows.series, rows.target), 1)
-        yield Feature(f"driver {self.name}: depth", np.log(ratio.clip(0.1, 2)), "lt", -1, topic=self.name)
+        yield Feature(f"driver {self.name}: depth", np.log(ratio.clip(0.1, 2)), "lto", -1, topic=self.name)

@@ -21,7 +21,7 @@ LATEST = (0.25, 0.5, 0.8)  # quantiles of the last periods
 class Feature:
     name: str
     values: Floats | Ints | Bools
-    use: str  # who reads it. l: the regression, t: the trees, c: the trees as a category, s: the spread
+    use: str  # who reads it. l: the regression, t: the trees, o: the offers' trees, c: both as a category, s: spread
     sign: int = 0  # +1 or -1 if the forecast may only move one way with it
     topic: str = ""  # that an explanation counts it under
     ordinary: Floats | float = 0  # its value when that topic has no effect

@@ -39,7 +39,7 @@ class Reader:
 
     @staticmethod
     def of(design: Design) -> "Reader":
-        signed = [feature for feature in design.features.values() if feature.sign]
+        signed = [feature for feature in design.read_by("l") if feature.sign]
         values = design.matrix([feature.name for feature in signed])
         return Reader(
             Columns.of({name: values[::5] for name, values in _numbers(design).items()}, floor=0.05),

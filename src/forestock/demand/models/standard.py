@@ -64,6 +64,6 @@ def numbers_of(design: Design, wanted: Callable[[Feature], bool]) -> dict[str, F
     numbers = {
         name: np.asarray(one.values, np.float32)
         for name, one in design.features.items()
-        if not _is_label(one) and wanted(one)
+        if not _is_label(one) and one.use != "o" and wanted(one)
     }
     return numbers | {name: np.exp(-numbers[name] / 3) for name in DISTANCES if name in numbers}

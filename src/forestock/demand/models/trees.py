@@ -1,0 +1,54 @@
+"""LightGBM, set to be quick and to give the same result on any machine."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from lightgbm import Booster, Dataset
+
+from forestock.arrays import Floats
+from forestock.demand.models.features import Feature
+
+SETTINGS = {
+    "min_data_in_leaf": 40,
+    "lambda_l2": 30,
+    "max_delta_step": 1.5,
+    "extra_trees": True,
+    "max_bin": 31,
+    "min_data_per_group": 50,
+    "cat_smooth": 30,
+    "bin_construct_sample_cnt": 3000,
+    "enable_bundle": False,
+    "is_enable_sparse": False,
+    "feature_pre_filter": False,
+    "metric": "none",
+    # Two halves grow side by side, and the result does not depend on the machine's cores.
+    "num_threads": 1,
+    "force_col_wise": True,
+    "deterministic": True,
+    "verbosity": -1,
+}
+
+
+def grow(
+    x: Floats,
+    label: Floats,
+    weight: Floats | None,
+    start: Floats | None,
+    features: Sequence[Feature],
+    settings: Mapping[str, object],
+    rounds: int,
+) -> Booster:
+    """`x` is rows by features. The trees add to the scores of `start`."""
+    params = {**SETTINGS, **settings, "monotone_constraints": [feature.sign for feature in features]}
+    kinds = [place for place, feature in enumerate(features) if feature.use == "c"]
+    booster = Booster(
+        params, Dataset(x, label, weight=weight, init_score=start, categorical_feature=kinds, params=params)
+    )
+    for _ in range(rounds):
+        booster.update()
+    return booster.free_dataset()
+
+
+def scores_of(trees: Booster | None, x: Floats) -> Floats:
+    found = trees.predict(x, raw_score=True, num_threads=1) if trees and len(x) else np.zeros(len(x))
+    return np.asarray(found, np.float32)
