@@ -247,3 +247,12 @@ def test_the_same_reader_serves_drivers_and_attributes(tmp_path):
     result = forestock.inspect(sales_of([[1, 2]]), drivers=tmp_path / "price.csv", attributes=tmp_path / "items.csv")
     assert result.sales.panel.drivers["price"].full()[0] == pytest.approx([1.5, 1.6, 1.7])
     assert "Known ahead: price" in said(result) and result.sales.panel.series["品类"].item() == "饮料"
+
+
+def test_the_labels_in_partitions_names_are_read_as_they_were_written(tmp_path):
+    sales = sales_of({"a b/c=d": poisson(9, 30), "茶": poisson(9, 30, seed=1), "none": poisson(9, 30, seed=2)})
+    sales = sales.with_columns(pl.col("product").replace("none", None))
+    sales.write_parquet(tmp_path / "sales", partition_by="product")
+    for file in (tmp_path / "sales").rglob("*.parquet"):  # as Spark and pyarrow leave them
+        pl.read_parquet(file.read_bytes()).drop("product").write_parquet(file)
+    assert as_read(forestock.inspect(tmp_path / "sales")) == as_read(forestock.inspect(sales))

@@ -252,6 +252,8 @@ def test_without_the_extra_the_install_command_is_named_before_any_file_is_read(
         ({"model": "deepar", "device": "abacus"}, "--device"),
         ({"model": "deepar", "train_steps": 0}, "--train-steps"),
         ({"model": "deepar", "train_minutes": float("nan")}, "--train-minutes"),
+        ({"train_steps": 50}, "--train-steps does nothing for default"),
+        ({"models": "default,deepar", "pretrained": "weights"}, "--pretrained does nothing"),
         ({"model": "deepar+tweedie"}, "no part of deepar"),
         ({"models": "default,depar"}, 'Did you mean "deepar"'),
         ({"models": "default,deepar", "model": "ets"}, "Leave one of the two out"),

@@ -17,7 +17,7 @@ from forestock.demand.neural.model import NETWORKS, FittedNeural, Neural
 from forestock.demand.neural.pretrained import Chronos
 from forestock.demand.neural.setup import Setup
 from forestock.demand.panel import Panel
-from forestock.messages import Note, Progress, silent, unknown
+from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import with_preset
 
 
@@ -56,6 +56,7 @@ MODELS: dict[str, Model] = {
     **{kind: Neural(kind) for kind in NETWORKS},
     "chronos-2": Chronos(),
 }
+HEEDED = {"train_steps": (Neural,), "train_minutes": (Neural,), "pretrained": (Chronos, Best)}
 SCOPES = {"all": "", "location": "+per-location", "station": "+per-location", "series": "+per-series"}
 
 
@@ -74,6 +75,17 @@ def lookup(name: str, options: Mapping[str, Any] | None = None, progress: Progre
             model = model.with_part(part)
         members[member] = model.using(setup) if isinstance(model, Neural | Chronos | Best) else model
     return Ensemble(members) if len(members) > 1 else members[member]
+
+
+def check_heeded(names: list[str], options: Mapping[str, Any]) -> None:
+    """An option that none of these models would heed is refused, or the user would think that it had worked."""
+    models = [MODELS[member.partition("+")[0]] for name in names for member in _members(name)]
+    for option, kinds in HEEDED.items():
+        if option in options and not any(isinstance(model, kinds) for model in models):
+            raise InputError(
+                f"--{option.replace('_', '-')} does nothing for {', '.join(names)}.",
+                "Leave it out, or choose a model that it is for.",
+            )
 
 
 def _members(name: str) -> list[str]:

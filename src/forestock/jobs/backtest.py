@@ -13,7 +13,7 @@ from forestock.demand.cleaning import prepare
 from forestock.demand.diagnosis.describe import classify, seasonality
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
-from forestock.demand.registry import Fitted, choose, lookup
+from forestock.demand.registry import Fitted, check_heeded, choose, lookup
 from forestock.jobs.blocks import read_or_run
 from forestock.jobs.common import check_numbers, check_outputs, given, horizon_of, job, levels_of, write_changes
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
@@ -195,6 +195,7 @@ def compared(options: BacktestOptions) -> list[str]:
         scopes = names(options.get("scope")) * isinstance(model, Unified) or ["all"]
         uses_graph = "graph" in options and (isinstance(model, Unified) or "graph" in getattr(model, "parts", ()))
         models += [choose(name, None, scope) + twin for scope in scopes for twin in ("", "+no-graph")[: 1 + uses_graph]]
+    check_heeded(models, options)
     return models
 
 

@@ -9,7 +9,7 @@ from forestock.demand.hierarchy import find_levels
 from forestock.demand.outlook import check_span
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
-from forestock.demand.registry import Fitted, choose, fitting_notes, joined, lookup
+from forestock.demand.registry import Fitted, check_heeded, choose, fitting_notes, joined, lookup
 from forestock.jobs import saved
 from forestock.jobs.common import check_numbers, check_outputs, horizon_of
 from forestock.messages import InputError, Note, Progress, count
@@ -27,6 +27,8 @@ def check_fitting(sales: Source, options: Any) -> None:
     lookup(model_name(options), options)
     if "load" in options:
         saved.read_alike(options)
+    else:
+        check_heeded([model_name(options)], options)
 
 
 def model_name(options: Any) -> str:

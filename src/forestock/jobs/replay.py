@@ -13,7 +13,7 @@ from forestock.demand.cleaning import prepare
 from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
-from forestock.demand.registry import choose, lookup
+from forestock.demand.registry import check_heeded, choose, lookup
 from forestock.jobs.common import check_numbers, check_outputs, given, job, write_changes
 from forestock.jobs.plan import selling_prices
 from forestock.messages import InputError, Note, Progress, count, silent
@@ -71,7 +71,8 @@ def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[Repl
     check_numbers(options)
     check_outputs(sales, options)
     check_terms(options)
-    model = lookup(choose(options.get("model"), options.get("preset")), options)
+    model = lookup(name := choose(options.get("model"), options.get("preset")), options)
+    check_heeded([name], options)
     progress("Reading", 0)
     read = read_sales(sales, options)
     panel, notes, seed = read.panel, read.notes, options.get("seed", 0)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -91,9 +92,13 @@ def unreadable(path: Path) -> Iterator[None]:
 def read_parquet_rows(path: Path, dialect: Dialect, start: int = 0, length: int | None = None) -> Table:
     with unreadable(path):
         frame = pl.scan_parquet(path, glob=False).slice(start, length).collect()
-    folders = dict(part.split("=", 1) for part in path.parent.parts if "=" in part)  # partitioned Parquet
-    added = {column: pl.lit(value) for column, value in folders.items() if column not in frame.columns}
-    return _from_frame(frame.with_columns(**added), str(path), dialect, start)
+    folders = dict(unquote(part).split("=", 1) for part in path.parent.parts if "=" in part)  # partitioned Parquet
+    added = [
+        pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(column)
+        for column, value in folders.items()
+        if column not in frame.columns
+    ]
+    return _from_frame(frame.with_columns(added), str(path), dialect, start)
 
 
 def _read_file(path: Path, dialect: Dialect) -> list[Table]:

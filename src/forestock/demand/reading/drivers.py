@@ -1,6 +1,7 @@
 """Prices, promotions, weather and the like, from any table to matrices on the sales' calendar."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -46,8 +47,12 @@ def with_drivers(
         for name, one in panel.drivers.items()
     }
     for table in tables:
+        on = joined_on(table, panel)
+        _refuse_misnamed_keys(table, panel, on)
         if len(span := plans.edges(table)) == 2:
-            found, sold_out = _read(panel, plans.by_day(table, *span), "date", notes, strict, "day")
+            # "type" may be the promotion's, or the kind of store that it is for.
+            keys = [theirs for ours, theirs in on.items() if ours in panel.keys or _holds(table, theirs, panel, ours)]
+            found, sold_out = _read(panel, plans.by_day(table, *span, keys), "date", notes, strict, "day")
             found = plans.as_plan(panel, found, drivers)
         else:
             found, sold_out = _read(panel, table, date, notes, strict)
@@ -79,6 +84,19 @@ def joined_on(table: Table, panel: Panel) -> dict[str, str]:
     on = shared_columns(table, panel.series.select(pl.col(pl.String)).columns)
     keys = {key: on[key] for key in panel.keys if key in on}
     return keys if len(keys) == len(panel.keys) else keys | on
+
+
+def _holds(table: Table, column: str, panel: Panel, ours: str) -> bool:
+    theirs = table.labels(column).values.drop_nulls().unique()
+    return bool((match(panel.series.select(ours).unique(), theirs.to_frame()) >= 0).any())
+
+
+def _refuse_misnamed_keys(table: Table, panel: Panel, on: dict[str, str]) -> None:
+    """Or one product's rows would be taken for everyone's."""
+    for column, key in product(roles.having(table.columns, "location", "product", "code"), panel.keys):
+        if key in on or column in on.values() or table.is_numeric(column) or not _holds(table, column, panel, key):
+            continue
+        raise table.error(f'Column "{column}" has labels that the sales have under "{key}".', "Give it that header.")
 
 
 def _read(

@@ -14,6 +14,7 @@ from forestock.tables import Table, roles
 from forestock.tables.layout import without_remarks
 
 _EDGES = {"start": ("start", "from", "begin", "开始"), "end": ("end", "to", "until", "结束")}
+_KINDS = ("type", "mechanic", "类型", "方式")
 LONGEST = 3660  # days
 PROMOTION, DEPTH = "promotion", "promotion depth"
 
@@ -38,29 +39,14 @@ def _spans(table: Table, start: str, end: str) -> tuple[Times, Times]:
     return first, last
 
 
-def by_day(table: Table, start: str, end: str) -> Table:
+def by_day(table: Table, start: str, end: str, keys: list[str]) -> Table:
     """A promotion plan with a row for each day, under the names of drivers."""
     table = without_remarks(table, table.try_dates(start).spread().is_not_null())
     first, last = _spans(table, start, end)
-    names = {}
-    for column in table.columns:
-        name = roles.plain(column)
-        if (
-            column not in (start, end)
-            and not table.is_numeric(column)
-            and any(word in name for word in ("type", "mechanic", "类型", "方式"))
-        ):
-            names[column] = PROMOTION
-    cells = table.cells.drop(
-        start,
-        end,
-        *(
-            c
-            for c in table.columns
-            if roles.role_of(c) in ("promotion", "code") and c not in names and not table.is_numeric(c)
-        ),
-    )
-    cells = cells.rename(dict(list(names.items())[:1]), strict=False)
+    text = [column for column in table.columns if column not in (start, end, *keys) and not table.is_numeric(column)]
+    kinds = [column for column in text if any(word in roles.plain(column) for word in _KINDS)]
+    remarks = [column for column in roles.having(text, "promotion", "code") if column not in kinds]
+    cells = table.cells.drop(start, end, *remarks).rename(dict.fromkeys(kinds[:1], PROMOTION))
     cells = cells if PROMOTION in cells.columns else cells.with_columns(pl.lit(1).alias(PROMOTION))
     days = (last - first).astype(int) + 1
     rows = np.arange(len(days)).repeat(days)
