@@ -3,7 +3,6 @@
 import json
 import os
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -58,12 +57,6 @@ def test_the_format_is_versioned_and_holds_no_pickle(sales, model):
     (model / "forestock-model.json").write_text(json.dumps(manifest | {"format": manifest["format"] + 1}))
     with pytest.raises(InputError, match="newer forestock"):
         forestock.forecast(sales, load=model)
-
-
-def test_a_model_stored_in_format_1_gives_its_stored_forecast():
-    folder = Path(__file__).parent / "stored" / "1"
-    result = forestock.forecast(folder / "sales.csv", drivers=folder / "plan.csv", load=folder / "model")
-    assert_frame_equal(result.table, pl.read_csv(folder / "forecast.csv", try_parse_dates=True), rel_tol=1e-3)
 
 
 @pytest.mark.parametrize("file", ["forestock-fit.json", "forestock-fit.safetensors", "forestock-model.json"])

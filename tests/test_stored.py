@@ -1,0 +1,99 @@
+"""What was stored in each format version opens, and answers as it did.
+
+`python tests/test_stored.py 1` writes that version's folder anew from synthetic data. Never do so once it is released.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import day, poisson, sales_of
+from polars.testing import assert_frame_equal
+from safetensors.numpy import load_file, save_file
+from workspaces import LENGTH, TODAY, lay, serving
+
+import forestock
+from forestock.demo.network import simulate
+from forestock.graph.features import BUCKETS, describe
+from forestock.graph.network import Network
+
+STORED = Path(__file__).parent / "stored"
+VERSIONS = sorted(path.name for path in STORED.iterdir() if path.is_dir())
+ANSWERS = {
+    "model": lambda at: forestock.forecast(at / "sales.csv", drivers=at / "plan.csv", load=at / "model").table,
+    "transit": lambda at: forestock.transit_predict(at / "requests.csv", load=at / "transit").table,
+    "graph": lambda at: forestock.graph_query(
+        at / "graph", cypher="MATCH (s:Station)--(:Transaction) RETURN s.id AS id, count(*) AS sales ORDER BY id"
+    ),
+    "embedder": lambda at: forestock.graph_embed(at / "graph", load=at / "embedder").table.explode("vector"),
+    "vectors": lambda at: forestock.graph_similar(at / "vectors.parquet", about="S1"),
+    "workspace": lambda at: forestock.run(at / "workspace", only="orders").forecast,
+    "next run": lambda at: forestock.run(lay(at / "workspace", LENGTH + 7)).orders.select("product", "on_order"),
+}
+
+
+@pytest.fixture(params=VERSIONS)
+def folder(request, tmp_path):
+    return shutil.copytree(STORED / request.param, tmp_path / "stored")
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_it_answers_as_it_did(folder, name):
+    then = pl.read_parquet(folder / "answers" / f"{name}.parquet")
+    assert len(then)
+    assert_frame_equal(ANSWERS[name](folder).select(then.columns), then, rel_tol=1e-3, abs_tol=1e-3)
+
+
+def test_a_stored_workspace_shows_its_decisions(folder):
+    with serving(folder / "workspace") as server:
+        assert all(server.ask(page).status == 200 for page in ("/", "/explore"))
+        assert "a street fair" in server.ask("/overrides").text
+        assert server.ask("/orders", {"tab": "all"}).field("quantity.0") == "66"
+
+
+def store(at):
+    random = np.random.default_rng(0)
+    promoted = random.random((4, 117)) < 0.3
+    sales_of(poisson(20 * 3.0**promoted)[:, :110]).write_csv(at / "sales.csv")
+    sales_of(promoted).rename({"quantity": "promo"}).write_csv(at / "plan.csv")
+    forestock.forecast(at / "sales.csv", drivers=at / "plan.csv", model="fast", horizon=7, save=at / "model")
+    assert all(json.loads((at / "model" / "forestock-fit.json").read_text())[part] for part in ("network", "offers"))
+
+    legs = simulate(400, 6, 14, ended=True)
+    legs.filter(pl.col("shipment").rank("dense") <= 5).drop("departed", "arrived").with_columns(
+        pl.when(leg=1).then("ready")
+    ).write_csv(at / "requests.csv")
+    forestock.transit_fit(legs, save=at / "transit")
+
+    station, product = (pl.Series(random.integers(0, 6, 200)).cast(pl.String) for _ in range(2))
+    log = pl.DataFrame({"date": [day(n) for n in range(200)], "station": "S" + station, "product": "P" + product})
+    graph = forestock.graph_build(log, out=at / "graph").graph
+    forestock.graph_embed(at / "graph", dimensions=8, epochs=1, save=at / "embedder", out=at / "vectors.parquet")
+    # Rows that no node reads are 3 MB of noise, which git cannot compress.
+    weights = load_file(file := at / "embedder" / "forestock-weights.safetensors")
+    used = np.isin(np.arange(BUCKETS), describe(graph, Network.of(graph), {}).rows)[:, None]
+    save_file(weights | {name: np.where(used, weights[name], 0) for name in ("base", "edge")}, file)
+
+    (at / "workspace").mkdir()
+    fair = {"store": "north", "start": TODAY, "end": day(LENGTH + 6), "percent": 20, "reason": "a street fair"}
+    forestock.run(lay(at / "workspace", overrides=pl.DataFrame([fair])))
+    with serving(at / "workspace") as server:
+        page = server.ask("/orders", {"tab": "all"})
+        form = {name: page.field(name) for name in ("run", "seen", "revision", "was.0")}
+        assert (
+            server.send("/orders/decide", action="approve", **form, **{"quantity.0": 66, "pick.0": "on"}).status == 200
+        )
+    shutil.rmtree(at / "workspace" / ".forestock")
+
+
+if __name__ == "__main__":
+    shutil.rmtree(made := STORED / sys.argv[1], ignore_errors=True)
+    (made / "answers").mkdir(parents=True)
+    store(made)
+    for name, answer in ANSWERS.items():
+        answer(copy := shutil.copytree(made, STORED / "scratch")).write_parquet(made / "answers" / f"{name}.parquet")
+        shutil.rmtree(copy)
