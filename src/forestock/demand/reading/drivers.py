@@ -52,7 +52,7 @@ def with_drivers(
         if len(span := plans.edges(table)) == 2:
             # "type" may be the promotion's, or the kind of store that it is for.
             keys = [theirs for ours, theirs in on.items() if ours in panel.keys or _holds(table, theirs, panel, ours)]
-            found, sold_out = _read(panel, plans.by_day(table, *span, keys), "date", notes, strict, "day")
+            found, sold_out = _read(panel, plans.by_day(table, span[0], span[1], keys), "date", notes, strict, "day")
             found = plans.as_plan(panel, found, drivers)
         else:
             found, sold_out = _read(panel, table, date, notes, strict)
