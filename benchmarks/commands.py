@@ -18,7 +18,8 @@ from forestock.demo.chain import generate
 from forestock.demo.supply import with_supply
 from forestock.tables import write_table
 
-SALES = "sales.csv --country CN --drivers prices.csv --drivers weather.csv --attributes products.csv"
+SALES = "sales.csv --country CN --drivers prices.csv --drivers weather.csv"
+SALES += " --attributes products.csv --attributes stations.csv"
 SUPPLY = "--stock stock.csv --shipments shipments.csv"
 COMMANDS = {
     "forecast": f"forecast {SALES} --out f.csv --save model",

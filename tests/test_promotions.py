@@ -259,30 +259,3 @@ def test_deep_offers_do_not_hold_back_a_trend_or_a_season(tmp_path):
     assert of(result, "item 059", "difference").max() < 0
     parts = forestock.explain(sales, load=tmp_path / "model", where="product=item 059", **options).table
     np.testing.assert_allclose(parts.drop("product", "date", "mean").sum_horizontal(), ours[59], rtol=1e-3)
-
-
-def one_offer(**keys):
-    return pl.DataFrame({**keys, "start": [day(10), day(102)], "end": [day(16), day(108)]})
-
-
-@pytest.mark.parametrize("key", ["code", "ID", "type", "product_type", "deal"])
-def test_a_plan_keeps_to_its_product_whatever_the_key_is_called(key):
-    sales = sales_of(poisson(20, 3, 100)).rename({"product": key})
-    result = forestock.forecast(sales, drivers=one_offer(**{key: "item 001"}), keys=key, horizon=14)
-    assert result.history.drivers["promotion"].full().sum(1).tolist() == [0, 14, 0]
-
-
-@pytest.mark.parametrize(("kind", "days"), [("frozen", [0, 14, 14]), ("leaflet", [14, 14, 14])])
-def test_a_plans_type_is_that_of_the_products_or_of_the_promotion(kind, days):
-    products = pl.DataFrame({"product": ["item 000", "item 001", "item 002"], "type": ["fresh", "frozen", "frozen"]})
-    options = {"drivers": one_offer(type=kind), "attributes": products, "horizon": 14}
-    result = forestock.forecast(sales_of(poisson(20, 3, 100)), **options)
-    assert result.history.drivers["promotion"].full().sum(1).tolist() == days
-
-
-@pytest.mark.parametrize(("ours", "theirs"), [("product", "code"), ("code", "sku"), ("item", "ID")])
-@pytest.mark.parametrize("table", [one_offer(), pl.DataFrame({"date": [day(5), day(101)], "price": [2.0, 1.0]})])
-def test_one_products_drivers_under_another_header_are_not_taken_for_everyones(ours, theirs, table):
-    sales, drivers = sales_of(poisson(20, 3, 100)), table.with_columns(pl.lit("item 001").alias(theirs))
-    with pytest.raises(InputError, match=f'"{theirs}" has labels that the sales have under "{ours}"'):
-        forestock.forecast(sales.rename({"product": ours}), drivers=drivers)

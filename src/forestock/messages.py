@@ -60,3 +60,11 @@ def unknown(kind: str, name: object, choices: Iterable[str], file: object = None
     guess = f'Did you mean "{close[0]}"? ' if close else ""
     remedy = f"{guess}Choose from: {some(choices, most=30)}." if choices else "There are none to choose from."
     return InputError(f'There is no {kind} "{name}".', remedy, file)
+
+
+def check_unused(keys: Iterable[str], ours: Iterable[str]) -> None:
+    """The user's columns are about to stand beside ours."""
+    for name in sorted(set(keys) & set(ours)):
+        raise InputError(
+            f'The result has a column "{name}" of its own.', "Rename yours, or leave it out of --keys and --levels."
+        )

@@ -10,7 +10,7 @@ from forestock.arrays import Floats, Ints, divide
 from forestock.demand.calendar import GRAINS, Calendar
 from forestock.demand.distribution import Forecast
 from forestock.demand.paths import over_time
-from forestock.messages import InputError, unknown
+from forestock.messages import InputError, check_unused, unknown
 from forestock.scores import column_of
 
 SPANS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
@@ -51,6 +51,7 @@ class Outlook:
         if self.value is not None:
             price = divide(self.value, mean, 0).ravel()
             numbers |= {f"value_{name}": column * price for name, column in numbers.items()}
+        check_unused(self.labels.columns, [*numbers, *self.dates.columns])
         labels = [
             *(column.gather(series) for column in self.labels),
             *(column.gather(periods) for column in self.dates),

@@ -11,7 +11,7 @@ import polars as pl
 from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.calendar import Calendar, Grain
 from forestock.demand.festivals import Festival, Holidays, place_holidays
-from forestock.messages import some
+from forestock.messages import check_unused, some
 from forestock.tables import roles
 
 GRAPH = "graph: "  # starts the names of the attributes that come from graph vectors
@@ -177,6 +177,7 @@ class Panel:
 
     def rows(self, series: Ints, periods: Ints | None = None, **values: Any) -> pl.DataFrame:
         """A table of the keys of these series, the dates of these periods, and more columns."""
+        check_unused(self.keys, values)
         dates = [] if periods is None else [self.calendar.dates(periods)]
         more = [pl.Series(name, column, nan_to_null=True) for name, column in values.items()]
         return pl.DataFrame([*(self.series[key].gather(series) for key in self.keys), *dates, *more])

@@ -114,9 +114,9 @@ class BacktestResult(Scores):
     def _labels(self, name: str) -> pl.Series:
         """A label for each row."""
         panel, name = self.sales.panel, _dimension(self.sales.panel, name)
-        if name in panel.series.columns or name in ("class", "abc"):
-            return (panel.series if name in panel.series.columns else self.classes)[name].gather(self.rows["series"])
-        return self.rows[name]
+        if name in ("horizon", "cutoff", "promoted"):
+            return self.rows[name]
+        return (panel.series if name in panel.series.columns else self.classes)[name].gather(self.rows["series"])
 
     @cached_property
     def splits(self) -> Sequence[str]:  # type: ignore[override]
@@ -135,9 +135,8 @@ class BacktestResult(Scores):
     def forecasts(self) -> pl.DataFrame:
         """Every forecast beside what sold."""
         labels = self.sales.panel.rows(self.rows["series"].to_numpy(), self.rows["period"].to_numpy())
-        return labels.hstack(
-            self.rows.select("model", "cutoff", "horizon", "actual", "mean", *map(column_of, self.levels))
-        )
+        ours = self.rows.select("model", "cutoff", "horizon", "actual", "mean", *map(column_of, self.levels))
+        return labels.hstack(ours.rename(lambda name: name + "_" * (name in labels.columns)))
 
 
 def _dimension(panel: Panel, name: str) -> str:

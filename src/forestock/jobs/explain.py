@@ -16,7 +16,7 @@ from forestock.demand.reading.keys import identify
 from forestock.jobs import saved
 from forestock.jobs.common import given, job, write_changes
 from forestock.jobs.fitting import check_fitting, fit_or_load
-from forestock.messages import InputError, Note, Progress, silent, unknown
+from forestock.messages import InputError, Note, Progress, check_unused, silent, unknown
 from forestock.options import ExplainOptions, pairs, steps
 from forestock.tables import Dialect, Source, read_table, roles, write_table
 from forestock.tables.coded import folded
@@ -126,6 +126,7 @@ def select(panel: Panel, where: Any) -> tuple[Ints, str]:
 
 
 def _table(fitted: object, history: Panel, series: Ints) -> pl.DataFrame:
+    check_unused(history.keys, [explanation.BASELINE])
     parts, mean = explanation.explain(fitted, history, series)
     taken = (*history.keys, "date", "mean")
     columns: dict[str, Floats] = {

@@ -20,7 +20,7 @@ from forestock.demand.registry import Fitted, lookup
 from forestock.jobs.blocks import read_or_run
 from forestock.jobs.common import given, job, levels_of, write_changes
 from forestock.jobs.fitting import check_fitting, fit_or_load
-from forestock.messages import InputError, Note, Progress, count, silent, unknown
+from forestock.messages import InputError, Note, Progress, check_unused, count, silent, unknown
 from forestock.options import ForecastOptions, names
 from forestock.tables import Source, write_table
 from forestock.tables.changes import changes
@@ -70,6 +70,7 @@ class ForecastResult:
     def events(self) -> pl.DataFrame:
         """The total over each festival or event within the horizon, with its range: what to stock up for."""
         holidays, history, tables = self.history.holidays, self.history, []
+        check_unused((name for one in self.outlooks for name in one.labels.columns), ["event"])
         event = np.where(holidays.during, holidays.festival, -1)[history.length :]
         starts = np.flatnonzero(np.diff(event, prepend=-2))
         for start, stop in pairwise([*starts, len(event)]):
@@ -192,4 +193,5 @@ def _outlooks(
 
 
 def _named(level: str, labels: pl.DataFrame, rows: int) -> pl.DataFrame:
+    check_unused(labels.columns, ["level"])
     return pl.DataFrame([pl.repeat(level, rows, eager=True).alias("level"), *labels])

@@ -16,7 +16,7 @@ from forestock.demand.reading import Sales, read_sales
 from forestock.demand.registry import check_heeded, choose, lookup
 from forestock.jobs.common import check_numbers, check_outputs, given, job, write_changes
 from forestock.jobs.plan import selling_prices
-from forestock.messages import InputError, Note, Progress, count, silent
+from forestock.messages import InputError, Note, Progress, check_unused, count, silent
 from forestock.options import steps
 from forestock.options.orders import ReplayOptions
 from forestock.orders.arrivals import reach
@@ -198,6 +198,7 @@ def _tuned_cover(panel: Panel, terms: Position, start: int, notes: list[Note], s
 def _result(read: Sales, plays: dict[tuple[str, float | None], Play], start: int) -> ReplayResult:
     ours, panel = plays[OURS, None], read.panel
     series = ours.world.position.items.series
+    check_unused(panel.keys, ["policy", "setting", *ours.record().columns, *ours.record().select(summary()).columns])
     records = [
         play.record().with_columns(*panel.rows(series), policy=pl.lit(name), setting=pl.lit(setting, pl.Float64))
         for (name, setting), play in plays.items()

@@ -12,7 +12,7 @@ from forestock.demand.reading import Sales, read_sales
 from forestock.demand.reading.drivers import with_drivers
 from forestock.jobs.common import given, job, write_changes
 from forestock.jobs.fitting import check_fitting, fit_or_load
-from forestock.messages import InputError, Note, Progress, silent, some
+from forestock.messages import InputError, Note, Progress, check_unused, silent, some
 from forestock.options import WhatIfOptions, sources, steps
 from forestock.tables import Dialect, Source, read_table, write_table
 
@@ -49,6 +49,7 @@ def what_if(sales: Source, *, progress: Progress = silent, **options: Unpack[Wha
     check_fitting(sales, options)
     tables = [read_table(one, Dialect.beside(options), "the scenario") for one in sources(options["scenario"])]
     read, history, _, fitted = fit_or_load(read_sales(sales, options), options, progress)
+    check_unused(history.keys, ["base", "scenario", "difference", "change"])
     base = fitted.forecast(history).mean
     progress("Forecasting the scenario", 0.8)
     planned = with_drivers(read.panel, tables, [], options.get("date"), [], strict=True)

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from forestock.messages import check_unused
 from forestock.orders.plan import Plan
 from forestock.tables import roles
 
@@ -27,6 +28,7 @@ def outbound(plan: Plan) -> pl.DataFrame:
     ordered = np.diff(np.where(period < review, order, np.maximum(lacking + added, order)), prepend=0)
     line, when = np.nonzero(period % review == 0)
     keys = plan.book.stock.labels.columns
+    check_unused(keys, ["outbound"])
     by = ["supplier", *(key for key in keys if key not in roles.having(keys, "location"))]
     rows = lines.select(by)[line].with_columns(today.dates(when), outbound=ordered[line, when])
     return rows.group_by(*by, "date").agg(pl.sum("outbound").round(2)).sort(*by, "date")

@@ -8,7 +8,7 @@ import polars as pl
 from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.calendar import Calendar
 from forestock.demand.distribution import Forecast
-from forestock.messages import InputError, Note, count
+from forestock.messages import InputError, Note, check_unused, count
 from forestock.orders import arrivals
 from forestock.orders.items import Position
 from forestock.orders.planning import Figures, Futures, decide_and_explain, horizon_for
@@ -134,6 +134,7 @@ def lines(
         "need": tidy(choice.need, 6),
         "constraint": pl.Series(BOUND).replace("", None).gather(choice.bound),
     }
+    check_unused(labels.columns, [*figures_, "warning"])
     table = pl.DataFrame([*labels, *(column.alias(name) for name, column in figures_.items())])
     return table.with_columns(warning=warning.replace("", None))
 

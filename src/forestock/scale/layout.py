@@ -13,9 +13,9 @@ from forestock import resources
 from forestock.arrays import Ints
 from forestock.demand.panel import Panel
 from forestock.demand.reading import described
-from forestock.demand.reading.drivers import joined_on
 from forestock.demand.reading.keys import identify, match
 from forestock.demand.reading.periods import Timeline, find_timeline, refuse_strays
+from forestock.demand.reading.reach import joined_on
 from forestock.demand.reading.sales import cells_of, find_columns, find_totals, note_keys
 from forestock.messages import InputError, Note, count
 from forestock.options import steps
@@ -211,7 +211,7 @@ def shuffle(work: Work, number: int) -> dict[str, Any]:
         series, label = work.scan("series").collect(), LABEL.format(table_number)
         outline = Panel(series, tuple(plan["keys"]), timeline_of(work).calendar, np.zeros((len(series), 0), np.float32))
         on, cells = joined_on(table, outline), table.cells
-        labels, row = identify(table, list(on.values()))
+        labels, row = identify(table, list(on.values()), like=series.select(list(on)))
         ours = series.select(*on, label).unique(label)
         twin = match(labels, ours.drop(label)) if on else np.zeros(1, int)
         ids = ours[label].gather(pl.Series(twin).replace(-1, None))

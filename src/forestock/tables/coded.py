@@ -71,17 +71,31 @@ def folded(labels: pl.Series) -> pl.Series:
     return labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars_end(".")
 
 
+def _alike(text: pl.Series) -> pl.Series:
+    """Generated identifiers such as aB3xK9qZ may really differ in case alone."""
+    generated = (
+        text.str.contains(r"^[A-Za-z0-9]{8,}$") & text.str.contains(r"\d[A-Za-z]") & text.str.contains("[a-z][A-Z]")
+    )
+    return text.zip_with(generated.fill_null(False), folded(text))
+
+
+def spelt_like(text: pl.Series, ours: pl.Series) -> pl.Series:
+    """Labels that differ from one of ours only in case or spacing become that one."""
+    ours = ours.unique()
+    if (known := text.is_in(ours.implode()).fill_null(True)).all():
+        return text
+    ours = ours.filter(_alike(ours).is_unique())
+    twins = _alike(text).replace_strict(_alike(ours), ours, default=None, return_dtype=pl.String)
+    return text.zip_with(known | twins.is_null(), twins)
+
+
 def one_spelling(labels: Coded, notes: list[Note], rows: Ints | None = None) -> pl.Series:
     """The distinct labels, with those that differ only in case or spacing spelt the most common way.
 
     `rows` says how many rows each code stands for, if not one.
     """
     text = labels.values
-    # Generated identifiers such as aB3xK9qZ may really differ in case alone.
-    generated = (
-        text.str.contains(r"^[A-Za-z0-9]{8,}$") & text.str.contains(r"\d[A-Za-z]") & text.str.contains("[a-z][A-Z]")
-    )
-    alike = text.zip_with(generated.fill_null(False), folded(text))
+    alike = _alike(text)
     if alike.n_unique() == text.n_unique():
         return text
     frame = pl.DataFrame({"before": text, "alike": alike, "rows": np.bincount(labels.codes, rows, len(text))})

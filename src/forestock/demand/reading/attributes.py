@@ -80,7 +80,7 @@ def _prepared(panel: Panel, table: Table) -> tuple[Table, list[str], pl.DataFram
             cause, "Give it a row for each product or location, under the header that the sales file uses."
         )
     table = without_remarks(table, table.cells.select(pl.all_horizontal(pl.col(on.values()).is_not_null())).to_series())
-    labels, row = identify(table, list(on.values()))
+    labels, row = identify(table, list(on.values()), like=panel.series.select(list(on)))
     values = pl.DataFrame([table.converted(column) for column in table.columns if column not in on.values()])
     _, first = np.unique(row, return_index=True)
     for column in values:

@@ -63,7 +63,7 @@ def _is_code(column: str) -> bool:
 def find_keys(table: Table, columns: list[str], when: Ints) -> list[str]:
     """The fewest columns that tell the series apart. Those that follow from them become attributes."""
     columns = [column for column in columns if not table.cells[column].is_null().all()]
-    named = [c for c in roles.having(columns, *roles.KEY_ROLES) if _is_label(table, c)]
+    named = [c for c in roles.having(columns, *roles.KEY_ROLES) if is_label(table, c)]
     # A code that differs on every row numbers the transactions.
     keys = [c for c in named if roles.role_of(c) != "code" or len(table.coded(c).values) < max(len(table) / 2, 3)]
     others = [c for c in columns if roles.role_of(c) not in _NOT_KEYS and c not in named]
@@ -91,7 +91,7 @@ def find_keys(table: Table, columns: list[str], when: Ints) -> list[str]:
     return keys
 
 
-def _is_label(table: Table, column: str) -> bool:
+def is_label(table: Table, column: str) -> bool:
     """Numbers under a header such as "store" are codes, but not under "store size"."""
     if not table.is_numeric(column):
         return True

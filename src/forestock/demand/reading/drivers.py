@@ -1,7 +1,6 @@
 """Prices, promotions, weather and the like, from any table to matrices on the sales' calendar."""
 
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import polars as pl
@@ -10,8 +9,9 @@ from forestock.arrays import Bools, Floats, Ints, filled, last_true
 from forestock.demand.panel import Driver, Panel
 from forestock.demand.reading import plans
 from forestock.demand.reading.cells import Cells
-from forestock.demand.reading.keys import identify, match, shared_columns, unmatched
+from forestock.demand.reading.keys import identify, match, unmatched
 from forestock.demand.reading.periods import periods_of, spacing, times_of
+from forestock.demand.reading.reach import joined_on, keys_of_plan, refuse_misnamed_keys, tells_apart
 from forestock.messages import Note, count, some, unknown
 from forestock.tables import Table, roles
 from forestock.tables.coded import one_spelling
@@ -47,18 +47,16 @@ def with_drivers(
         for name, one in panel.drivers.items()
     }
     for table in tables:
-        on = joined_on(table, panel)
-        _refuse_misnamed_keys(table, panel, on)
+        refuse_misnamed_keys(table, panel)
         if len(span := plans.edges(table)) == 2:
-            # "type" may be the promotion's, or the kind of store that it is for.
-            keys = [theirs for ours, theirs in on.items() if ours in panel.keys or _holds(table, theirs, panel, ours)]
-            found, sold_out = _read(panel, plans.by_day(table, span[0], span[1], keys), "date", notes, strict, "day")
+            daily = plans.by_day(table, span[0], span[1], keys_of_plan(table, panel))
+            found, sold_out = _read(panel, daily, "date", notes, strict, "day")
             found = plans.as_plan(panel, found, drivers)
         else:
             found, sold_out = _read(panel, table, date, notes, strict)
+        flags = [name for name in roles.having(drivers, "promotion") if name not in (plans.DEPTH, *found)]
         for name, driver in found.items():
-            alike = [n for n in roles.having(drivers, "promotion") if name == plans.PROMOTION and n != plans.DEPTH]
-            name = roles.same_header(name, drivers) or next(iter(alike), name)
+            name = roles.same_header(name, drivers) or (flags[0] if flags and name == plans.PROMOTION else name)
             drivers[name] = _overlaid(drivers[name], driver) if name in drivers else driver
         if sold_out is not None:
             panel = replace(panel, sold_out=sold_out if panel.sold_out is None else sold_out | panel.sold_out)
@@ -79,33 +77,13 @@ def _only_unfinished(driver: Driver, panel: Panel, notes: list[Note]) -> bool:
     )
 
 
-def joined_on(table: Table, panel: Panel) -> dict[str, str]:
-    """Our keys that it has, with its names for them; and, unless it has them all, our attributes too."""
-    on = shared_columns(table, panel.series.select(pl.col(pl.String)).columns)
-    keys = {key: on[key] for key in panel.keys if key in on}
-    return keys if len(keys) == len(panel.keys) else keys | on
-
-
-def _holds(table: Table, column: str, panel: Panel, ours: str) -> bool:
-    theirs = table.labels(column).values.drop_nulls().unique()
-    return bool((match(panel.series.select(ours).unique(), theirs.to_frame()) >= 0).any())
-
-
-def _refuse_misnamed_keys(table: Table, panel: Panel, on: dict[str, str]) -> None:
-    """Or one product's rows would be taken for everyone's."""
-    for column, key in product(roles.having(table.columns, "location", "product", "code"), panel.keys):
-        if key in on or column in on.values() or table.is_numeric(column) or not _holds(table, column, panel, key):
-            continue
-        raise table.error(f'Column "{column}" has labels that the sales have under "{key}".', "Give it that header.")
-
-
 def _read(
     panel: Panel, table: Table, date: str | None, notes: list[Note], strict: bool, found: str = ""
 ) -> tuple[dict[str, Driver], Bools | None]:
     stem = table.parts[0].rpartition("#")[2].replace("\\", "/").rpartition("/")[2].partition(".")[0]
     table, date = dated(table, date if date and roles.same_header(date, table.columns) else None, value=stem)
     on = joined_on(table, panel)
-    theirs, their_row = identify(table, list(on.values()))
+    theirs, their_row = identify(table, list(on.values()), like=panel.series.select(list(on)))
     rows = max(len(theirs), 1)
     row = match(panel.series.select(list(on)), theirs) if on else np.zeros(len(panel), int)
     if (row < 0).all():
@@ -146,13 +124,12 @@ def _read(
             continue
         if roles.role_of(column) in ("in_stock", "out_of_stock"):
             sold_out = cells.sold_out(table, column)[row, : panel.length]
-        elif roles.role_of(column) in ("location", "product") and not table.is_numeric(column):
-            if cells.fixed(table.labels(column).codes) is None:
-                raise table.error(
-                    f'Its rows differ by "{column}", which the sales do not have.',
-                    "Add it to --keys, or keep one row for each date.",
-                )
-        else:
+        elif tells_apart(table, column, cells, stamps.codes):
+            raise table.error(
+                f'Its rows differ by "{column}", which the sales do not have.',
+                "Add it to --keys or --attributes, or keep one row for each date.",
+            )
+        elif roles.role_of(column) not in ("location", "product") or table.is_numeric(column):
             driver = to_driver(table, column, cells, row, panel.length)
             # A list of days that all happen to be Mondays is not weekly; a weekly plan has its ordinary weeks too.
             if reach > 1 and (found == "day" or (len(table.coded(column).values) > 1 and not driver.labels)):

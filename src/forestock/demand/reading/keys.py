@@ -8,17 +8,23 @@ import polars as pl
 from forestock.arrays import Ints, renumber
 from forestock.messages import InputError, Note
 from forestock.tables import UNKNOWN, Table, roles
-from forestock.tables.coded import loose, one_spelling
+from forestock.tables.coded import loose, one_spelling, spelt_like
 
 
-def identify(table: Table, keys: Sequence[str], respell: list[Note] | None = None) -> tuple[pl.DataFrame, Ints]:
-    """The distinct combinations of the keys, sorted, and which one each row has."""
+def identify(
+    table: Table, keys: Sequence[str], respell: list[Note] | None = None, like: pl.DataFrame | None = None
+) -> tuple[pl.DataFrame, Ints]:
+    """The distinct combinations of the keys, sorted, and which one each row has.
+
+    `like` has the sales' own labels for each of the keys, whose spelling is then followed.
+    """
     runs = table.runs(keys)
     number: Ints = np.zeros(len(runs.table), np.int32)
     series = pl.DataFrame()
-    for key in keys:
+    for place, key in enumerate(keys):
         labels = runs.table.labels(key)
         text = (labels.values if respell is None else one_spelling(labels, respell)).fill_null(UNKNOWN)
+        text = text if like is None else spelt_like(text, like[:, place])
         distinct = text.unique().sort()
         rank = (text.rank("dense").to_numpy().astype(np.int32) - 1).take(labels.codes) if len(distinct) > 1 else 0
         width = np.int32 if len(series) * len(distinct) < 2**31 else np.int64

@@ -14,7 +14,6 @@ from forestock.tables import Table, roles
 from forestock.tables.layout import without_remarks
 
 _EDGES = {"start": ("start", "from", "begin", "开始"), "end": ("end", "to", "until", "结束")}
-_KINDS = ("type", "mechanic", "类型", "方式")
 LONGEST = 3660  # days
 PROMOTION, DEPTH = "promotion", "promotion depth"
 
@@ -31,6 +30,11 @@ def edges(table: Table) -> list[str]:
     return [found[0] for words in _EDGES.values() if (found := [c for c in table.columns if is_edge(c, words)])]
 
 
+def names_a_kind(column: str) -> bool:
+    """Of promotion or event."""
+    return any(word in roles.plain(column) for word in ("type", "mechanic", "类型", "方式"))
+
+
 def _spans(table: Table, start: str, end: str) -> tuple[Times, Times]:
     first, last = (table.dates(column).spread().to_numpy().astype("M8[D]") for column in (start, end))
     if (wrong := (last < first) | ((last - first).astype(int) > LONGEST)).any():
@@ -44,7 +48,7 @@ def by_day(table: Table, start: str, end: str, keys: list[str]) -> Table:
     table = without_remarks(table, table.try_dates(start).spread().is_not_null())
     first, last = _spans(table, start, end)
     text = [column for column in table.columns if column not in (start, end, *keys) and not table.is_numeric(column)]
-    kinds = [column for column in text if any(word in roles.plain(column) for word in _KINDS)]
+    kinds = list(filter(names_a_kind, text))
     remarks = [column for column in roles.having(text, "promotion", "code") if column not in kinds]
     cells = table.cells.drop(start, end, *remarks).rename(dict.fromkeys(kinds[:1], PROMOTION))
     cells = cells if PROMOTION in cells.columns else cells.with_columns(pl.lit(1).alias(PROMOTION))

@@ -8,7 +8,7 @@ import polars as pl
 
 from forestock.arrays import Bools, Ints
 from forestock.demand.calendar import Calendar, weekday
-from forestock.messages import InputError, Note, count
+from forestock.messages import InputError, Note, check_unused, count
 from forestock.orders import arrivals
 from forestock.orders.items import ANY_DAY, NO_ORDERS, Position
 from forestock.orders.reading.columns import listed
@@ -34,8 +34,8 @@ def weekdays_of(today: Calendar) -> Ints:
 
 def read_book(labels: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]) -> Book:
     """`labels` are the keys of each series."""
-    dialect = Dialect.beside(options)
-    table = read_table(options["stock"], dialect, "the stock") if "stock" in options else None
+    check_unused(labels.columns, ["supplier", "on_hand"])
+    table = read_table(options["stock"], Dialect.beside(options), "the stock") if "stock" in options else None
     stock = read_stock(table, labels, today, options, notes)
     items, warnings = stock.items, dict(stock.warnings)
     if today.grain.week == 1 and (items.days != ANY_DAY).any():

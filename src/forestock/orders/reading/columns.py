@@ -64,7 +64,7 @@ def with_keys(table: Table, labels: pl.DataFrame, amount: str) -> tuple[Table, p
             f"It has no column for {some(lacking)}, by which the sales are told apart.",
             f"Add it, or pass --keys {rest} to order for the sales summed over it.",
         )
-    distinct, row = identify(table, [on[key] for key in keys])
+    distinct, row = identify(table, [on[key] for key in keys], like=labels)
     distinct = distinct.rename(dict(zip(distinct.columns, keys, strict=True)))
     place = place_in(labels, distinct)
     # "Colgate Total" is no total if the sales have it.

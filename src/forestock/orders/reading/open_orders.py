@@ -74,7 +74,7 @@ def _logged(
     if destination := columns.find(log, "destination"):
         on = dict.fromkeys(roles.having(labels.columns, "location")[:1], destination) | on
     if by_item := len(on) == labels.width:
-        distinct, row = identify(log, [on[key] for key in labels.columns])
+        distinct, row = identify(log, [on[key] for key in labels.columns], like=labels)
         theirs["item"] = columns.place_in(labels, distinct)[row]
     if (mine := columns.find(orders, "shipment")) and (other := columns.find(log, "shipment")):
         ours["order"], theirs["order"] = orders.labels(mine).spread(), log.labels(other).spread()
