@@ -70,7 +70,7 @@ def main():
     parser = parser_for(__doc__)
     parser.add_argument("tasks", nargs="*", default=list(TASKS), help=f"also {', '.join(OTHERS)}")
     parser.add_argument("--models", default="default", help="of forestock; the first is what ratios are against")
-    parser.add_argument("--peers", default="", help="mlforecast, ets or naive")
+    parser.add_argument("--peers", default="", help="mlforecast, chronos2, ets or naive")
     parser.add_argument(
         "--peer-python", default=sys.executable, help="one that has mlforecast, statsforecast and pyarrow"
     )

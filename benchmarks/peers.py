@@ -129,6 +129,28 @@ def mlforecast(series: pl.DataFrame, history: pl.DataFrame, future: pl.DataFrame
     return from_intervals(engine.predict(HORIZON, level=LEVELS, X_df=future.to_pandas() if KNOWN else None), "model")
 
 
+def chronos2(series: pl.DataFrame, history: pl.DataFrame, future: pl.DataFrame) -> np.ndarray:
+    """As it comes, with the drivers and the last 1,100 periods. It needs chronos-forecasting."""
+    from chronos import Chronos2Pipeline
+
+    def columns(table: pl.DataFrame) -> dict[str, np.ndarray]:
+        return {name: table[name].to_numpy(writable=True) for name in KNOWN}
+
+    pasts = [one.tail(1100) for one in history.partition_by("unique_id")]
+    inputs = [
+        {
+            "target": past["y"].to_numpy(writable=True),
+            "past_covariates": columns(past),
+            "future_covariates": columns(ahead),
+        }
+        for past, ahead in zip(pasts, future.partition_by("unique_id"), strict=True)
+    ]
+    model = Chronos2Pipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
+    answers, _ = model.predict_quantiles(inputs, HORIZON, [level / 100 for level in range(1, 100)], batch_size=64)
+    percentiles = np.nan_to_num(np.vstack([one[0].numpy() for one in answers])).clip(0)
+    return np.column_stack([percentiles.mean(1), percentiles[:, 9::10]])
+
+
 def write(series: pl.DataFrame, future: pl.DataFrame, values: np.ndarray) -> None:
     rows = future.join(series, on="unique_id", maintain_order="left").select(*KEYS, date=pl.col("ds").dt.date())
     rows.hstack(pl.DataFrame(values.clip(0), schema=COLUMNS, orient="row")).write_parquet("forecast.parquet")
@@ -136,5 +158,5 @@ def write(series: pl.DataFrame, future: pl.DataFrame, values: np.ndarray) -> Non
 
 if __name__ == "__main__":
     series, history, future = read()
-    peer = {f.__name__: f for f in (naive, ets, mlforecast)}[sys.argv[1]]
+    peer = {f.__name__: f for f in (naive, ets, mlforecast, chronos2)}[sys.argv[1]]
     write(series, future, peer(series, history, future))
