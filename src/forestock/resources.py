@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,14 @@ def memory() -> float:
     """In bytes."""
     fitted = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 16e9
     return min([fitted, *_limit("memory.max", "memory/memory.limit_in_bytes"), _asked.get("memory", math.inf)])
+
+
+def give_back() -> None:
+    """glibc keeps what each thread has freed, which over many blocks doubles what a job holds."""
+    import ctypes
+
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def threads() -> int:

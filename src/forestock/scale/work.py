@@ -16,6 +16,7 @@ import polars as pl
 
 from forestock.messages import InputError, Note
 from forestock.options import sources
+from forestock.resources import give_back
 from forestock.tables import replacing
 from forestock.tables.read import as_polars, files_of
 
@@ -61,6 +62,7 @@ def perform(task: Task, work: Work, number: int) -> None:
     if (work.folder / MARK).read_text("utf-8") != version("forestock"):
         raise InputError("A worker has another version of forestock.", "Install the same one on each machine.")
     result = task(work, number)
+    give_back()
     with replacing(work.mark(task, number)) as draft:
         draft.write_text(json.dumps(result), "utf-8")
 
