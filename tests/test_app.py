@@ -15,14 +15,13 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import day, days, hours, poisson, sales_of
-from workspaces import FORMULA, HOSTILE, LENGTH, TODAY, chain, lay, serving
+from workspaces import FORMULA, HOSTILE, LENGTH, NORTH_TEA, TODAY, chain, decide, lay, serving
 
 import forestock
 
 PAGES = ("/start", "/", "/explore", "/overrides", "/orders", "/replay")
 WEEK = {"start": TODAY, "end": day(LENGTH + 6)}
 OVERRIDE = WEEK | {"kind": "percent", "amount": 10, "reason": "known"}
-NORTH_TEA = 1  # its number among the sorted series
 
 
 @pytest.fixture(scope="module")
@@ -46,14 +45,6 @@ def shared(made, tmp_path_factory):
     folder = shutil.copytree(made, tmp_path_factory.mktemp("shared") / "workspace")
     with serving(folder, "--max-upload", "0.01") as server:
         yield server, folder
-
-
-def decide(server, action, quantity, series=NORTH_TEA, page=None, **more):
-    page = page or server.ask("/orders", {"tab": "all"})
-    form = {name: page.field(name) for name in ("run", "seen", "revision", f"was.{series}")}
-    return server.send(
-        "/orders/decide", action=action, **form, **{f"quantity.{series}": quantity, f"pick.{series}": "on"}, **more
-    )
 
 
 def on_order(result):

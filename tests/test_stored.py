@@ -14,7 +14,7 @@ import pytest
 from helpers import day, poisson, sales_of
 from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file, save_file
-from workspaces import LENGTH, TODAY, lay, serving
+from workspaces import LENGTH, TODAY, decide, lay, serving
 
 import forestock
 from forestock.demo.network import simulate
@@ -45,7 +45,8 @@ def folder(request, tmp_path):
 def test_it_answers_as_it_did(folder, name):
     then = pl.read_parquet(folder / "answers" / f"{name}.parquet")
     assert len(then)
-    assert_frame_equal(ANSWERS[name](folder).select(then.columns), then, rel_tol=1e-3, abs_tol=1e-3)
+    near_zero = {"abs_tol": 1e-3} if name in ("embedder", "vectors") else {}
+    assert_frame_equal(ANSWERS[name](folder).select(then.columns), then, rel_tol=1e-3, **near_zero)
 
 
 def test_a_stored_workspace_shows_its_decisions(folder):
@@ -82,11 +83,7 @@ def store(at):
     fair = {"store": "north", "start": TODAY, "end": day(LENGTH + 6), "percent": 20, "reason": "a street fair"}
     forestock.run(lay(at / "workspace", overrides=pl.DataFrame([fair])))
     with serving(at / "workspace") as server:
-        page = server.ask("/orders", {"tab": "all"})
-        form = {name: page.field(name) for name in ("run", "seen", "revision", "was.0")}
-        assert (
-            server.send("/orders/decide", action="approve", **form, **{"quantity.0": 66, "pick.0": "on"}).status == 200
-        )
+        assert decide(server, "approve", 66, series=0).status == 200
     shutil.rmtree(at / "workspace" / ".forestock")
 
 

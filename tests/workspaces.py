@@ -23,6 +23,7 @@ HOSTILE = "</script><script>window.ran = 1</script><img src=x onerror='window.ra
 FORMULA = '=HYPERLINK("x")'
 LENGTH = 84  # days of sales at the first run
 TODAY = day(LENGTH)
+NORTH_TEA = 1  # its number among the sorted series
 RATES = {"tea": 40, "汽油": 20, HOSTILE: 10}
 TERMS = {"lead_time": 10, "review": 7, "holding_cost": 0.05, "shortage_cost": 2}
 
@@ -91,6 +92,14 @@ class Server:
         while (status := json.loads(self.ask("/progress", {"task": task}).body))["state"] == "working":
             time.sleep(0.3)
         assert status["state"] == "done", status
+
+
+def decide(server, action, quantity, series=NORTH_TEA, page=None, **more):
+    page = page or server.ask("/orders", {"tab": "all"})
+    form = {name: page.field(name) for name in ("run", "seen", "revision", f"was.{series}")}
+    return server.send(
+        "/orders/decide", action=action, **form, **{f"quantity.{series}": quantity, f"pick.{series}": "on"}, **more
+    )
 
 
 @contextmanager

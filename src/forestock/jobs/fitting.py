@@ -24,11 +24,11 @@ def check_fitting(sales: Source, options: Any) -> None:
     saved.check(options)
     if "models" in options and "model" in options:
         raise InputError("--model picks one model, and --models blends several.", "Leave one of the two out.")
-    lookup(model_name(options), options)
+    lookup(model := model_name(options), options)
     if "load" in options:
         saved.read_alike(options)
     else:
-        check_heeded([model_name(options)], options)
+        check_heeded([model], options)
 
 
 def model_name(options: Any) -> str:

@@ -198,10 +198,12 @@ def _tuned_cover(panel: Panel, terms: Position, start: int, notes: list[Note], s
 def _result(read: Sales, plays: dict[tuple[str, float | None], Play], start: int) -> ReplayResult:
     ours, panel = plays[OURS, None], read.panel
     series = ours.world.position.items.series
-    check_unused(panel.keys, ["policy", "setting", *ours.record().columns, *ours.record().select(summary()).columns])
+    played = {key: play.record() for key, play in plays.items()}
+    own = played[OURS, None]
+    check_unused(panel.keys, ["policy", "setting", *own.columns, *own.select(summary()).columns])
     records = [
-        play.record().with_columns(*panel.rows(series), policy=pl.lit(name), setting=pl.lit(setting, pl.Float64))
-        for (name, setting), play in plays.items()
+        record.with_columns(*panel.rows(series), policy=pl.lit(name), setting=pl.lit(setting, pl.Float64))
+        for (name, setting), record in played.items()
     ]
     moment, item = np.nonzero(ours.world.placing)
     arrived = panel.calendar.dates(start + ours.world.arrives[moment, item])

@@ -84,8 +84,9 @@ def spelt_like(text: pl.Series, ours: pl.Series) -> pl.Series:
     ours = ours.unique()
     if (known := text.is_in(ours.implode()).fill_null(True)).all():
         return text
-    ours = ours.filter(_alike(ours).is_unique())
-    twins = _alike(text).replace_strict(_alike(ours), ours, default=None, return_dtype=pl.String)
+    alike = _alike(ours)
+    single = alike.is_unique()
+    twins = _alike(text).replace_strict(alike.filter(single), ours.filter(single), default=None, return_dtype=pl.String)
     return text.zip_with(known | twins.is_null(), twins)
 
 

@@ -85,7 +85,7 @@ class Blend:
             network = network.widened(folds[0].design[some], weight[some], ranges)
         share = SHARE * evidence / (evidence + 100)
         globals_ = tuple(model for model, _ in fits)
-        offers = fit_offers(folds, mean, seed) if self.learns("offers", folds) else None
+        offers = fit_offers(folds, mean, y, weight, seed) if self.learns("offers", folds) else None
         fitted = FittedBlend(self, inputs, globals_, clusters, weights, spread, calibration, network, share, offers)
         fitted.designers.append(designer)
         return fitted

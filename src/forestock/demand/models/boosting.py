@@ -11,7 +11,7 @@ from forestock.demand.models.features import Feature
 from forestock.demand.models.losses import Loss, label_weights, likeliest_exponent
 from forestock.demand.models.regression import Linear, fit_linear
 from forestock.demand.models.training import Fold
-from forestock.demand.models.trees import grow, scores_of
+from forestock.demand.models.trees import grow, inputs_of, scores_of
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Global:
 
 
 def _tree_inputs(design: Design, names: tuple[str, ...]) -> Floats:
-    """Rows by features; the last is left for the regression's score."""
-    return np.ascontiguousarray(design.matrix([*names, ""]).T)
+    """The last column is left for the regression's score."""
+    return inputs_of(design, [*names, ""])
 
 
 def _loss(name: str, folds: list[Fold]) -> Loss:

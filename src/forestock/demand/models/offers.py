@@ -14,7 +14,7 @@ from forestock.demand.models.design import Design
 from forestock.demand.models.driver_features import DEEP
 from forestock.demand.models.losses import Loss
 from forestock.demand.models.training import Fold
-from forestock.demand.models.trees import grow, scores_of
+from forestock.demand.models.trees import grow, inputs_of, scores_of
 
 MOST = 0.35  # of their share, which is the variance of the lift's logarithm
 SLACK = 1.02  # held-out errors flatter the main model, whose lifts saw every row
@@ -30,7 +30,7 @@ class Offers:
 
     def factor(self, design: Design, mean: Floats) -> Floats:
         """On the main model's forecast."""
-        x = np.ascontiguousarray(design.matrix(self.features).T)
+        x = inputs_of(design, self.features)
         own = _unlifted(design) * np.exp(np.mean([scores_of(half, x) for half in self.halves], 0))
         return np.asarray(divide(own, mean, 1) ** (self.share * design.matrix(["offers' say"])[0]), np.float32)
 
@@ -41,8 +41,8 @@ def _unlifted(design: Design) -> Floats:
     return np.asarray(design.shape * np.exp(steady - lift - rivalry) / design.scale)
 
 
-def fit_offers(folds: list[Fold], mean: Floats, seed: int) -> Offers | None:
-    """`mean` is the main model's held-out forecast. None if offers are mild, or if the trees do harm."""
+def fit_offers(folds: list[Fold], mean: Floats, y: Floats, weight: Floats, seed: int) -> Offers | None:
+    """`mean` is the main model's held-out forecast of `y`. None if offers are mild, or if the trees do harm."""
     depth = float(np.hstack([fold.design.matrix(["lift"]) for fold in folds]).var())
     if depth < DEEP:
         return None
@@ -51,14 +51,13 @@ def fit_offers(folds: list[Fold], mean: Floats, seed: int) -> Offers | None:
 
     def fit_half(side: int) -> Booster:
         design = folds[side].design
-        x, y = np.ascontiguousarray(design.matrix(names).T), folds[side].y / _unlifted(design)
+        x, label = inputs_of(design, names), folds[side].y / _unlifted(design)
         settings = SETTINGS | Loss().objective() | {"seed": seed + side}
-        return grow(x, y, None, None, features, settings, 30)
+        return grow(x, label, None, None, features, settings, 30)
 
     halves = tuple(in_parallel(fit_half, (0, 1)))
     held_out = zip(folds, halves[::-1], np.split(mean, [len(folds[0].y)]), strict=True)
     ratio = np.concatenate([Offers(names, (half,), 1).factor(fold.design, own) for fold, half, own in held_out])
-    y, weight = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("y", "weight"))
     shares = min(depth, MOST) * np.array([1, 0.75, 0.5, 0.25, 0])
     errors = np.array([weight @ np.abs(y - mean * ratio**share) for share in shares])
     share = float(shares[(errors <= SLACK * errors[-1]).argmax()])

@@ -1,4 +1,4 @@
-"""LightGBM, set to be quick and to give the same result on any machine."""
+"""LightGBM, set to be quick and to give the same result on any number of cores."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,6 +6,7 @@ import numpy as np
 from lightgbm import Booster, Dataset
 
 from forestock.arrays import Floats
+from forestock.demand.models.design import Design
 from forestock.demand.models.features import Feature
 
 SETTINGS = {
@@ -29,6 +30,11 @@ SETTINGS = {
 }
 
 
+def inputs_of(design: Design, names: Sequence[str]) -> Floats:
+    """Rows by features."""
+    return np.ascontiguousarray(design.matrix(names).T)
+
+
 def grow(
     x: Floats,
     label: Floats,
@@ -38,7 +44,7 @@ def grow(
     settings: Mapping[str, object],
     rounds: int,
 ) -> Booster:
-    """`x` is rows by features. The trees add to the scores of `start`."""
+    """The trees add to the scores of `start`."""
     params = {**SETTINGS, **settings, "monotone_constraints": [feature.sign for feature in features]}
     kinds = [place for place, feature in enumerate(features) if feature.use == "c"]
     booster = Booster(
