@@ -149,7 +149,7 @@ def test_a_mark_that_may_be_decimal_or_thousands(tmp_path):
         ("2024-01-01,a,1\n2024-01-02,a,2\n", "no header"),
         ("date,qty,qty\n2024-01-01,1,2\n", 'Two columns are named "qty"'),
         ("date,item,qty\n2024-01-01,a,1\n2024-01-02,a,1\n,a,2\n", "row 4.*not a date"),
-        ("order date,ship date,qty\n2024-01-01,2024-01-03,1\n", "--date"),
+        ("Ngày đặt,Ngày gửi,qty\n2024-01-01,2024-01-03,1\n", "--date"),
         ("item,2024-01,2024-02\na,1,2\nAdjusted,,\na,3,4\n", r"row 4[\s\S]*--rows"),
     ],
 )

@@ -45,7 +45,8 @@ def test_a_plan_with_unknown_products_or_backward_dates_is_named(campaigns):
     sales, plan, *_ = campaigns
     stray = pl.concat([plan, plan.tail(1).with_columns(product=pl.lit("item 999"))])
     remarked = plan.with_columns(pl.col("product").str.replace(" ", "\u00a0"), remark=pl.lit("checked"))
-    assert said(forestock.inspect(sales, drivers=remarked)) == said(forestock.inspect(sales, drivers=plan))
+    notes, usual = (said(forestock.inspect(sales, drivers=one)).splitlines() for one in (remarked, plan))
+    assert sorted(notes) == sorted([*usual, "the drivers: not used: remark."])
     assert "item 999" in said(forestock.inspect(sales, drivers=stray), "drivers")
     with pytest.raises(InputError, match=r"row 1: This row runs from"):
         forestock.inspect(sales, drivers=plan.rename({"start": "end", "end": "start"}))

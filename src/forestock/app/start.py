@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse, Response
 from forestock import folders
 from forestock.app.visit import Visit
 from forestock.demand.calendar import GRAINS
+from forestock.demand.reading.overlaps import MEANINGS
 from forestock.language import t, translated
 from forestock.messages import Note, unknown
 from forestock.options import PRESETS, Sources, sources
@@ -24,11 +25,18 @@ FIELDS = {
     "sales": ("date", "quantity", "keys", "every", "absent", "country", "horizon", "known"),
     "orders": ("lead_time", "review", "service_level", "holding_cost", "shortage_cost", "budget"),
     "more": (
-        *("encoding", "sheet", "rows", "decimal", "date_format", "timezone", "skip", "preset", "model"),
+        *("encoding", "sheet", "rows", "decimal", "date_format", "timezone", "first_date", "overlap"),
+        *("skip", "preset", "model", "open_status"),
         *("pack_size", "min_order", "capacity", "shelf_life", "delivery_days", "unit_cost", "supplier_minimum"),
     ),
 }
-CHOICES = {"every": tuple(GRAINS), "absent": ("zero", "unknown"), "preset": PRESETS, "decimal": (".", ",")}
+CHOICES = {
+    "overlap": MEANINGS,
+    "every": tuple(GRAINS),
+    "absent": ("zero", "unknown"),
+    "preset": PRESETS,
+    "decimal": (".", ","),
+}
 
 
 def show(visit: Visit) -> Response:

@@ -42,6 +42,8 @@ def build(schema: Schema, tables: dict[str, Table], until: date | None, notes: l
             found[kind][name] = own
         for kind in owners[:1]:
             described[kind] = _attributes(table, set(columns.values()), when if name == LOG else None)
+        if not owners:
+            table.note_unused([*columns.values(), None if when is None else when.name])
         notes += table.notes
 
     nodes, numbers = {}, {}
@@ -200,6 +202,8 @@ def from_edges(table: Table, notes: list[Note]) -> Graph:
         raise table.error("It has only self-loops.", "Give it edges between different nodes.")
     dates = roles.having(table.columns, "date")
     until = table.dates(dates[0]).values.dt.date().max() if dates else None
+    table.note_unused([*map(table.column, labels.columns), *dates[:1]])
+    notes += table.notes
     return _graph({"node": ids.to_frame()}, edges, until, [], ["node"], notes)
 
 

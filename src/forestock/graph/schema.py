@@ -21,11 +21,11 @@ class Entity:
 
     def column(self, columns: list[str]) -> str | None:
         """Its column among these, also with an ending such as "id"; a code is preferred to a name."""
-        endings = [*roles.WORDS["code"], "号", "", "name", "名称"]
+        endings = [*roles.ANY["code"].headers, "号", "", "name", "名称"]
         plain = {roles.plain(column).replace("_", ""): column for column in reversed(columns)}
         wanted = (
             roles.plain(word).replace("_", "") + end
-            for word in [*self.headers, *roles.WORDS.get(self.role, [])]
+            for word in [*self.headers, *(roles.ANY[self.role].words if self.role in roles.ANY else ())]
             for end in endings
         )
         return next((plain[name] for name in wanted if name in plain), None)

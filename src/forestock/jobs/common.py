@@ -8,12 +8,12 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from forestock import language, resources
 from forestock.demand.panel import Panel
-from forestock.demand.reading.drivers import MAX_HORIZON
 from forestock.messages import InputError, Note, count, unknown
 from forestock.options import Modelling, names, sources
 from forestock.scores import DECILES
 from forestock.tables import Source, check_writable, write_table
 from forestock.tables.changes import changes
+from forestock.tables.durations import asked_horizon
 from forestock.tables.limits import check_size
 from forestock.tables.write import TABLE_FORMATS
 
@@ -72,19 +72,15 @@ def check_outputs(sales: Source, options: Mapping[str, Any]) -> None:
 
 
 def check_numbers(options: Modelling) -> None:
-    horizon, seed = options.get("horizon", 1), options.get("seed", 0)
-    if horizon != int(horizon) or not 1 <= horizon <= MAX_HORIZON:
-        raise InputError(
-            f"A horizon of {horizon} cannot be forecast.",
-            f"Give --horizon a whole number of periods from 1 to {MAX_HORIZON:,}.",
-        )
+    asked_horizon(options, "month")  # the sales may have shorter periods, in which it is checked again
+    seed = options.get("seed", 0)
     if not 0 <= seed < 2**31 - 9:
         raise InputError(f"{seed} is not a usable seed.", "Give --seed a whole number from 0 to 2,000,000,000.")
     levels_of(options)
 
 
 def horizon_of(panel: Panel, options: Modelling, notes: list[Note]) -> int:
-    horizon = int(options.get("horizon", panel.grain.horizon))
+    horizon = asked_horizon(options, panel.calendar.every) or panel.grain.horizon
     check_size(len(panel), min(panel.length, panel.grain.memory) + 5 * horizon)
     notes.append(Note("horizon", f"{count(horizon, panel.calendar.every)} ahead.", "--horizon"))
     return horizon

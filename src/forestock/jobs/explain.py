@@ -20,6 +20,7 @@ from forestock.messages import InputError, Note, Progress, check_unused, silent,
 from forestock.options import ExplainOptions, pairs, steps
 from forestock.tables import Dialect, Source, read_table, roles, write_table
 from forestock.tables.coded import folded
+from forestock.tables.durations import asked_horizon
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ def explain(sales: Source, *, progress: Progress = silent, **options: Unpack[Exp
     read, history, _, fitted = fit_or_load(read_sales(sales, options), options, progress)
     series, subject = select(history, options.get("where"))
     progress("Explaining", 0.7)
-    wanted = pl.col("date") <= history.calendar.dates(history.length + options.get("horizon", history.horizon) - 1)[0]
+    horizon = asked_horizon(options, history.calendar.every) or history.horizon
+    wanted = pl.col("date") <= history.calendar.dates(history.length + horizon - 1)[0]
     table, attention = _table(fitted, history, series).filter(wanted), explanation.attention(fitted, history, series)
     earlier = _earlier(sales, reading, history) if "against" in options else None
     result = Explanation(

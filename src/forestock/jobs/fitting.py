@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from forestock.demand import plausibility
 from forestock.demand.cleaning import prepare
+from forestock.demand.distribution import Forecast
 from forestock.demand.hierarchy import find_levels
 from forestock.demand.outlook import check_span
 from forestock.demand.panel import Panel
@@ -59,6 +61,20 @@ def fit_or_load(read: Sales, options: Any, progress: Progress) -> tuple[Sales, P
     if "save" in options:
         saved.save(fitted, model, read, history, options)
     return read, history, model, fitted
+
+
+def checked_forecast(read: Sales, history: Panel, fitted: Fitted, options: Any) -> Forecast:
+    """The forecast, unless it shows that the sales were misread."""
+    forecast = fitted.forecast(history)
+    check_plausible(
+        plausibility.compare(read.panel, history, forecast.mean), history.calendar.every, read.name, options
+    )
+    return forecast
+
+
+def check_plausible(comparison: plausibility.Comparison, every: str, file: str, options: Any) -> None:
+    if "plausibility" in steps(options):
+        plausibility.check(comparison, every, options.get("absent") == "unknown", file)
 
 
 def note_short(history: Panel, notes: list[Note]) -> None:

@@ -16,14 +16,15 @@ from forestock.demand.money import unit_prices
 from forestock.demand.outlook import Outlook, widened
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
-from forestock.demand.registry import Fitted, lookup
+from forestock.demand.registry import lookup
 from forestock.jobs.blocks import read_or_run
 from forestock.jobs.common import given, job, levels_of, write_changes
-from forestock.jobs.fitting import check_fitting, fit_or_load
+from forestock.jobs.fitting import check_fitting, checked_forecast, fit_or_load
 from forestock.messages import InputError, Note, Progress, check_unused, count, silent, unknown
 from forestock.options import ForecastOptions, names
 from forestock.tables import Source, write_table
 from forestock.tables.changes import changes
+from forestock.tables.durations import asked_horizon
 
 if TYPE_CHECKING:
     from forestock.jobs.blocks.forecast import WrittenForecast
@@ -122,7 +123,7 @@ def forecast(
         return cast("WrittenForecast", read)
     read, history, model, fitted = fit_or_load(read, options, progress)
     progress("Forecasting", 0.7)
-    result = forecast_of(read, history, model, fitted, options)
+    result = forecast_of(read, history, model, checked_forecast(read, history, fitted, options), options)
     progress("Writing", 0.9)
     for name, table in TABLES.items():
         if name in options:
@@ -135,9 +136,9 @@ def forecast(
     return result
 
 
-def forecast_of(read: Sales, history: Panel, model: str, fitted: Fitted, options: ForecastOptions) -> ForecastResult:
-    horizon = int(options.get("horizon", history.horizon))
-    outlooks = _outlooks(history, fitted.forecast(history), model, options, read.notes)
+def forecast_of(read: Sales, history: Panel, model: str, leaves: Forecast, options: ForecastOptions) -> ForecastResult:
+    horizon = asked_horizon(options, history.calendar.every) or history.horizon
+    outlooks = _outlooks(history, leaves, model, options, read.notes)
     if horizon < history.horizon:  # a saved model always runs over the horizon that it was fitted for
         outlooks = [one.between(0, horizon) for one in outlooks]
         history = history.between(0, history.length, horizon)

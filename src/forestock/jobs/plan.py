@@ -15,7 +15,7 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.jobs.blocks import read_or_run
 from forestock.jobs.common import given, job, write_changes
-from forestock.jobs.fitting import check_fitting, fit_or_load
+from forestock.jobs.fitting import check_fitting, checked_forecast, fit_or_load
 from forestock.messages import InputError, Note, Progress, silent
 from forestock.options import File
 from forestock.options.orders import PlanOptions
@@ -27,6 +27,7 @@ from forestock.orders.reading import Book, read_book
 from forestock.orders.reading.given import as_forecast, read_given
 from forestock.orders.reading.terms import check_terms
 from forestock.tables import Dialect, Source, read_table, write_table
+from forestock.tables.durations import asked_horizon
 from forestock.tables.limits import check_size
 
 if TYPE_CHECKING:
@@ -104,8 +105,8 @@ def _plan_whole(read: Sales, options: PlanOptions, progress: Progress) -> PlanRe
         file = read_given(
             read_table(options["forecast"], Dialect.beside(options), "the forecast"), labels, today, notes
         )
-    book = read_book(file.labels if file else labels, today, options, notes)
-    horizon = max(horizon_for(book.position), options.get("horizon", 0))
+    book = read_book(file.labels if file else labels, panel.series, today, options, notes)
+    horizon = max(horizon_for(book.position), asked_horizon(options, today.every) or 0)
     if "outbound" in options and "horizon" not in options:
         horizon += panel.grain.horizon // 2
     if fitted is None and file and file.covered() >= reach(book.position).max():
@@ -114,7 +115,7 @@ def _plan_whole(read: Sales, options: PlanOptions, progress: Progress) -> PlanRe
     elif fitted is None:
         _, history, _, fitted = fit_or_load(read, options | {"horizon": horizon}, progress)
     progress("Forecasting", 0.6)
-    forecast = fitted.forecast(history) if fitted else None
+    forecast = checked_forecast(read, history, fitted, options) if fitted else None
     if file:
         forecast = as_forecast(file, forecast, history.whole_units, notes)
     assert forecast is not None

@@ -25,7 +25,7 @@ from forestock.orders.planning import decide, horizon_for
 from forestock.orders.reading import Book, read_book, weekdays_of
 from forestock.orders.reading.given import extended
 from forestock.orders.reading.leads import lanes_of
-from forestock.orders.reading.terms import check_terms
+from forestock.orders.reading.terms import check_terms, option
 from forestock.orders.replay import Play, Policy, World, summary
 from forestock.orders.rules import Recent, days_of_cover, safety_stock
 from forestock.tables import Source, write_table
@@ -76,7 +76,7 @@ def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[Repl
     progress("Reading", 0)
     read = read_sales(sales, options)
     panel, notes, seed = read.panel, read.notes, options.get("seed", 0)
-    book = read_book(panel.series.select(panel.keys), panel.calendar.moved(panel.length), options, notes)
+    book = read_book(panel.series.select(panel.keys), panel.series, panel.calendar.moved(panel.length), options, notes)
     terms = book.position.take(np.flatnonzero(book.stock.listed))
     start = _start(panel, terms, options, notes)
     if sees_ahead(panel, start):
@@ -97,6 +97,7 @@ def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[Repl
 
     world = _world(panel, demand, terms, start, panel.length, seed)
     lanes, fitted_at = _lanes(book, panel, start, options), None
+    cover = option("cover", options, panel.calendar.every) if "cover" in options else None
     times = 1.0 if "cover" in options else _tuned_cover(panel, replace(terms, lanes=lanes), start, notes, seed)
     settings = [(OURS, None), (COVER, None), (SAFETY, None), *((COVER, one) for one in TIMES)]
     plays = {setting: Play(world) for setting in settings + [(p, one) for p in (OURS, SAFETY) for one in SERVICES]}
@@ -112,7 +113,7 @@ def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[Repl
         for (name, setting), play in plays.items():
             policies: dict[str, Policy] = {
                 OURS: partial(_ours, forecast=forecast, place=place, service=setting),
-                COVER: partial(days_of_cover, recent=recent, times=times * (setting or 1), cover=options.get("cover")),
+                COVER: partial(days_of_cover, recent=recent, times=times * (setting or 1), cover=cover),
                 SAFETY: partial(safety_stock, recent=recent, service=setting),
             }
             play.turn(moment, policies[name], lanes)

@@ -10,8 +10,9 @@ from forestock.demand.reading import Sales
 from forestock.demand.registry import Fitted
 from forestock.messages import InputError, Note, count, some
 from forestock.options import names
+from forestock.tables.durations import asked_horizon
 
-KEPT = ("encoding", "decimal", "date_format", "timezone", "date", "absent", "country")
+KEPT = ("encoding", "decimal", "date_format", "timezone", "date", "first_date", "overlap", "absent", "country")
 
 
 def check(options: Any) -> None:
@@ -41,7 +42,7 @@ def read_alike(options: Any) -> None:
     folder = options["load"]
     manifest = storage.manifest_of(folder)
     every = manifest.reading["every"]
-    if options.get("horizon", 0) > manifest.horizon or options.get("every", every) != every:
+    if (asked_horizon(options, every) or 0) > manifest.horizon or options.get("every", every) != every:
         cause = f"The model was fitted for up to {count(manifest.horizon, every)} ahead."
         raise InputError(cause, "Leave out --horizon and --every, or fit and save a new model.", folder)
     if absent := [name for name in manifest.tables if name not in options]:

@@ -13,11 +13,11 @@ from forestock.jobs.common import check_numbers, check_outputs, given, job, leve
 from forestock.messages import InputError, Note, Progress, count, silent, some
 from forestock.options import names
 from forestock.options.transit import BacktestOptions, FitOptions, PredictOptions
-from forestock.tables import Source, write_table
+from forestock.tables import Source, durations, write_table
 from forestock.transit import registry
 from forestock.transit.answers import Answerer
 from forestock.transit.backtest import Backtest, backtest
-from forestock.transit.clock import DAY, HOUR
+from forestock.transit.clock import DAY
 from forestock.transit.log import Log
 from forestock.transit.models.blend import Blend
 from forestock.transit.network import Network
@@ -187,8 +187,9 @@ def _freshness(requests: Log, network: Network) -> list[Note]:
 def _deadline(requests: Log, options: Any, column: str | None, step: int) -> Floats:
     """In minutes after each request. A date without an hour means the end of that day."""
     text = str(options["deadline"]).strip().lower()
-    if span := re.fullmatch(r"(\d+(?:\.\d+)?) ?(m|min|minutes?|h|hours?|d|days?)", text):
-        return np.full(len(requests), float(span[1]) * {"m": 1, "h": HOUR, "d": DAY}[span[2][0]])
+    span = durations.parse(re.sub(r"(?<=[\d ])m$", "min", text))  # here an m cannot be months
+    if span and span.unit:
+        return np.full(len(requests), span.periods("minute"))
     if np.isnan(requests.ready).all():
         cause = "A deadline by the clock needs the time at which each shipment is ready."
         raise InputError(cause, "Add a column ready, or give --deadline a span such as 36h.")

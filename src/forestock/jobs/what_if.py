@@ -15,6 +15,7 @@ from forestock.jobs.fitting import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, check_unused, silent, some
 from forestock.options import WhatIfOptions, sources, steps
 from forestock.tables import Dialect, Source, read_table, write_table
+from forestock.tables.durations import asked_horizon
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def what_if(sales: Source, *, progress: Progress = silent, **options: Unpack[Wha
         raise InputError(f"The model has no driver {some(unusable)} that is known ahead.", remedy, tables[0].name)
     scenario = fitted.forecast(_future_of(prepare(planned, history.horizon, [], steps(options)), history)).mean
 
-    horizon = options.get("horizon", history.horizon)
+    horizon = asked_horizon(options, history.calendar.every) or history.horizon
     series, step = np.indices((len(history), horizon)).reshape(2, -1)
     table = history.rows(
         series,

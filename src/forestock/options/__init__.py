@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypedDict
 from forestock.messages import InputError, unknown
 
 Names = str | Sequence[str]  # "a,b" or ["a", "b"]
+Duration = float | str  # periods of the sales, or a length of time such as "14d", "2w" or "3mo"
 File = str | os.PathLike[str]
 Sources = Any | Sequence[Any]  # a path or frame, or a list of them
 
@@ -22,6 +23,7 @@ STEPS = (
     "gaps",
     "outliers",
     "smoothing",
+    "plausibility",
 )
 PRESETS = ("fast", "default", "best")
 
@@ -48,6 +50,7 @@ class Files(Machine, total=False):
     decimal: Annotated[str, "MARK", "the decimal mark, a point or a comma (default: from the numbers)"]
     date_format: Annotated[str, "PATTERN", "such as %d/%m/%Y (default: from the dates)"]
     timezone: Annotated[str, "ZONE", "convert times with a zone to this one, such as Europe/Berlin"]
+    rename: Annotated[Names, "OLD=NEW", "read a column of any table under another header, or with OLD= not at all"]
     language: Annotated[str, "XX", "of reports: en (default) or zh"]
 
 
@@ -56,9 +59,11 @@ class Reading(Files, total=False):
 
     keys: Annotated[Names, "A,B", "the columns that name a series, or none (default: from the headers)"]
     date: Annotated[str, "COLUMN", "the column of dates (default: from the headers)"]
-    quantity: Annotated[Names, "COLUMN", "the column to forecast; several become a series each"]
+    quantity: Annotated[Names, "COLUMN", "the column to forecast; several become a series each; none counts lines"]
     every: Annotated[str, "PERIOD", "hour, day, week or month (default: from the dates)"]
     absent: Annotated[str, "MEANING", "what a missing row means: zero or unknown (default: from the data)"]
+    first_date: Annotated[str, "DATE", "of period 1, where periods are numbered as d_1 or W001; or W040=DATE"]
+    overlap: Annotated[str, "MEANING", "where files cover the same days: restate or add (default: from the data)"]
     country: Annotated[str, "XX", "use this country's holidays, such as CN, US or DE-BY"]
     known: Annotated[Names, "A,B", "drivers that are known ahead, such as price,promo"]
     drivers: Annotated[
@@ -76,7 +81,7 @@ class Reading(Files, total=False):
 class Modelling(Reading, total=False):
     """How to forecast"""
 
-    horizon: Annotated[int, "N", "periods ahead (default: 48 hours, 28 days, 13 weeks or 12 months)"]
+    horizon: Annotated[Duration, "N", "periods ahead, or as in 6w (default: 48 hours, 28 days, 13 weeks or 12 months)"]
     preset: Annotated[str, "NAME", "fast, default or best"]
     quantiles: Annotated[str | Sequence[float], "LEVELS", "such as 0.05,0.5,0.95 (default: the deciles)"]
     seed: Annotated[int, "N", "of the random sampling (default: 0)"]

@@ -1,22 +1,22 @@
-"""The options of the ordering jobs. Those of `Terms` may also be columns of the stock file, which win."""
+"""The options of the ordering jobs. Those of `Terms` may also be columns of the stock or attributes, which win."""
 
 from typing import Annotated, Any, TypedDict
 
-from forestock.options import Clustered, File, Fitting, Modelling, Names
+from forestock.options import Clustered, Duration, File, Fitting, Modelling, Names
 
 
 class Terms(TypedDict, total=False):
     """Costs and constraints, for every row that has no value of its own in the stock file"""
 
-    lead_time: Annotated[float, "N", "periods from the order until it is on the shelf; 0 is the same period"]
-    review: Annotated[int, "N", "periods until the next order"]
+    lead_time: Annotated[Duration, "N", "periods, or such as 14d, from the order until it is on the shelf"]
+    review: Annotated[Duration, "N", "periods, or such as 1w, until the next order"]
     holding_cost: Annotated[float, "X", "of a unit left at the end of a period"]
     shortage_cost: Annotated[float, "X", "of a unit lost, or with --backorders of a unit owed for a period"]
     service_level: Annotated[float, "P", "the share of order cycles without a stock-out, such as 0.95"]
     pack_size: Annotated[float, "X", "order in multiples of this"]
     min_order: Annotated[float, "X", "order nothing, or at least this"]
     capacity: Annotated[float, "X", "the most that the tank or shelf holds"]
-    shelf_life: Annotated[int, "N", "periods in which a delivery can be sold"]
+    shelf_life: Annotated[Duration, "N", "periods, or such as 3mo, in which a delivery can be sold"]
     delivery_days: Annotated[Names, "MON,THU", "the weekdays on which deliveries come"]
     unit_cost: Annotated[float, "X", "what a unit costs to buy"]
     waste_cost: Annotated[float, "X", "of a unit that expires (default: its unit cost, or else its shortage cost)"]
@@ -37,6 +37,7 @@ class PlanOptions(Fitting, Ordering, Clustered, total=False):
     """These orders"""
 
     open_orders: Annotated[Any, "FILE", "orders not yet delivered: the keys, quantity, ordered, and perhaps due"]
+    open_status: Annotated[Names, "A,B", "the statuses of orders that are still to come (default: from their words)"]
     forecast: Annotated[Any, "FILE", "plan from this forecast, such as an overridden one, without fitting"]
     out: Annotated[File, "FILE", "the orders; .xlsx has a sheet for each supplier (command line: orders.csv)"]
     outbound: Annotated[File, "FILE", "each supplier's or depot's expected orders by product, today and after"]
@@ -48,6 +49,6 @@ class ReplayOptions(Modelling, Ordering, total=False):
 
     model: Annotated[str, "NAME", "a registered model in place of the default, such as ets"]
     rounds: Annotated[int, "N", "how many orders to play, a review period apart (default: up to 12)"]
-    cover: Annotated[float, "N", "periods of sales that the days-of-cover rule orders up to (default: tuned before)"]
+    cover: Annotated[Duration, "N", "periods of sales that the days-of-cover rule orders up to (default: tuned before)"]
     out: Annotated[File, "FILE", "a row for each policy: cost, fill rate, stock, waste and bullwhip"]
     report: Annotated[File, "FILE", "an HTML page that draws service against stock"]

@@ -16,9 +16,8 @@ from forestock.orders.policy import BOUND, Choice
 from forestock.orders.reading import Book
 from forestock.orders.reading.columns import listed
 from forestock.orders.reading.given import extended
-from forestock.tables import roles
+from forestock.tables.schema import SCHEMA
 
-NAMES = ("name", "product_name", "item_name", "description", "名称", "品名", "商品名称", "单品名称")
 CONFLICT = "constraints conflict"
 
 
@@ -46,7 +45,9 @@ def keys_of(table: pl.DataFrame) -> list[str]:
 def labels_of(book: Book, series: pl.DataFrame) -> pl.DataFrame:
     """The keys and the supplier; and the product's name, where the series' attributes have one beside its code."""
     keys = book.stock.labels.columns
-    named = [name for name in series.columns if roles.plain(name) in NAMES and name not in keys and "name" not in keys]
+    named = [
+        name for name in SCHEMA["product"]["name"].among(series.columns) if name not in keys and "name" not in keys
+    ]
     names = [series[name].alias("name").extend_constant(None, len(book.stock.labels) - len(series)) for name in named]
     return pl.DataFrame([*book.stock.labels, book.stock.supplier, *names[:1]])
 

@@ -10,10 +10,10 @@ import polars as pl
 from forestock.arrays import Ints
 from forestock.demand.reading import Sales, completed
 from forestock.demand.reading.attributes import grown, with_attributes
+from forestock.demand.reading.columns import SalesColumns
 from forestock.demand.reading.sales import to_panel
-from forestock.messages import Note
 from forestock.options import names, steps
-from forestock.scale.layout import ID, LABEL, arrange, describe, shuffle, timeline_of
+from forestock.scale.layout import ID, LABEL, arrange, describe, shuffle, whole_of
 from forestock.scale.pieces import Pieces
 from forestock.scale.work import Work
 from forestock.tables import ROW
@@ -52,17 +52,19 @@ class Blocks:
         return pl.concat(scans, how="diagonal_relaxed").collect()
 
     def _read(self, spans: list[tuple[int, int]], decided: dict[str, Any]) -> tuple[Sales, Ints]:
-        keys, notes = self.plan["keys"], list[Note]()
+        keys = self.plan["keys"]
         inside = pl.any_horizontal(pl.col(ID).is_between(start, stop, "left") for start, stop in spans)
         series = self.work.scan("series").filter(inside).collect()
         cells = self._rows(0, inside, spans[0][0], spans[-1][1] - 1)
         cells = cells if cells[ID].is_sorted() else cells.sort(ID, maintain_order=True)
         cells = cells.drop(ID).hstack(series.select(keys)[np.searchsorted(series[ID].to_numpy(), cells[ID].to_numpy())])
-        options: Any = self.work.options | {name: self.plan[name] for name in ("keys", "date", "quantity")} | decided
+        options: Any = self.work.options | decided
         options["skip"] = [*names(options.get("skip")), "labels", "totals"]  # the whole has had these
-        panel, totals, absent = to_panel(Pieces.of(self.work, 0).table(cells), options, notes, timeline_of(self.work))
+        table = Pieces.of(self.work, 0).table(cells)
+        panel, totals, absent = to_panel(table, SalesColumns(**self.plan["columns"]), options, whole_of(self.work))
+        notes = table.notes
 
-        panel = grown(panel, series.filter(pl.col("\0cells") == 0).select(keys))
+        panel = grown(panel, series.select(keys).join(panel.series, keys, "anti", maintain_order="left"))
         series = panel.series.select(keys).join(series, keys, "left", maintain_order="left")
         more = [one for one in series if one.name not in panel.series.columns and not one.name.startswith("\0")]
         panel = replace(panel, series=panel.series.with_columns(more), graph_until=self.layout["graph_until"])

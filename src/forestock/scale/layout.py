@@ -3,6 +3,7 @@
 Blocks follow from the data alone, never from the memory or the workers, so results are the same on any machine.
 """
 
+from dataclasses import asdict, astuple, replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,10 +14,13 @@ from forestock import resources
 from forestock.arrays import Ints
 from forestock.demand.panel import Panel
 from forestock.demand.reading import described
+from forestock.demand.reading.columns import SalesColumns, find_columns, order_number
 from forestock.demand.reading.keys import identify, match
+from forestock.demand.reading.lines import VOID, as_sales
+from forestock.demand.reading.overlaps import Span, parts_of, spans_of
 from forestock.demand.reading.periods import Timeline, find_timeline, refuse_strays
 from forestock.demand.reading.reach import joined_on
-from forestock.demand.reading.sales import cells_of, find_columns, find_totals, note_keys
+from forestock.demand.reading.sales import Whole, cells_of, find_totals, note_keys
 from forestock.messages import InputError, Note, count
 from forestock.options import steps
 from forestock.scale.pieces import BYTES_PER_ROW, Pieces, count_stagers, stage
@@ -25,12 +29,14 @@ from forestock.scale.workers import Workers
 from forestock.tables import ROW, Table, roles
 from forestock.tables.changes import changes
 from forestock.tables.coded import Coded, one_spelling
+from forestock.tables.order_lines import with_order_fields
+from forestock.tables.units import unit_column
 from forestock.tables.wide import dated
 
 WHOLE = 8_000_000  # cells, or rows, up to which a job is one block
 BLOCK = 2_500_000  # in each block of a larger job, and in the sample that it trains on
 RUNS = 8  # stretches of neighbouring series that make up the sample
-ID, LABEL = "\0id", "\0label {}"
+ID, LABEL, UNIT = "\0id", "\0label {}", "\0unit"
 
 
 def lay_out(workers: Workers) -> dict[str, Any] | None:
@@ -40,8 +46,9 @@ def lay_out(workers: Workers) -> dict[str, Any] | None:
     if not plan["tidy"]:
         return None
     needs = plan["rows"] * BYTES_PER_ROW
-    workers.run(survey, plan["pieces"][0], "Finding the series", needs)
+    surveyed = workers.run(survey, plan["pieces"][0], "Finding the series", needs)
     layout = workers.once(arrange, "Finding the series")
+    layout["notes"] += _of_pieces(surveyed)
     matched = workers.run(shuffle, sum(plan["pieces"]), "Sorting the rows", needs)
     for table in range(1, len(plan["pieces"])):
         found = [one for one in matched if one["table"] == table]
@@ -53,10 +60,19 @@ def lay_out(workers: Workers) -> dict[str, Any] | None:
     return dict(layout)
 
 
+def _of_pieces(said: list[list[list[str]]]) -> list[tuple[str, str, str]]:
+    """The first note on each topic. Its counts are those of one piece, which it says if there are more."""
+    first = {topic: (text, flag) for piece in reversed(said) for topic, text, flag in reversed(piece)}
+    start = "In one part of the rows, and perhaps in others: " if len(said) > 1 else ""
+    return [(topic, start + text, flag) for topic, (text, flag) in first.items()]
+
+
 def describe(work: Work, _: int) -> dict[str, Any]:
     """The columns, as a sample shows them."""
-    sample, notes = Pieces.of(work, 0).sample(), list[Note]()
-    table, date, quantity, keys = find_columns(sample, work.options, notes)
+    sample = Pieces.of(work, 0).sample()
+    table, columns = find_columns(sample, work.options)
+    notes = [note for note in table.notes if note.topic != "layout" or not note.rows]  # each piece has its own totals
+    date = columns.date
     tidy = table.columns == sample.columns and not any(note.topic == "layout" for note in notes)
     rows = int(np.clip(resources.memory() / 4 / resources.threads() / BYTES_PER_ROW, BLOCK // 10, BLOCK * 1.6))
     tables = range(len(work.options.get("drivers", [])) + 1)
@@ -65,15 +81,16 @@ def describe(work: Work, _: int) -> dict[str, Any]:
         table.cells.unique(date, maintain_order=True).gather_every(len(table.coded(date).values) // 500 + 1), "dates"
     )
     pieces = [max(-(-len(Pieces.of(work, table)) // rows), 1) for table in tables]
-    found = {"date": date, "quantity": quantity, "keys": keys, "notes": plain(notes)}
-    return found | {"tidy": tidy and bool(keys), "rows": rows, "pieces": pieces}
+    found: dict[str, Any] = {"columns": asdict(columns), "date": date, "keys": columns.keys, "notes": plain(notes)}
+    found["unit"] = None if columns.has_mixed_units or unit_column(table) in columns.keys else unit_column(table)
+    return found | {"tidy": tidy and bool(columns.keys), "rows": rows, "pieces": pieces}
 
 
 def _piece(work: Work, number: int) -> tuple[Table, Coded, pl.Series]:
     """Some of the sales, with their times and quantities."""
     plan = work.result(describe)
     table, date = Pieces.of(work, 0).read((number * plan["rows"], (number + 1) * plan["rows"])), plan["date"]
-    beside = 0
+    table, beside = with_order_fields(table, order_number(table)), 0
     if table.cells[date].dtype == pl.String:
         others = work.scan("dates").collect().with_columns(pl.lit(-1, pl.Int64).alias(ROW))
         table, beside = table.changed(lambda cells: pl.concat([cells, others], how="diagonal_relaxed")), len(others)
@@ -81,24 +98,37 @@ def _piece(work: Work, number: int) -> tuple[Table, Coded, pl.Series]:
     length = len(table) - beside
     stamps = table.dates(date)
     refuse_strays(table, date, stamps)
-    table = table.changed(lambda cells: cells.head(length))
-    return table, Coded(stamps.values, stamps.codes[:length]), table.numbers(plan["quantity"])
+    columns = SalesColumns(**plan["columns"])
+    table = as_sales(table.changed(lambda cells: cells.head(length)), columns)
+    return table, Coded(stamps.values, stamps.codes[:length]), table.numbers(columns.quantity)
 
 
-def survey(work: Work, number: int) -> None:
+def survey(work: Work, number: int) -> list[tuple[str, str, str]]:
     table, stamps, amounts = _piece(work, number)
-    labels, row = identify(table, work.result(describe)["keys"])
+    plan = work.result(describe)
+    labels, row = identify(table, plan["keys"])
     rows = pl.DataFrame({"row": row, "time": stamps.spread().cast(pl.Datetime("us")), "amount": amounts})
-    figures = rows.group_by("row").agg(
-        pl.len().cast(pl.Int64).alias("\0rows"),
-        pl.sum("amount").alias("\0total"),
-        pl.when(pl.col("amount") > 0).then("time").max().alias("\0sold"),
+    is_sale = ~pl.lit(table.cells[VOID]) if VOID in table.cells.columns else pl.lit(True)
+    unit = table.labels(plan["unit"]).spread() if plan["unit"] else pl.lit(None, pl.String)
+    figures = (
+        rows.with_columns(is_sale=is_sale, unit=unit)
+        .group_by("row")
+        .agg(
+            pl.sum("is_sale").cast(pl.Int64).alias("\0rows"),
+            pl.first("unit").alias(UNIT),
+            pl.sum("amount").alias("\0total"),
+            pl.when(pl.col("amount") > 0).then("time").max().alias("\0sold"),
+        )
     )
     work.write(labels.hstack(figures.sort("row").drop("row")), "labels", number)
     # A till's seconds would be too many to collect.
     times = pl.DataFrame({"time": stamps.values.cast(pl.Datetime("us")).dt.truncate("1m")})
     given = np.bincount(stamps.codes, amounts.is_not_null().to_numpy(), len(times)).astype(int)
     work.write(times.with_columns(rows=given).drop_nulls().group_by("time").sum(), "times", number)
+    if len(table.parts) > 1:
+        moments = pl.DataFrame({"part": parts_of(table), "time": rows["time"].dt.truncate("1s")})
+        work.write(moments.unique(), "moments", number)
+    return plain([note for note in table.notes if note.topic != "order lines"])
 
 
 def _gathered(work: Work, name: str) -> pl.LazyFrame:
@@ -113,20 +143,25 @@ def timeline_of(work: Work) -> Timeline:
     )
 
 
+def whole_of(work: Work) -> Whole:
+    spans = {int(part): Span(*span) for part, span in work.result(arrange)["spans"].items()}
+    return Whole(timeline_of(work), spans)
+
+
 def arrange(work: Work, _: int) -> dict[str, Any]:
     """All that concerns the series as a whole: their labels, attributes and launches, and which form a block."""
     plan, options = work.result(describe), work.options
     keys, notes, cleaning = plan["keys"], [Note(*note) for note in plan["notes"]], steps(options)
     work.write(_gathered(work, "times").group_by("time").sum().sort("time").collect(), "times")
     timeline = timeline_of(work)
-    sums = pl.sum("\0rows", "\0total"), pl.max("\0sold")
+    sums = pl.sum("\0rows", "\0total"), pl.max("\0sold", UNIT)
     written = _gathered(work, "labels").group_by(keys).agg(*sums).sort(keys).collect(engine="streaming")
     respelt = written
     for key in keys if "labels" in cleaning else ():
         coded = Coded.of(written[key])
         coded = Coded(coded.values.alias(key), coded.codes)
         respelt = respelt.with_columns(coded.spread(one_spelling(coded, notes, written["\0rows"].to_numpy())))
-    series = respelt.group_by(keys).agg(*sums).sort(keys)
+    series = respelt.group_by(keys).agg(*sums).filter(pl.col("\0rows") > 0).sort(keys)
     note_keys(series.select(keys), notes)
 
     # A panel of one period, which says whether a series still sells, is all that attributes need.
@@ -143,6 +178,8 @@ def arrange(work: Work, _: int) -> dict[str, Any]:
     if "totals" in cleaning:
         kept = np.flatnonzero(~find_totals(outline, series["\0total"].to_numpy(), notes, series.select(keys).filter))
         outline, series = outline.take(kept), series[kept]
+    if plan["unit"]:  # stock and orders are converted to it
+        outline = replace(outline, series=outline.series.with_columns(series[UNIT].alias(plan["unit"])))
     outline = described(outline, options, notes)
 
     if "changes" in options:
@@ -163,8 +200,12 @@ def arrange(work: Work, _: int) -> dict[str, Any]:
     blocks = sample = [(0, len(whole))]
     if max(rows.sum(), each * len(rows)) > WHOLE:
         blocks, sample = _cut(whole["\0cells"].to_numpy(), location)
+    files = Pieces.of(work, 0).table(whole)
+    spans = spans_of(_gathered(work, "moments").unique().collect(engine="streaming")) if len(files.parts) > 1 else {}
     return {
-        "name": Pieces.of(work, 0).table(whole).name,
+        "name": files.name,
+        "every": calendar.every,
+        "spans": {part: astuple(span) for part, span in spans.items()},
         "series": len(whole),
         "blocks": blocks,
         "sample": sample,

@@ -13,7 +13,7 @@ _LOCALES = ("en", "de", "fr", "es", "pt", "it", "nl", "sv", "da", "nb", "fi", "p
 _FILLERS = {"de", "del", "of", "st", "nd", "rd", "th", "er", "m", "г"}
 _CLOCK = (
     r"^(?P<day>.+?)[\st,]+(?P<early>上午|下午)? ?(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
-    r" ?(?P<late>[ap])?(?:\.?m\.?)? ?(?P<zone>z|utc|gmt)?(?:(?P<sign>[+-])(?P<zh>\d\d?):?(?P<zm>\d\d)?)?"
+    r" ?(?P<late>[ap])?(?:\.? ?m\.?)? ?(?P<zone>z|utc|gmt)?(?:(?P<sign>[+-])(?P<zh>\d\d?):?(?P<zm>\d\d)?)?"
     r"(?: ?[a-z]{3,4}|\[.*\])?$"
 )
 _EXCEL_ZERO = date(1899, 12, 30)
@@ -110,6 +110,13 @@ def looks_like_dates(texts: list[str]) -> list[bool]:
     texts = [re.sub(r"[\st]+\d+:\d\d.*$", "", unicodedata.normalize("NFKC", text).lower()) for text in texts]
     names = _language([text for text in texts if re.search(r"(?<![\d_])(\d\d|(19|20)\d\d)\b", text) and len(text) < 40])
     return [any(_readings(text, names)) for text in texts]
+
+
+def is_month(text: pl.Series) -> pl.Series:
+    """Whether tidy text that is a date names only a month: 2024-07, 07/2024, 202407 or Jul-24."""
+    numbered = r"^(\d{4} ?[-/.年 ] ?\d\d?[月份]*|\d\d?[-/. ]\d{4}|(19|20)\d{4}(\.0*)?)$"
+    named = r"^\D*\p{L}{3}\D*(\d\d|\d{4})\D*$|^\d{4}\W*\p{L}{3}\D*$"
+    return text.str.contains(f"{numbered}|{named}").fill_null(False)
 
 
 def _settle(texts: list[str]) -> list[date | None]:

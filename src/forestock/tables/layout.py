@@ -1,14 +1,18 @@
 """Finds the table on a sheet: its header, and the titles, totals and footnotes that are not part of it."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
+from forestock.arrays import Bools, filled
 from forestock.messages import InputError, Note, count, some
 from forestock.tables import dates, numbers, roles
+from forestock.tables.schema import SCHEMA
 from forestock.tables.table import PART, ROW, Table
 
 HEAD = 60  # the header is looked for in this many rows
@@ -26,6 +30,10 @@ def find_header(rows: Sequence[Cells], name: str) -> tuple[int, list[str]]:
     if not any(widths):
         raise InputError("The file is empty.", "Export it again, with a header row and the data below.", name)
     usual = max(Counter(width for width in widths if width > 1).most_common(2) or [(1, 0)], key=lambda p: p[::-1])[0]
+
+    # A spreadsheet that took a line for one cell saves it within one pair of quotes.
+    if widths[0] == 1 and len(names := next(csv.reader(_filled(rows[0])[0].splitlines()))) == usual > 2:
+        return 0, names
 
     def known(row: Cells) -> int:
         return sum(bool(roles.role_of(cell)) and not re.search(r"\d|:$", cell) for cell in _filled(row))
@@ -85,9 +93,18 @@ def name_columns(grid: pl.DataFrame, header: list[str], name: str, header_row: i
             title = f"column {place + 1}"
         title = re.sub(r"^'('*[=+\-@])", r"\1", title)
         if title in named:
-            raise InputError(f'Two columns are named "{title}".', "Rename or remove one.", name, header_row)
+            if _gives_figures(title) and not column.equals(grid[named[title]]):
+                raise InputError(f'Two columns are named "{title}".', "Rename or remove one.", name, header_row)
+            title = f"{title} (column {place + 1})"
         named[title] = column.name
     return grid.select(*named.values(), ROW).rename({old: new for new, old in named.items()})
+
+
+def _gives_figures(header: str) -> bool:
+    """Whether a result would depend on which of two such columns is read."""
+    ordering = (role for kind in ("stock", "terms", "open_orders") for role in SCHEMA[kind].values() if role.unit)
+    is_dated = roles.role_of(header) in ("quantity", "date") or dates.looks_like_dates([header])[0]
+    return is_dated or any(role.fits(header) for role in ordering)
 
 
 def without_padding(table: Table) -> Table:
@@ -107,21 +124,57 @@ def without_padding(table: Table) -> Table:
     return table.keep(~table.cells[ROW].is_in(dropped.implode())) if len(dropped) else table
 
 
-def without_remarks(table: Table, is_data: pl.Series) -> Table:
-    """Leave out the rows that are not data if they are totals, headings or footnotes. The rest stay, to be refused."""
+def without_remarks(table: Table, is_data: pl.Series, amount: str | None = None) -> Table:
+    """Leave out the rows that are not data if they are totals, headings or footnotes. The rest stay, to be refused.
+
+    `amount` is the column in which a total would stand, if it is known.
+    """
     if is_data.all():
         return table
-    rows = table.cells.with_columns(pl.col(table.columns).cast(pl.String).str.strip_chars().replace("", None))
+    rows = table.cells.filter(~is_data)
+    rows = rows.with_columns(pl.col(table.columns).cast(pl.String).str.strip_chars().replace("", None))
     cells = pl.col(table.columns)
-    filled = pl.sum_horizontal(cells.is_not_null())
+    given = pl.sum_horizontal(cells.is_not_null())
     worded = pl.sum_horizontal(cells.str.contains(r"\p{L}").fill_null(False))
-    total = pl.any_horizontal(cells.str.contains(roles.TOTAL.pattern).fill_null(False))
-    below = pl.col(ROW) > pl.col(ROW).filter(pl.lit(is_data)).max().over(pl.col(ROW).cast(pl.Int64) // PART)
+    total = pl.any_horizontal(cells.str.contains(f"{roles.TOTAL.pattern}|{roles.ANY_TOTAL}").fill_null(False))
+    last_rows = table.cells[ROW].filter(is_data).cast(pl.Int64).to_frame().group_by(pl.col(ROW) // PART)
+    last_of_part = dict(last_rows.agg(last=pl.max(ROW)).rows())
+    below = pl.col(ROW) > (pl.col(ROW).cast(pl.Int64) // PART).replace_strict(
+        last_of_part, default=None, return_dtype=pl.Int64
+    )
     no_numbers = pl.sum_horizontal(cells.str.contains(r"^[-+(]?[\d., ]+\)?$").fill_null(False)) == 0
-    remark = total | (filled == 0) | ((filled == 1) & (worded == 1)) | (below & no_numbers & (worded > 0))
-    skipped = ~is_data & rows.select(remark.fill_null(False)).to_series()
+    remark = total | (given == 0) | ((given == 1) & (worded == 1)) | (below & no_numbers & (worded > 0))
+    if not amount and (counts := roles.having(table.columns, "quantity")):  # such as a statement's opening row
+        remark |= pl.all_horizontal(pl.col(counts).is_null())
+    skipped = np.zeros(len(table), bool)
+    skipped[~is_data.to_numpy()] = rows.select(remark.fill_null(False)).to_series().to_numpy()
+    skipped |= _unlabelled_sums(table, is_data.to_numpy(), ~is_data.to_numpy() & ~skipped, amount)
     if skipped.any():
         places = table.places(skipped)
         text = f"{table.name}: {count(len(places), 'row')} of totals or remarks left out (row {some(places['row'])})."
         table.notes.append(Note("layout", text, "--rows", lambda: places))
     return table.keep(~skipped)
+
+
+def _unlabelled_sums(table: Table, is_data: Bools, suspect: Bools, amount: str | None) -> Bools:
+    """The suspect rows that are sums: of the rows just above, of those just below, or together of all rows."""
+    found = np.zeros(len(table), bool)
+    if not suspect.any():
+        return found
+    stretch = (~is_data).cumsum()  # a row that is no data starts a new one
+    for column in [amount] if amount else roles.having(table.columns, "quantity", "value", ""):
+        try:
+            values = filled(table.blanked(column, ~is_data & ~suspect).numbers(column).to_numpy())
+        except InputError:
+            continue
+        sums = np.bincount(stretch, values * is_data)
+        sizes = np.bincount(stretch, is_data)
+        own, place = values[suspect], stretch[suspect]
+        is_sum = np.isclose(own, sums.sum(), 1e-4) | np.isclose(own.sum(), sums.sum(), 1e-4)
+        is_sum &= is_data.sum() > 2
+        for side in (place - 1, place):
+            # One row that equals its neighbour shows nothing, unless every other one is a sum as well.
+            equal = np.isclose(own, sums[side], 1e-4)
+            is_sum |= equal & ((sizes[side] > 2) | (equal.sum() > 2))
+        found[suspect] |= is_sum & (own != 0)
+    return found

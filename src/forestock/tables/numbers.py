@@ -5,12 +5,15 @@ from collections.abc import Iterable
 
 import polars as pl
 
-DASHES = ["-", "--", "–", "—"]
+DASHES = ["-", "'-", "--", "–", "—"]
 MISSING = ["", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "nil", "(na)", "(s)", "(d)", "(x)", "..", "\\n"]
+MISSING += ["not stocked"]  # Shopify's, for a product at a location that does not carry it
 TRUE = ["true", "t", "yes", "y", "ja", "oui", "si", "sim", "wahr", "是", "有"]
 FALSE = ["false", "f", "no", "n", "nein", "non", "não", "falsch", "否", "无"]
 
-_CURRENCY = r"(?:us|r|a|c|hk|nz|nt)?\p{Sc}|\b(?:usd|eur|gbp|cny|rmb|chf|inr|jpy|brl|kr|zł|rs\.?)(?:\b| )|元"
+_CODES = """usd eur gbp cny rmb chf inr jpy brl aed ars aud bdt cad clp cop czk dkk egp hkd huf idr ils kes krw mxn myr
+            ngn nok nzd pen php pkr pln qar ron rub sar sek sgd thb try twd uah vnd zar kr zł kč"""
+_CURRENCY = rf"(?:us|r|a|c|hk|nz|nt)?\p{{Sc}}|\b(?:{'|'.join(_CODES.split())}|rs\.?|rp\.?)(?:\b| )|元"
 _UNIT = r" ?(kg|g|t|l|ml|m3|lbs?|oz|pcs?|ea|units?|litres?|liters?|stk|%|°c|件|个|盒|瓶|箱|升|吨|千克|公斤)\.?$"
 _SHAPE = {
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?(e[-+]?\d+)?$",
@@ -25,6 +28,7 @@ def tidy(text: pl.Series) -> pl.Series:
 
 def bare(text: pl.Series) -> pl.Series:
     """Tidy text without currency, unit or grouping spaces, and with its sign in front."""
+    text = text.str.replace(r"^r ?(\d[\d ]*[.,]\d\d)$", "$1")  # rand, with its cents: R12 is a code
     text = text.str.replace_all(_CURRENCY, "").str.strip_chars().str.replace(_UNIT, "")
     text = text.str.replace_all(r"[−–]", "-").str.replace_all(r"[ '’](\d{3})", "$1")
     return text.str.replace(r"^\( *(.*?) *\)$", "-$1").str.replace(r"^([\d.,]+) ?-$", "-$1").str.replace("- ", "-")

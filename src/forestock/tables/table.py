@@ -1,7 +1,7 @@
 """A table as it was found, whose columns are converted when their roles are known."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, SupportsInt
@@ -10,14 +10,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from forestock.arrays import Bools, Ints
-from forestock.messages import InputError, Note, unknown
+from forestock.arrays import Bools, Floats, Ints
+from forestock.messages import InputError, Note, some, unknown
 from forestock.tables import dates, numbers, roles
 from forestock.tables.coded import Coded, as_text
+from forestock.tables.durations import Duration
+from forestock.tables.durations import parse as parse_duration
 
 ROW = "\0row"  # the row's number as a spreadsheet shows it, plus PART times the number of its file or sheet
 PART = 1 << 32
 UNKNOWN = "(unknown)"
+ERROR_CELL = r"^\s*#(N/A|[A-Z][A-Z/0_]+[!?]|#+)\s*$"  # what a spreadsheet shows for a broken formula
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,9 @@ class Dialect:
     decimal: str | None = None
     date_format: str | None = None
     timezone: str | None = None
+    first_date: str | None = None
+    every: str | None = None
+    rename: Any = None
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> "Dialect":
@@ -60,7 +66,7 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
-        return [column for column in self.cells.columns if column != ROW]
+        return [column for column in self.cells.columns if not column.startswith("\0")]
 
     def __len__(self) -> int:
         return self.cells.height
@@ -83,6 +89,38 @@ class Table:
         if found := roles.same_header(wanted, self.columns):
             return found
         raise unknown("column", wanted, self.columns, self.name)
+
+    def note_unused(self, used: Iterable[str | None], flag: str = "") -> None:
+        """Lists every other column in a note."""
+        taken = set(used)
+        if unused := [column for column in self.columns if column not in taken]:
+            self.notes.append(Note("columns", f"{self.name}: not used: {some(unused, most=200)}.", flag))
+
+    def is_empty(self, column: str) -> bool:
+        cells = self.cells[column]
+        if cells.dtype != pl.String or (cells.head(20).str.strip_chars() != "").any():
+            return cells.null_count() == len(self)
+        return not (cells.str.strip_chars() != "").any()
+
+    def distinct_columns(self, columns: list[str]) -> list[str]:
+        """Only the first, if they all hold the same."""
+        alike = all(self.cells[column].equals(self.cells[columns[0]]) for column in columns[1:])
+        return columns[:1] if alike else columns
+
+    def blanked(self, column: str, rows: Bools) -> "Table":
+        """With these cells of a column emptied."""
+        return self.with_columns(self.cells[column].set(pl.Series(rows), None))
+
+    def with_columns(self, *columns: pl.Series, without: Iterable[str] = ()) -> "Table":
+        """With these columns added or replaced. What has been worked out about the others is kept."""
+        table = replace(self, cells=self.cells.drop(without).with_columns(columns))
+        changed = {column.name for column in columns}
+        for new, old in zip(table._caches(), self._caches(), strict=True):
+            new.update({name: value for name, value in old.items() if name not in changed})
+        return table
+
+    def _caches(self) -> tuple[dict[str, Any], ...]:
+        return self._coded, self._dates, self._cast, self._runs
 
     def coded(self, column: str) -> Coded:
         if column not in self._coded:
@@ -133,6 +171,14 @@ class Table:
         digits = numbers.bare(text).str.contains(r"^[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?$")
         return bool(text.is_in(numbers.TRUE + numbers.FALSE).all() or digits.sum() > 0.7 * len(text))
 
+    def is_flag(self, column: str) -> bool:
+        """Whether its cells say yes or no."""
+        if self.cells[column].dtype != pl.String:
+            return self.cells[column].dtype == pl.Boolean
+        text = numbers.tidy(self.sample(column))
+        text = text.filter(~text.is_in(numbers.MISSING + numbers.DASHES))
+        return len(text) > 0 and bool(text.is_in([*numbers.TRUE, *numbers.FALSE, "x"]).all())
+
     def is_dates(self, column: str, plain_numbers: bool = False) -> bool:
         sample = self.sample(column)
         if sample.dtype in (pl.Date, pl.Datetime):
@@ -156,8 +202,40 @@ class Table:
                 values = self.coded(column).spread(self._parse_numbers(column))
         if not values.to_frame("x").select(pl.col("x").nan_max().le(1e15) & pl.min("x").ge(-1e15)).item():
             values = values.fill_nan(None)
-            self._refuse(column, (values.abs() > 1e15).fill_null(False).to_numpy(), "is not a usable number")
+            self.refuse(column, (values.abs() > 1e15).fill_null(False).to_numpy(), "is not a usable number")
         return values.alias(column)
+
+    def strict_numbers(self, column: str) -> Floats:
+        """For a figure that an order rests on. A formula that failed is not an empty cell, so #N/A is refused."""
+        self.refuse_error_cells(column)
+        return self.numbers(column).to_numpy().astype(float)
+
+    def durations(self, column: str, unit: str | None) -> tuple[list[Duration | None], Ints]:
+        """The distinct lengths of time in a column, and each row's. `unit` is that of the cells that name none."""
+        self.refuse_error_cells(column)
+        labels = self.labels(column)
+        written = [parse_duration(label or "") for label in labels.values]
+        has_unit = labels.where(pl.Series([bool(one and one.unit) for one in written], dtype=pl.Boolean))
+        text = numbers.tidy(labels.values)
+        unclear = (
+            text.str.contains(r"\p{L}") & ~text.is_in(numbers.MISSING) & text.cast(pl.Float64, strict=False).is_null()
+        )
+        remedy = "Write it as a number of periods, or as 14d, 2w or 3mo."
+        self.refuse(column, labels.where(unclear) & ~has_unit, "is not a length of time", remedy)
+        bare = np.full(len(written), np.nan)
+        bare[labels.codes] = self.blanked(column, has_unit).strict_numbers(column)
+        lengths = [
+            one if one and one.unit else Duration(number, unit) if number == number else None
+            for one, number in zip(written, bare, strict=True)
+        ]
+        return lengths, labels.codes
+
+    def refuse_error_cells(self, column: str) -> None:
+        if self.cells[column].dtype == pl.String:
+            coded = self.coded(column)
+            if (broken := coded.values.str.contains(ERROR_CELL)).any():
+                remedy = "Mend the formula, or empty those cells."
+                self.refuse(column, coded.where(broken), "is a spreadsheet's error", remedy)
 
     def _parse_numbers(self, column: str) -> pl.Series:
         coded = self.coded(column)
@@ -169,7 +247,7 @@ class Table:
             cause = f'Column "{column}" mixes the units {" and ".join(units)}.'
             raise self.error(cause, "Convert them to one unit.", coded.where(numbers.units(text) == units[1]).argmax())
         values = numbers.parse(numbers.bare(text), self._decimal_mark(column, numbers.bare(text)))
-        self._refuse(column, coded.where(given & values.is_null()), "is not a number")
+        self.refuse(column, coded.where(given & values.is_null()), "is not a number")
         if not (values == 0).any():  # accounting formats show zero as a dash
             values = values.set(text.is_in(numbers.DASHES).fill_null(False), 0)
         return values
@@ -194,7 +272,7 @@ class Table:
         cause = f'"{self.cells[column][int(index)]}" in column "{column}" may have a thousands mark or a decimal mark.'
         raise self.error(cause, "Pass --decimal , if 1,5 means one and a half, or --decimal . if 1.5 does.", index)
 
-    def _refuse(self, column: str, bad: Bools, fault: str, remedy: str = "Correct or empty those cells.") -> None:
+    def refuse(self, column: str, bad: Bools, fault: str, remedy: str = "Correct or empty those cells.") -> None:
         if bad.any():
             cell = str(self.cells[column][int(bad.argmax())] or "")[:60]
             raise self.error(f'"{cell}" in column "{column}" {fault} ({bad.sum():,} in all).', remedy, bad.argmax())
@@ -233,14 +311,29 @@ class Table:
             bad &= ~numbers.tidy(self.labels(column).values).is_in(numbers.MISSING + numbers.DASHES).fill_null(True)
         if bad.any():
             remedy = "Correct those cells, or give their pattern with --date-format, such as %d/%m/%Y."
-            self._refuse(column, stamps.where(bad), "is not a date", remedy)
+            self.refuse(column, stamps.where(bad), "is not a date", remedy)
         return stamps
+
+    def last_days(self, column: str) -> Coded:
+        """Dates until which something holds. A month alone, such as 07/2025 or 07/25, means its last day."""
+        table = self
+        if self.cells[column].dtype == pl.String:
+            in_full = pl.col(column).str.replace(r"^\s*(0?[1-9]|1[0-2])[/.-](\d\d)\s*$", "${1}/20$2")
+            table = self.changed(lambda cells: cells.with_columns(in_full))
+        stamps = table.dates(column, required=False)
+        only_month = dates.is_month(numbers.tidy(table.coded(column).values.cast(pl.String)))
+        return Coded(stamps.values.dt.month_end().zip_with(only_month, stamps.values), stamps.codes)
 
     def converted(self, column: str) -> pl.Series:
         """The column as dates, numbers or text, whichever it holds."""
-        if self.is_dates(column, plain_numbers=roles.role_of(column) in ("launch", "delist")):
-            return self.dates(column, required=False).spread().alias(column)
-        if roles.role_of(column) not in (*roles.KEY_ROLES, "predecessor", "status") and self.is_numeric(column):
+        role = roles.role_of(column)
+        if role in ("launch", "delist") and self.is_dates(column, plain_numbers=True):
+            stamps = self.last_days(column) if role == "delist" else self.dates(column, required=False)
+            return stamps.spread().alias(column)
+        if self.is_dates(column):
+            with suppress(InputError):  # nothing rests on other dates, so those that cannot be read stay text
+                return self.dates(column, required=False).spread().alias(column)
+        if role not in (*roles.KEY_ROLES, "predecessor", "status", "address") and self.is_numeric(column):
             with suppress(InputError):  # sizes such as "12", "1 kg" and "XL" are labels
                 return self.numbers(column)
         return self.labels(column).spread()

@@ -6,8 +6,9 @@ from dataclasses import replace
 import polars as pl
 
 from forestock.messages import Note, count, some
-from forestock.tables import dates, layout, numbers, roles
+from forestock.tables import dates, layout, numbered, numbers, roles
 from forestock.tables.coded import as_text
+from forestock.tables.schema import SCHEMA
 from forestock.tables.table import PART, ROW, Table
 
 
@@ -26,16 +27,28 @@ def dated(table: Table, date: str | None = None, value: str = "quantity") -> tup
     """
     if not len(table):
         raise table.error("The table has a header and no rows.", "Export it again with its data.")
+    table = numbered.as_dates(table, date)
     if not date and (columns := date_columns(table)):
         table, date = _from_date_columns(table, columns, value), "date"
     else:
         table, date = _with_date_column(table, [table.column(name) for name in date.split(",")] if date else [])
     stamps = table.try_dates(date)
-    if stamps.values.has_nulls():
-        table = layout.without_remarks(table, pl.Series(stamps.where(stamps.values.is_not_null())))
+    if (undated := stamps.values.is_null() | _months_among_days(table, date)).any():
+        table = layout.without_remarks(table, pl.Series(~stamps.where(undated)))
         if not len(table):
             raise table.error(f'Column "{date}" holds no dates.', "Name the column of dates with --date.")
+        months = table.coded(date).where(_months_among_days(table, date))
+        table.refuse(date, months, "is a month, among dates that are days", "Give it its day, or remove the row.")
     return table, date
+
+
+def _months_among_days(table: Table, date: str) -> pl.Series:
+    """For each distinct cell. A pivot table heads each month's days with a row for their sum."""
+    cells, stamps = table.coded(date).values, table.try_dates(date).values
+    if cells.dtype != pl.String or roles.role_of(date) == "week" or (cells.str.len_bytes() > 18).all():
+        return pl.repeat(False, len(cells), eager=True)
+    months = dates.is_month(numbers.tidy(cells)) & stamps.is_not_null()
+    return months & (stamps.filter(~months).dt.day().n_unique() > 4)
 
 
 def _from_date_columns(table: Table, columns: list[str], value: str) -> Table:
@@ -78,14 +91,13 @@ def _with_date_column(table: Table, named: list[str]) -> tuple[Table, str]:
         return table, named[0]
     parts = {role: found[0] for role in roles.TIME_ROLES if (found := roles.having(named or table.columns, role))}
     if not named:
-        likely = [c for c in roles.having(table.columns, *roles.TIME_ROLES) if table.is_dates(c, plain_numbers=True)]
-        others = (c for c in table.columns if roles.role_of(c) not in ("launch", "delist") and table.is_dates(c))
-        found = likely or list(others)
-        if len(found) > 1 and roles.tied(found[0], found[1]):
+        found = _likeliest_dates(table)
+        if len(found) > 1:
             raise table.error(f"Several columns hold dates: {some(found)}.", "Choose one with --date.")
         if found or ("date" in parts and "year" not in parts):
             named = [found[0] if found else parts["date"]]
-            named += [column for column in roles.having(table.columns, "date", "hour") if _is_clock(table, column)][:1]
+            clocks = [column for column in roles.having(table.columns, "date", "hour") if _is_clock(table, column)]
+            named += [] if _has_clock(table, named[0]) else clocks[:1]
     if "year" in parts and len(parts) > 1 and (not named or parts["year"] in named):
         year = pl.col(parts["year"]).str.extract(r"(\d+)")
         if "month" in parts and ("day" in parts or "week" not in parts):
@@ -109,6 +121,34 @@ def _with_date_column(table: Table, named: list[str]) -> tuple[Table, str]:
     name = " + ".join(named)
     cells = table.cells.with_columns(as_text(table.cells[column]) for column in named)
     return replace(table, cells=cells.with_columns(text.fill_null(pl.col(named[0])).alias(name)).drop(named)), name
+
+
+def _likeliest_dates(table: Table) -> list[str]:
+    """The column that best dates a sale, with any that fit as well. The day of the sale goes before any other."""
+    sale_day, other_day = SCHEMA["sales"]["day"], SCHEMA["sales"]["other_day"]
+    timed = roles.having(table.columns, *roles.TIME_ROLES)
+    untimed = [c for c in table.columns if c not in timed and roles.role_of(c) not in ("launch", "delist")]
+    own = [column for column in timed if not other_day.fits(column)]
+    tiers = (
+        sale_day.among(table.columns),
+        own,
+        [column for column in untimed if not other_day.fits(column)],
+        [column for column in table.columns if other_day.fits(column)],
+    )
+    for tier in tiers:
+        found = [column for column in tier if table.is_dates(column, plain_numbers=column in timed)]
+        found = [c for c in found if table.cells[c].null_count() < len(table) / 2] or found
+        if tier is tiers[0] and found:
+            return found[:1]
+        if found:
+            tied = [column for column in found if roles.tied(column, found[0])]
+            return table.distinct_columns(tied)
+    return []
+
+
+def _has_clock(table: Table, column: str) -> bool:
+    text = table.sample(column).cast(pl.String)
+    return bool((text.str.contains(r"\d:\d\d") & ~text.str.contains(r" 00:00:00(\.0+)?$")).any())
 
 
 def _is_clock(table: Table, column: str) -> bool:

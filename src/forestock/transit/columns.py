@@ -8,28 +8,17 @@ import polars as pl
 
 from forestock.arrays import Floats
 from forestock.messages import Note, some
-from forestock.tables import Table
+from forestock.tables import Table, durations
 from forestock.tables.roles import KEY_ROLES, plain, role_of
+from forestock.tables.schema import SCHEMA
 from forestock.transit.clock import DAY, HOUR
 from forestock.transit.keys import Keys, tidy_names
 from forestock.transit.log import Known, Log
 
-# Earlier words are better: an order's time starts when it is sent, not when it is drafted.
-_WORDS = {
-    "shipment": "shipment parcel package consignment tracking waybill trip po purchase_order order id "
-    "运单号 运单 包裹 包裹号 采购单号 订单号 单号",
-    "leg": "leg hop segment 段 段号 路段",
-    "origin": "origin from source supplier vendor 起点 始发地 出发地 发货地 供应商",
-    "destination": "destination to dest ship_to location store station warehouse country 终点 目的地 收货地 门店 仓库",
-    "ready": "ready requested ordered placed sent order po created 就绪 下单 订货 订单 创建",
-    "departed": "departed departure dispatched shipped ship sent 发车 出发 发货",
-    "arrived": "arrived arrival received delivered receipt delivery 到达 到货 收货 签收 入库",
-}
 _TIME_ENDINGS = ("", "at", "on", "date", "time", "datetime", "时间", "日期")
 _NAME_ENDINGS = ("", "id", "no", "number", "code", "name")
-_UNITS = {"min": 1, "minutes": 1, "h": HOUR, "hours": HOUR, "days": DAY}
-_DURATIONS = {"travel": ("travel", "traveltime", "transit", "transittime", "lead", "leadtime"), "stay": ("stay",)}
-ROLES = tuple(_WORDS)
+_DURATIONS = ("travel", "stay")
+ROLES = tuple(role for role in SCHEMA["shipments"] if role not in _DURATIONS)
 MAX_LABELS = 200
 
 
@@ -37,9 +26,15 @@ def _squeezed(header: str) -> str:
     return plain(header.replace("(", " ").replace("[", " ")).replace("_", "")
 
 
-def unit_of(header: str) -> int:
-    """Minutes in one unit of a column of durations."""
-    return next(minutes for unit, minutes in _UNITS.items() if _squeezed(header).endswith(unit))
+def _unit(header: str, role: str) -> str | None:
+    """The unit of a column of durations with this role. One that names no unit is not taken for it."""
+    readings = durations.readings_of_header(header)
+    return next((unit for name, unit in readings if unit and SCHEMA["shipments"][role].fits(name)), None)
+
+
+def minutes_in(header: str, role: str) -> float:
+    """One unit of a column of durations."""
+    return round(60 * durations.HOURS[_unit(header, role) or "minute"], 6)
 
 
 def find_roles(table: Table, options: Mapping[str, Any], fitted: Mapping[str, str]) -> dict[str, str]:
@@ -47,14 +42,16 @@ def find_roles(table: Table, options: Mapping[str, Any], fitted: Mapping[str, st
     roles = {role: table.column(options[role]) for role in ROLES if role in options}
     roles = {role: name for role, name in fitted.items() if name in set(table.columns) - set(roles.values())} | roles
     for role in ("ready", "departed", "arrived", "shipment", "leg", "origin", "destination", *_DURATIONS):
-        timed = role in ("ready", "departed", "arrived")
         if role in _DURATIONS:
-            wanted = [word + unit for word in _DURATIONS[role] for unit in _UNITS]
-        else:
-            words = _WORDS[role].replace("_", "").split()
-            wanted = [word + end for word in words for end in (_TIME_ENDINGS if timed else _NAME_ENDINGS)]
-            wanted += [f"date{word}" for word in words if timed]
-            wanted = [word for word in wanted if not (timed and word in ("order", "po", "receipt", "delivery", "订单"))]
+            found = [name for name in table.columns if name not in roles.values() and _unit(name, role)]
+            if found:
+                roles.setdefault(role, found[0])
+            continue
+        timed = role in ("ready", "departed", "arrived")
+        words = [word.replace("_", "") for word in SCHEMA["shipments"][role].headers]
+        wanted = [word + end for word in words for end in (_TIME_ENDINGS if timed else _NAME_ENDINGS)]
+        wanted += [f"date{word}" for word in words if timed]
+        wanted = [word for word in wanted if not (timed and word in ("order", "po", "receipt", "delivery", "订单"))]
         free = {_squeezed(name): name for name in table.columns if name not in roles.values()}
         free |= {plain(name).replace("_", ""): name for name in free.values()}
         found = [free[word] for word in wanted if word in free]

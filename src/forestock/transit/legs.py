@@ -67,7 +67,9 @@ def legs_of(
     values: dict[str, Any] = {name: np.full(len(table), np.nan) for name in (*TIMES, "stay", "travel", "leg")}
     values |= dict(zip(timed, times, strict=True))
     for role in roles.keys() & {"stay", "travel", "leg"}:
-        values[role] = table.numbers(roles[role]).to_numpy() * (1 if role == "leg" else columns.unit_of(roles[role]))
+        values[role] = table.numbers(roles[role]).to_numpy() * (
+            1 if role == "leg" else columns.minutes_in(roles[role], role)
+        )
     for one in known:
         name = table.column(one.name)
         if one.kind != "date":

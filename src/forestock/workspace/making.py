@@ -119,7 +119,8 @@ def book_of(history: Panel, options: Any, notes: list[Note]) -> Book | None:
     if "stock" not in options:
         notes.append(Note("orders", "There is no stock file, so no orders are planned.", "--stock"))
         return None
-    return read_book(history.series.select(history.keys), history.calendar.moved(history.length), options, notes)
+    labels, today = history.series.select(history.keys), history.calendar.moved(history.length)
+    return read_book(labels, history.series, today, options, notes)
 
 
 def _earlier(space: Workspace, read: Panel) -> Run | None:

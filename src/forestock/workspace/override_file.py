@@ -7,17 +7,11 @@ from forestock.demand.reading.plans import edges
 from forestock.messages import InputError, some, unknown
 from forestock.tables import Dialect, Source, Table, read_table, roles
 from forestock.tables.layout import without_remarks
+from forestock.tables.schema import SCHEMA
 from forestock.workspace.overrides import KINDS, Override, steps_between
 from forestock.workspace.scopes import Index
 
 MOST_ROWS = 20_000
-HEADERS = {
-    "percent": "percent pct percentage percent_change change_percent 百分比 调整比例",
-    "add": "add plus added 增加 增量",
-    "set": "set set_to quantity units forecast 设为 数量",
-    "reason": "reason why comment note 原因 理由 备注",
-    "name": "name by who planner author 姓名 计划员",
-}
 LAYOUT = "Give it any keys or attributes, start, end, one of percent, add and set, a reason and a name."
 
 
@@ -31,7 +25,7 @@ def read_overrides(source: Source, dialect: Dialect, index: Index, name: str = "
     if not len(table):
         return []
     span = edges(table) or roles.having(table.columns, "date")[:1]
-    own = {role: found for role in HEADERS if (found := _column(table, role))}
+    own = {name: found for name, role in SCHEMA["overrides"].items() if (found := role.first(table.columns))}
     on = shared_columns(table.changed(lambda cells: cells.drop(*span, *own.values())), index.columns)
     if not span or "reason" not in own or not own.keys() & set(KINDS):
         raise table.error(f"Its columns are {some(table.columns, most=12)}.", LAYOUT)
@@ -76,10 +70,6 @@ def check_scope(override: Override, index: Index) -> None:
 
 def is_over(override: Override, index: Index) -> bool:
     return not steps_between(index.panel, override.start, override.end)[0].stop
-
-
-def _column(table: Table, role: str) -> str | None:
-    return next((c for word in HEADERS[role].split() for c in table.columns if roles.plain(c) == word), None)
 
 
 def _amounts(table: Table, column: str, kind: str) -> pl.Series:

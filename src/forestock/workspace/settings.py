@@ -11,9 +11,10 @@ from tomlkit.exceptions import TOMLKitError
 from forestock import language
 from forestock.jobs.common import OUTPUTS
 from forestock.messages import InputError, unknown
-from forestock.options import Names, Sources, sources
+from forestock.options import Duration, Names, Sources, sources
 from forestock.options.orders import PlanOptions, ReplayOptions
 from forestock.tables import replacing
+from forestock.tables.durations import of_option
 from forestock.workspace import SETTINGS, Workspace
 
 FORMAT = 1
@@ -58,6 +59,10 @@ def checked(name: str, value: Any) -> Any:
     if name not in OPTIONS:
         raise unknown("setting", flag(name), map(flag, OPTIONS), SETTINGS)
     kind = OPTIONS[name][0]
+    if kind is Duration:
+        if of_option(value, flag(name)).unit:
+            return str(value)
+        kind = float
     try:
         if kind in (int, float) and not isinstance(value, bool):
             number = float(value)

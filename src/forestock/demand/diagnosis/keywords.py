@@ -7,6 +7,7 @@ from importlib.resources import files
 import polars as pl
 
 from forestock.tables import Table, roles
+from forestock.tables.schema import SCHEMA
 
 KEYWORD = "season keyword"  # the attribute that holds the result
 
@@ -18,7 +19,10 @@ def keyword_seasons(series: pl.DataFrame, tables: list[Table]) -> pl.Series:
     for table in tables:
         if len(table.columns) < 2:
             raise table.error("It has one column.", "Give it two: keyword and season.")
-        words, names = (table.labels(column).spread() for column in table.columns[:2])
+        named = [found for role in SCHEMA["seasons"].values() if (found := role.first(table.columns))]
+        columns = named if len(named) == 2 else table.columns[:2]
+        table.note_unused(columns)
+        words, names = (table.labels(column).spread() for column in columns)
         seasons |= {word.lower(): name for word, name in zip(words, names, strict=True) if word}
     columns = [name for name in series.select(pl.col(pl.String)).columns if roles.role_of(name) != "location"]
     if not columns:

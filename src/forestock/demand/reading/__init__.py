@@ -10,7 +10,9 @@ from forestock.demand.festivals import public_holidays
 from forestock.demand.panel import Panel
 from forestock.demand.reading.attributes import with_attributes
 from forestock.demand.reading.bundles import split_bundles
+from forestock.demand.reading.columns import find_columns
 from forestock.demand.reading.drivers import with_drivers
+from forestock.demand.reading.lines import as_sales
 from forestock.demand.reading.plans import read_events
 from forestock.demand.reading.sales import to_panel
 from forestock.demand.reading.vectors import with_vectors
@@ -35,7 +37,8 @@ def read_sales(source: Source, options: Reading, most: float = np.inf) -> Sales:
     check_country(options)
     table = read_table(source, Dialect.of(options), "the sales")
     notes = table.notes
-    panel, totals, absent = to_panel(table, options, notes, most=most)
+    table, columns = find_columns(table, options)
+    panel, totals, absent = to_panel(as_sales(table, columns), columns, options, most=most)
     for bundles in sources(options.get("bundles")):
         panel, totals = split_bundles(panel, totals, read_table(bundles, dialect, "the bundles"), notes)
     panel = described(panel, options, notes)
@@ -63,14 +66,13 @@ def completed(panel: Panel, drivers: list[Table], options: Reading, notes: list[
     """With what varies over time: drivers, events, seasons and holidays."""
     dialect, country = Dialect.beside(options), options.get("country")
     panel = with_drivers(panel, drivers, names(options.get("known")), options.get("date"), notes)
-    events = tuple(
-        event for one in sources(options.get("events")) for event in read_events(read_table(one, dialect, "the events"))
-    )
+    calendars = [read_table(one, dialect, "the events") for one in sources(options.get("events"))]
+    events = tuple(event for table in calendars for event in read_events(table))
     if events:
         notes.append(Note("events", f"Events: {some(event.name for event in events)}.", "--events"))
-    keywords = keyword_seasons(
-        panel.series, [read_table(one, dialect, "the seasons") for one in sources(options.get("seasons"))]
-    )
+    seasons = [read_table(one, dialect, "the seasons") for one in sources(options.get("seasons"))]
+    keywords = keyword_seasons(panel.series, seasons)
+    notes += [note for table in (*calendars, *seasons) for note in table.notes]
     if keywords.null_count() < len(keywords):
         panel = replace(panel, series=panel.series.with_columns(keywords.fill_null(UNKNOWN)))
     notes.append(Note("holidays", f"Holidays of {country.upper()}." if country else "No holidays.", "--country"))

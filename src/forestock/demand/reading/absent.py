@@ -8,7 +8,7 @@ from forestock.messages import Note, count, unknown
 
 
 def with_absent_rows(
-    panel: Panel, present: Bools, stop: int, absent: str | None, notes: list[Note]
+    panel: Panel, present: Bools, stop: int, absent: str | None, is_log: bool, notes: list[Note]
 ) -> tuple[Floats, str | None]:
     """The sales, and the meaning that was given or guessed."""
     if absent not in (None, "zero", "unknown"):
@@ -20,7 +20,9 @@ def with_absent_rows(
     if not gaps.any():
         return sales, absent
     reason = ""
-    if absent is None:
+    if absent is None and is_log:
+        absent, reason = "zero", ", since the file is a log of sales"
+    elif absent is None:
         absent, reason = _guess_absent(sales[:, :stop], missing[:, :stop], gaps)
     if absent == "zero":
         sales = np.where(missing, np.float32(0), sales)
@@ -32,6 +34,10 @@ def with_absent_rows(
 
 def _guess_absent(sales: Floats, missing: Bools, gaps: Ints) -> tuple[str, str]:
     zeros, known = (sales == 0).sum(), (sales == sales).sum(1)
+    # Records are lost in stretches. Gaps all over, with hardly a zero among the rows, are days without a sale.
+    stretches = (missing[:, 1:] & ~missing[:, :-1]).sum()
+    if stretches > 0.15 * known.sum() > 1 and zeros < 0.1 * stretches:
+        return "zero", ", since the file lists only sales"
     if zeros > 0.1 * gaps.sum() or zeros > 0.05 * known.sum():
         return "unknown", ", since the file writes its zeros"
     if len(sales) >= 10 and missing[:, np.isnan(sales).all(0)].sum() > 0.8 * gaps.sum():

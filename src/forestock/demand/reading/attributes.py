@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools
+from forestock.arrays import Bools, Ints
 from forestock.demand.panel import Panel
-from forestock.demand.reading.keys import identify, match, shared_columns, unmatched
+from forestock.demand.reading.keys import identify, match, matching_columns, unmatched
 from forestock.messages import Note, some
 from forestock.tables import UNKNOWN, Table, roles
 from forestock.tables.coded import Coded, one_spelling
 from forestock.tables.layout import without_remarks
+from forestock.tables.order_lines import with_codes_filled
 
 RECENT = np.timedelta64(90, "D")
 
@@ -46,7 +47,7 @@ def with_attributes(panel: Panel, tables: list[Table], respell: bool, notes: lis
     panel = replace(panel, series=series)
     _check_launches(panel, notes)
     if found := series.drop(panel.keys).columns:
-        notes.append(Note("attributes", f"Attributes: {some(found, most=8)}.", "--attributes"))
+        notes.append(Note("attributes", f"Attributes: {some(found, most=200)}.", "--attributes"))
     return panel
 
 
@@ -67,20 +68,27 @@ def _check_launches(panel: Panel, notes: list[Note]) -> None:
             )
 
 
-def _prepared(panel: Panel, table: Table) -> tuple[Table, list[str], pl.DataFrame, pl.DataFrame]:
-    """The table, our keys that it has, its distinct labels for them, and its values for each."""
-    on = shared_columns(table, panel.keys)
+def keyed(table: Table, series: pl.DataFrame) -> tuple[Table, dict[str, str], pl.DataFrame, Ints]:
+    """The table less its remarks; its columns for the keys of `series` that it has; its labels; and each row's."""
+    on = matching_columns(table, series, all_needed=False)
     if not on or not len(table):
         cause = (
-            f"It has none of the sales' keys ({some(panel.keys) or 'there are none'})."
+            f"It has none of the sales' keys ({some(series.columns) or 'there are none'})."
             if len(table)
             else "It has no rows."
         )
         raise table.error(
             cause, "Give it a row for each product or location, under the header that the sales file uses."
         )
+    for column in roles.having(on.values(), "product"):
+        table, _ = with_codes_filled(table, column)
     table = without_remarks(table, table.cells.select(pl.all_horizontal(pl.col(on.values()).is_not_null())).to_series())
-    labels, row = identify(table, list(on.values()), like=panel.series.select(list(on)))
+    return table, on, *identify(table, list(on.values()), like=series.select(list(on)))
+
+
+def _prepared(panel: Panel, table: Table) -> tuple[Table, list[str], pl.DataFrame, pl.DataFrame]:
+    """The table, our keys that it has, its distinct labels for them, and its values for each."""
+    table, on, labels, row = keyed(table, panel.series.select(panel.keys))
     values = pl.DataFrame([table.converted(column) for column in table.columns if column not in on.values()])
     _, first = np.unique(row, return_index=True)
     for column in values:

@@ -10,13 +10,12 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading.keys import match
 from forestock.messages import Note, count, some
 from forestock.tables import Table, roles
-
-_KIT = ("bundle", "kit", "parent", "combo", "套装", "组合", "套餐")
-_COMPONENT = ("component", "child", "part", "子件", "组件", "子商品")
+from forestock.tables.schema import SCHEMA
 
 
 def split_bundles(panel: Panel, totals: Floats, table: Table, notes: list[Note]) -> tuple[Panel, Floats]:
     recipe = _recipe(table)
+    notes += table.notes
     kits = recipe.select("kit").unique(maintain_order=True)
     matches = {key: match(panel.series.select(key), kits) for key in roles.having(panel.keys, "product") or panel.keys}
     key = max(matches, key=lambda name: (matches[name] >= 0).sum(), default="")
@@ -56,15 +55,14 @@ def split_bundles(panel: Panel, totals: Floats, table: Table, notes: list[Note])
 
 def _recipe(table: Table) -> pl.DataFrame:
     """kit, component and units, with kits within kits opened."""
-    kit, component = (
-        next((c for c in table.columns if any(w in roles.plain(c) for w in words)), "") for words in (_KIT, _COMPONENT)
-    )
+    kit, component = (SCHEMA["bundles"][role].first(table.columns) or "" for role in ("kit", "component"))
     component = component or next((column for column in roles.having(table.columns, "product") if column != kit), "")
     if not kit or not component or kit == component or not len(table):
         raise table.error(
             f"Its columns are {some(table.columns)}.", "Give it rows under the headers bundle, component and quantity."
         )
     counted = [column for column in roles.having(table.columns, "quantity") if column not in (kit, component)]
+    table.note_unused([kit, component, *counted[:1]])
     units = table.numbers(counted[0]) if counted else pl.Series(np.ones(len(table)))
     recipe = pl.DataFrame(
         {"kit": table.labels(kit).spread(), "component": table.labels(component).spread(), "units": units}

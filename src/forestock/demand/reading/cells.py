@@ -64,6 +64,12 @@ class Cells:
         np.fmax.at(largest, self.flat, values.astype(np.float32))
         return self.shaped(largest)
 
+    def last_rows(self) -> Ints:
+        """For each row of the matrix, the table's row with its latest period."""
+        latest = np.zeros(self.rows, np.int64)
+        np.maximum.at(latest, self.row, (self.period.astype(np.int64) << 32) + np.arange(len(self.row)))
+        return latest % (1 << 32)
+
     def fixed(self, codes: Ints) -> Ints | None:
         """One of the table's rows for each row of the matrix, if the codes never vary within them."""
         example = np.zeros(self.rows, np.int64)

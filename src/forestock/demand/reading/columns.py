@@ -1,106 +1,182 @@
-"""Which columns of a sales table are its quantity, keys, attributes and drivers."""
+"""Which columns of a sales table are its date, quantity and keys."""
 
-import numpy as np
+from dataclasses import dataclass, replace
+
 import polars as pl
 
-from forestock.arrays import Ints
-from forestock.demand.reading.keys import identify
+from forestock.demand.reading.series_keys import describes_lines, find_keys, is_log, product_of
 from forestock.messages import Note, some
+from forestock.options import Reading, names
 from forestock.tables import Table, roles
-from forestock.tables.wide import stacked
+from forestock.tables.order_lines import with_a_row_for_each_product, with_order_fields
+from forestock.tables.schema import SCHEMA, words_of
+from forestock.tables.units import unit_column
+from forestock.tables.wide import dated, stacked
 
-_NOT_KEYS = (
-    *roles.DRIVER_ROLES,
-    *roles.TIME_ROLES,
-    "transaction",
-    "in_stock",
-    "out_of_stock",
-    "status",
-    "launch",
-    "delist",
-)
+RESERVED = ("date", "mean", "level")  # columns of the output
+LINES = "\0lines"  # stands for the quantity where each line is one unit
 
 
-def find_quantity(table: Table, date: str, named: list[str], keys: list[str]) -> tuple[Table, str]:
+@dataclass(frozen=True)
+class SalesColumns:
+    date: str
+    quantity: str
+    keys: list[str]
+    is_log: bool  # a row is one sale, not a period's sum
+    has_mixed_units: bool
+
+
+def order_number(table: Table) -> str | None:
+    """Shopify heads it "Name", which elsewhere is a product's."""
+    found = SCHEMA["sales"]["order_number"].among(table.columns)
+    has_line_items = any(words_of(column)[0] == "lineitem" for column in table.columns)
+    found = [column for column in found if has_line_items or roles.role_of(column) == "transaction"]
+    return found[0] if found else None
+
+
+def find_columns(table: Table, options: Reading) -> tuple[Table, SalesColumns]:
+    """The table with a row for each date and series, and what its columns are for."""
+    table = with_order_fields(table, order_number(table))
+    if "quantity" not in options:
+        table = with_a_row_for_each_product(table)
+    table, date = dated(table, options.get("date"))
+    if not describes_lines(table):
+        table = _keys_filled_down(table)
+    named = [key for key in dict.fromkeys(names(options.get("keys"))) if key != "none"]
+    # A key may be the column that stacking makes of the products' headers.
+    present = [found for key in named if (found := roles.same_header(key, table.columns))]
+    table, quantity = _find_quantity(table, [c for c in table.columns if c not in (date, *present)], options, present)
+    stamps = table.dates(date)
+    if quantity != LINES and table.numbers(quantity).is_null().all():
+        raise table.error(f'Column "{quantity}" is empty.', "Name the column of quantities with --quantity.")
+
+    others = [column for column in table.columns if column not in (date, quantity)]
+    if "keys" in options:
+        keys = [table.column(key) for key in named]
+        log = is_log(table, [column for column in others if column not in keys], keys, stamps)
+    else:
+        keys, log = find_keys(table, others, stamps)
+    if clash := [key for key in keys if key in (date, quantity, *RESERVED)]:
+        raise table.error(f'"{clash[0]}" cannot be a key.', "Leave it out of --keys, or rename the column.")
+
+    if quantity == LINES:
+        table.notes.append(Note("columns", f'Dates in "{date}"; each line is one unit.', "--date, --quantity"))
+    else:
+        table.notes.append(Note("columns", f'Dates in "{date}"; quantities in "{quantity}".', "--date, --quantity"))
+    if not options.get("timezone") and _in_utc(table, date):
+        table.notes.append(Note("periods", "The times are in UTC, and so are the periods.", "--timezone"))
+    return table, SalesColumns(date, quantity, keys, log or quantity == LINES, _has_mixed_units(table, quantity, keys))
+
+
+def _has_mixed_units(table: Table, quantity: str, keys: list[str]) -> bool:
+    """A table in one unit stays in it. So does one whose quantity is money, or has been converted already."""
+    if quantity == LINES or roles.role_of(quantity) == "value" or SCHEMA["unit"]["converted"].fits(quantity):
+        return False
+    if (column := unit_column(table)) is None or column in (quantity, *keys):
+        return False
+    has_factor = bool(SCHEMA["unit"]["factor"].among(table.columns))
+    return has_factor or table.labels(column).values.drop_nulls().n_unique() > 1
+
+
+def _in_utc(table: Table, date: str) -> bool:
+    text = table.cells[date].head(1).cast(pl.String)
+    return bool(text.str.contains(r"(?i)(z|utc|\+00:?00)\s*$|^\d{10}(\d{3})?$").any())
+
+
+def _keys_filled_down(table: Table) -> Table:
+    """Pivot tables and merged cells name a store or product only on the first of its rows."""
+    for column in roles.having(table.columns, "location", "product", "group"):
+        cells = table.cells[column]
+        if cells.dtype == pl.String and cells.has_nulls() and cells[0] is not None:
+            named = cells.drop_nulls()
+            if len(named) <= len(cells) / 2 and (named != named.shift()).all() and len(named) > 1:
+                table.notes.append(Note("layout", f'Empty cells in "{column}" repeat the one above.'))
+                table = replace(table, cells=table.cells.with_columns(cells.forward_fill()))
+    return table
+
+
+def _find_quantity(table: Table, columns: list[str], options: Reading, keys: list[str]) -> tuple[Table, str]:
     """The column to forecast. If there is one for each product, they are stacked."""
-    columns = [column for column in table.columns if column not in (date, *keys)]
-    found = [table.column(name) for name in named]
-    if not found and (likely := roles.having(columns, "quantity", "value")):
-        likely = [column for column in likely if table.is_numeric(column)] or likely
-        found = [column for column in likely if roles.tied(column, likely[0])]
-        if len(found) > 1:
-            remedy = f'Choose one with --quantity, or make each a series with --quantity "{",".join(found)}".'
-            raise table.error(f"Several columns could be the quantity: {some(found)}.", remedy)
-    if not found:
-        numeric = [column for column in columns if table.is_numeric(column)]
-        has_products = any(column not in numeric for column in roles.having([*columns, *keys], "product"))
-        found = [
-            column
-            for column in numeric
-            if roles.role_of(column) in ("", "product") or roles.plain(column)[-1:].isdigit()
-        ]
-        if len(found) > 1 and not has_products:  # such as "Store 1" and "Store North"
-            found = [c for c in numeric if c in found or (roles.role_of(c) == "location" and "_" in roles.plain(c))]
-        found = [
-            column for column in found if roles.plain(column) not in roles.WORDS["product"] and not _is_code(column)
-        ]
-        if not found or (len(found) > 1 and has_products):
-            raise table.error(
-                f"It is not clear which column is the quantity: {some(columns, most=12)}.", "Name it with --quantity."
-            )
+    asked = options.get("quantity")
+    if isinstance(asked, str) and asked in table.columns:
+        return table, asked
+    if names(asked) == ["none"]:
+        return table, LINES
+    found = (
+        [table.column(name) for name in names(asked)] or _by_header(table, columns) or _unnamed(table, columns, keys)
+    )
+    if not asked and is_money(found[0]) and "stock" in options:
+        raise table.error(
+            f'The sales in "{found[0]}" look like money, and orders are in units.',
+            f'Name the column of units with --quantity, or pass --quantity "{found[0]}" if the stock is counted alike.',
+        )
     if len(found) == 1:
         return table, found[0]
     name = "series" if "product" in table.columns else "product"
     table.notes.append(Note("layout", f"Each of these columns is a series: {some(found)}.", "--quantity"))
-    table = table.changed(lambda cells: cells.drop(c for c in ("quantity", name) if c in columns and c not in found))
+    dropped = [c for c in columns if c not in found and (c in ("quantity", name) or roles.TOTAL.fullmatch(c))]
+    table.note_unused(set(table.columns) - set(dropped), "--quantity")
+    table = table.with_columns(without=dropped)
     return stacked(table, found, name, "quantity"), "quantity"
 
 
-def _is_code(column: str) -> bool:
-    return any(roles.plain(column).endswith(word if not word.isascii() else f"_{word}") for word in roles.WORDS["code"])
+def is_money(column: str) -> bool:
+    """Beyond doubt: a bare "amount" or "value" may be units."""
+    return roles.role_of(column) == "value" and roles.plain(column) not in ("amount", "value")
 
 
-def find_keys(table: Table, columns: list[str], when: Ints) -> list[str]:
-    """The fewest columns that tell the series apart. Those that follow from them become attributes."""
-    columns = [column for column in columns if not table.cells[column].is_null().all()]
-    named = [c for c in roles.having(columns, *roles.KEY_ROLES) if is_label(table, c)]
-    # A code that differs on every row numbers the transactions.
-    keys = [c for c in named if roles.role_of(c) != "code" or len(table.coded(c).values) < max(len(table) / 2, 3)]
-    others = [c for c in columns if roles.role_of(c) not in _NOT_KEYS and c not in named]
-    others = [c for c in others if not table.is_numeric(c) and not table.is_dates(c)]
-    if others and (repeats := _repeats(table, keys, when)):
-        if roles.having(keys, "product") and _repeats(table, keys + others, when):
-            others = []  # a till log: the rest describes the transaction
-        keys += [column for column in others if _repeats(table, [*keys, column], when) < repeats]
-    if len(keys) < 2:
-        return keys
-    keys = [column for column in table.columns if column in keys]
-    series, _ = identify(table.runs(keys).table, keys)
-    main = [found[0] for role in ("location", "product") if (found := roles.having(keys, role))]
-    # The least useful go first: groups before products, names before codes, later columns before earlier ones.
-    use = {c: (roles.role_of(c) in ("location", "product"), _is_code(c), c in main, -keys.index(c)) for c in keys}
-    for column in sorted(keys, key=use.__getitem__):
-        rest = [key for key in keys if key != column]
-        rivals = [key for key in rest if roles.role_of(key) == roles.role_of(column)]
-        if (
-            rest
-            and (rivals or roles.role_of(column) not in ("location", "product"))
-            and series.select(rest).n_unique() == len(series)
-        ):
-            keys = rest
-    return keys
+def _by_header(table: Table, columns: list[str]) -> list[str]:
+    """Units go before "sales", which may be units or money, and those before money."""
+    named = roles.having(columns, "quantity", "value")
+    numeric = [column for column in named if table.is_numeric(column) and not table.is_empty(column)]
+    # A bad cell in the only such column is named later. "Units" may also say kg or each.
+    likely = numeric or [column for column in named if roles.is_exact(column)]
+    likely.sort(key=lambda column: (roles.role_of(column) == "value", roles.is_vague_quantity(column)))
+    found = [column for column in likely if roles.tied(column, likely[0])]
+    if len(found) > 1:
+        remedy = f'Choose one with --quantity, or make each a series with --quantity "{",".join(found)}".'
+        if describes_lines(table):
+            remedy = "Name it with --quantity, or pass --quantity none if each line is one unit."
+        raise table.error(f"Several columns could be the quantity: {some(found)}.", remedy)
+    if found and is_money(found[0]) and _is_price_of_one(table, columns, found[0]):
+        return [LINES]
+    return found
 
 
-def is_label(table: Table, column: str) -> bool:
-    """Numbers under a header such as "store" are codes, but not under "store size"."""
-    if not table.is_numeric(column):
-        return True
-    exact = roles.plain(column) in roles.WORDS[roles.role_of(column)]
-    whole = table.sample(column).cast(pl.String).str.contains(r"^\s*-?\d+(\.0)?\s*$").all()
-    return bool(whole) and (exact or _is_code(column))
+def _is_price_of_one(table: Table, columns: list[str], money: str) -> bool:
+    """Whether a log's lines each cost about what one of their product does, as a vending machine's do."""
+    if not describes_lines(table) or not (product := product_of(table, columns)):
+        return False
+    lines = pl.DataFrame({"product": table.labels(product[0]).codes, "paid": table.numbers(money)})
+    ratio = lines.select(pl.col("paid") / pl.col("paid").median().over("product")).to_series()
+    return bool(ratio.is_between(0.6, 1.6).sum() > 0.97 * len(lines) > 3 * lines["product"].n_unique())
 
 
-def _repeats(table: Table, keys: list[str], when: Ints) -> int:
-    """How many rows have the keys and the time of another."""
-    cells = identify(table, keys)[1].astype(np.int64) * (int(when.max()) + 1) + when
-    return len(cells) - pl.Series(cells).n_unique()
+def _unnamed(table: Table, columns: list[str], keys: list[str]) -> list[str]:
+    """No header says quantity: it is the only other number, or each product has a column, or each line is one unit."""
+    numeric = [column for column in columns if table.is_numeric(column) and not table.is_empty(column)]
+    # Beside words under a header that is not known, several numbers are rather a count and a price than two products.
+    labels = roles.having(columns, "product", "description", "") + roles.having(keys, "product")
+    has_products = any(c not in numeric and not table.is_empty(c) and not table.is_dates(c) for c in labels)
+    found = [
+        column for column in numeric if roles.role_of(column) in ("", "product") or roles.plain(column)[-1:].isdigit()
+    ]
+    if len(found) > 1 and not has_products:  # such as "Store 1" and "Store North"
+        found = [c for c in numeric if c in found or (roles.role_of(c) == "location" and "_" in roles.plain(c))]
+    found = [column for column in found if not roles.is_code(column) and not _names_product(column)]
+    if len(found) > 1:
+        found = [column for column in found if not roles.TOTAL.fullmatch(column)] or found
+    if describes_lines(table):
+        if not found and product_of(table, [*columns, *keys]):
+            return [LINES]
+        has_products = True
+    if not found or (len(found) > 1 and has_products):
+        raise table.error(
+            f"It is not clear which column is the quantity: {some(columns, most=12)}.",
+            "Name it with --quantity, or pass --quantity none if each line is one unit.",
+        )
+    return found
+
+
+def _names_product(column: str) -> bool:
+    return roles.role_of(column) in ("product", "counter") and roles.is_exact(column)

@@ -10,14 +10,15 @@ from forestock.demand.panel import Driver, Panel
 from forestock.demand.reading import plans
 from forestock.demand.reading.cells import Cells
 from forestock.demand.reading.keys import identify, match, unmatched
+from forestock.demand.reading.overlaps import parts_of
 from forestock.demand.reading.periods import periods_of, spacing, times_of
 from forestock.demand.reading.reach import joined_on, keys_of_plan, refuse_misnamed_keys, tells_apart
-from forestock.messages import Note, count, some, unknown
+from forestock.messages import InputError, Note, count, some, unknown
 from forestock.tables import Table, roles
 from forestock.tables.coded import one_spelling
+from forestock.tables.durations import MAX_HORIZON
 from forestock.tables.wide import dated
 
-MAX_HORIZON = 10_000
 NONE = "(none)"
 
 
@@ -67,7 +68,7 @@ def with_drivers(
         drivers[given] = replace(drivers[given], known=True)
     for is_known, text in ((True, "Known ahead"), (False, "Known only for the past")):
         if listed := [name for name, driver in drivers.items() if driver.known == is_known]:
-            notes.append(Note("drivers", f"{text}: {some(listed, most=10)}.", "--known"))
+            notes.append(Note("drivers", f"{text}: {some(listed, most=200)}.", "--known"))
     return replace(panel, drivers=drivers)
 
 
@@ -83,6 +84,9 @@ def _read(
     stem = table.parts[0].rpartition("#")[2].replace("\\", "/").rpartition("/")[2].partition(".")[0]
     table, date = dated(table, date if date and roles.same_header(date, table.columns) else None, value=stem)
     on = joined_on(table, panel)
+    is_plan = bool(found)
+    if len(table.parts) > 1 and not is_plan:  # a plan's rows add to each other
+        table = _latest_of_each(table, list(on.values()), date)
     theirs, their_row = identify(table, list(on.values()), like=panel.series.select(list(on)))
     rows = max(len(theirs), 1)
     row = match(panel.series.select(list(on)), theirs) if on else np.zeros(len(panel), int)
@@ -114,30 +118,46 @@ def _read(
     cells = Cells(their_row, period.take(stamps.codes), rows + 1, max(int(last) + max(reach, 1), panel.length))
     row = np.where(row < 0, rows, row)
 
-    drivers, sold_out = {}, None
+    drivers, sold_out, used = {}, None, [date, *on.values()]
     for column in table.columns:
         if (
             column in (date, *on.values())
-            or roles.role_of(column) in roles.TIME_ROLES
+            or roles.role_of(column) in (*roles.TIME_ROLES, "counter")
             or roles.same_header(column, panel.series.select(pl.col(pl.String)).columns)
         ):
             continue
         if roles.role_of(column) in ("in_stock", "out_of_stock"):
             sold_out = cells.sold_out(table, column)[row, : panel.length]
+            used.append(column)
         elif tells_apart(table, column, cells, stamps.codes):
             raise table.error(
                 f'Its rows differ by "{column}", which the sales do not have.',
                 "Add it to --keys or --attributes, or keep one row for each date.",
             )
         elif roles.role_of(column) not in ("location", "product") or table.is_numeric(column):
-            driver = to_driver(table, column, cells, row, panel.length)
+            try:
+                driver = to_driver(table, column, cells, row, panel.length)
+            except InputError:
+                if roles.role_of(column) in (*roles.LINE_ROLES, "code"):  # such as postcodes, some with letters
+                    continue
+                raise
             # A list of days that all happen to be Mondays is not weekly; a weekly plan has its ordinary weeks too.
             if reach > 1 and (found == "day" or (len(table.coded(column).values) > 1 and not driver.labels)):
                 driver = replace(driver, values=_held(driver.values, reach))
             drivers[column] = driver
     if not drivers and sold_out is None:
         raise table.error("It has dates but no values.", "Add a column such as promo or price.")
+    if not is_plan:  # a plan has listed its own
+        table.note_unused([*used, *drivers])
     return drivers, sold_out
+
+
+def _latest_of_each(table: Table, keys: list[str], date: str) -> Table:
+    """Where several files have a value for one series and time, that of the last file counts."""
+    rows = pl.DataFrame(
+        {"series": identify(table, keys)[1], "time": table.dates(date).spread(), "part": parts_of(table)}
+    )
+    return table.keep(rows.select(pl.col("part") == pl.max("part").over("series", "time")).to_series())
 
 
 def _held(values: Floats, periods: int) -> Floats:

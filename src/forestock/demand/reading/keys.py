@@ -1,6 +1,7 @@
 """From labels in rows to numbered series, and from other tables' labels to those."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,8 @@ from forestock.arrays import Ints, renumber
 from forestock.messages import InputError, Note
 from forestock.tables import UNKNOWN, Table, roles
 from forestock.tables.coded import loose, one_spelling, spelt_like
+from forestock.tables.order_lines import product_codes, product_names, variants
+from forestock.tables.schema import SCHEMA, words_of
 
 
 def identify(
@@ -26,6 +29,8 @@ def identify(
         text = (labels.values if respell is None else one_spelling(labels, respell)).fill_null(UNKNOWN)
         text = text if like is None else spelt_like(text, like[:, place])
         distinct = text.unique().sort()
+        if table.dialect.encoding and (like is not None or respell is not None):
+            _refuse_garbled(table, distinct, distinct if like is None else like[:, place].unique())
         rank = (text.rank("dense").to_numpy().astype(np.int32) - 1).take(labels.codes) if len(distinct) > 1 else 0
         width = np.int32 if len(series) * len(distinct) < 2**31 else np.int64
         number, used = renumber(np.asarray(number.astype(width, copy=False) * len(distinct) + rank, width))
@@ -35,6 +40,20 @@ def identify(
     return series, runs.spread(number)
 
 
+def _refuse_garbled(table: Table, theirs: pl.Series, ours: pl.Series) -> None:
+    """A UTF-8 file that is read in another file's encoding has KÃ¤se for Käse, and its rows would match nothing."""
+    mine, other = (set(labels.filter(labels.str.contains(r"[^\x00-\x7f]"))) for labels in (ours, theirs))
+    for entry in str(table.dialect.encoding).split(","):
+        for labels, twins in ((mine, other), (other, mine)):
+            for label in sorted(labels):
+                with suppress(UnicodeError, LookupError):
+                    if (garbled := label.encode().decode(entry.rpartition("=")[2])) != label and garbled in twins:
+                        raise table.error(
+                            f'"{garbled}" is "{label}" in the wrong encoding: the files are not all saved alike.',
+                            "Name the encoding of each file that is not UTF-8, as in --encoding sales.csv=cp1252.",
+                        )
+
+
 def shared_columns(table: Table, ours: Sequence[str]) -> dict[str, str]:
     """Our columns that another table has too, with its names for them."""
     found = {column: theirs for column in ours if (theirs := roles.same_header(column, table.columns))}
@@ -42,9 +61,48 @@ def shared_columns(table: Table, ours: Sequence[str]) -> dict[str, str]:
         mine, theirs_ = roles.having(ours, role), roles.having(table.columns, role)
         if not mine or not theirs_ or found.keys() & set(mine) or theirs_[0] in found.values():
             continue
-        if roles.plain(theirs_[0]).split("_")[-1] in (*roles.WORDS[role], *roles.WORDS["code"]):
+        last = words_of(theirs_[0])[-1]
+        if roles.role_of(last) in (role, "code") or roles.is_exact(theirs_[0]):
             found[mine[0]] = theirs_[0]
     return found
+
+
+def matching_columns(table: Table, ours: pl.DataFrame, all_needed: bool = True) -> dict[str, str]:
+    """Likewise, but of the columns that could be a key, it is the one with most of our labels.
+
+    A bare "id" or "name" is tried only if every key is needed: in a list of stores, it is no product's.
+    """
+    found = shared_columns(table, ours.columns)
+    for key in ours.columns:
+        taken = {theirs for other, theirs in found.items() if other != key}
+        candidates = [column for column in _candidates(table, key, found.get(key), all_needed) if column not in taken]
+        if found.get(key) == key or candidates == [found.get(key)]:
+            continue
+        shares = {column: share_found(ours[key], table.labels(column).values) for column in candidates}
+        # Row numbers match small codes by chance, so a column whose header does not say what it is must have most.
+        least = {column: 0.5 * (roles.role_of(column) in ("code", "group", "")) for column in candidates}
+        if likely := [column for column in candidates if shares[column] > least[column]]:
+            found[key] = max(likely, key=shares.__getitem__)
+    return found
+
+
+def _candidates(table: Table, key: str, by_header: str | None, all_needed: bool) -> list[str]:
+    if SCHEMA["product"]["variant"].fits(key):
+        found = variants(table)
+    elif roles.role_of(key) == "location":
+        found = roles.having(table.columns, "location")
+    else:
+        found = [*product_codes(table), *product_names(table)]
+        found = found if all_needed else roles.having(found, "product")
+    if all_needed and not by_header:
+        found += roles.having(table.columns, "code", "group")
+        found += [column for column in roles.having(table.columns, "") if not table.is_numeric(column)]
+    return list(dict.fromkeys([by_header, *found] if by_header else found))
+
+
+def share_found(ours: pl.Series, theirs: pl.Series) -> float:
+    """How many of our labels are among theirs."""
+    return float((match(ours.unique().to_frame(), theirs.drop_nulls().unique().to_frame()) >= 0).mean())
 
 
 def unmatched(table: Table, labels: pl.DataFrame) -> InputError:

@@ -12,31 +12,29 @@ from forestock.demand.panel import PRICES, Driver, Panel
 from forestock.messages import some
 from forestock.tables import Table, roles
 from forestock.tables.layout import without_remarks
+from forestock.tables.schema import SCHEMA
 
-_EDGES = {"start": ("start", "from", "begin", "开始"), "end": ("end", "to", "until", "结束")}
 LONGEST = 3660  # days
 PROMOTION, DEPTH = "promotion", "promotion depth"
 
 
 def edges(table: Table) -> list[str]:
     """The columns of its start and end dates, as far as it has them."""
-
-    def is_edge(column: str, words: tuple[str, ...]) -> bool:
-        name = roles.plain(column)
-        return any(word in name.split("_") if word.isascii() else word in name for word in words) and table.is_dates(
-            column, True
-        )
-
-    return [found[0] for words in _EDGES.values() if (found := [c for c in table.columns if is_edge(c, words)])]
+    found = (
+        [c for c in SCHEMA["span"][edge].among(table.columns) if table.is_dates(c, True)] for edge in ("start", "end")
+    )
+    return [columns[0] for columns in found if columns]
 
 
 def names_a_kind(column: str) -> bool:
     """Of promotion or event."""
-    return any(word in roles.plain(column) for word in ("type", "mechanic", "类型", "方式"))
+    return SCHEMA["span"]["kind"].fits(column)
 
 
 def _spans(table: Table, start: str, end: str) -> tuple[Times, Times]:
-    first, last = (table.dates(column).spread().to_numpy().astype("M8[D]") for column in (start, end))
+    table.dates(end)  # every row must have one
+    stamps = table.dates(start), table.last_days(end) if end != start else table.dates(end)
+    first, last = (one.spread().to_numpy().astype("M8[D]") for one in stamps)
     if (wrong := (last < first) | ((last - first).astype(int) > LONGEST)).any():
         cause = f"This row runs from {first[wrong][0]} to {last[wrong][0]}."
         raise table.error(cause, "It must end on or after its start, and within ten years.", wrong.argmax())
@@ -50,6 +48,7 @@ def by_day(table: Table, start: str, end: str, keys: list[str]) -> Table:
     text = [column for column in table.columns if column not in (start, end, *keys) and not table.is_numeric(column)]
     kinds = list(filter(names_a_kind, text))
     remarks = [column for column in roles.having(text, "promotion", "code") if column not in kinds]
+    table.note_unused([start, end, *keys, *kinds[:1], *(column for column in table.columns if column not in text)])
     cells = table.cells.drop(start, end, *remarks).rename(dict.fromkeys(kinds[:1], PROMOTION))
     cells = cells if PROMOTION in cells.columns else cells.with_columns(pl.lit(1).alias(PROMOTION))
     days = (last - first).astype(int) + 1
@@ -91,6 +90,7 @@ def read_events(table: Table) -> tuple[Festival, ...]:
             f"Its columns are {some(table.columns)}.", "Give it rows under the headers event, start and end."
         )
     first, last = _spans(table, dated[0], dated[-1])
+    table.note_unused([*dated, named[0]])
     names, events = table.labels(named[0]).spread().fill_null("event").to_numpy(), []
     for name in dict.fromkeys(names):
         days = int((last - first)[names == name].astype(int).max()) + 1

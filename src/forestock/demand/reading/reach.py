@@ -7,12 +7,10 @@ import polars as pl
 from forestock.arrays import Ints
 from forestock.demand.panel import Panel
 from forestock.demand.reading.cells import Cells
-from forestock.demand.reading.columns import is_label
 from forestock.demand.reading.keys import match, shared_columns
 from forestock.demand.reading.plans import names_a_kind
+from forestock.demand.reading.series_keys import is_area, is_label
 from forestock.tables import Table, roles
-
-_AREAS = {"region", "state", "city", "country", "province", "channel", "format", "区域", "地区", "省份", "城市", "渠道"}
 
 
 def joined_on(table: Table, panel: Panel) -> dict[str, str]:
@@ -29,7 +27,7 @@ def _holds(table: Table, column: str, panel: Panel, ours: str) -> bool:
 
 def refuse_misnamed_keys(table: Table, panel: Panel) -> None:
     on = joined_on(table, panel)
-    for column, key in product(roles.having(table.columns, *roles.KEY_ROLES, ""), panel.keys):
+    for column, key in product(roles.having(table.columns, *roles.KEY_ROLES, "description", ""), panel.keys):
         if key in on or column in on.values() or (table.is_numeric(column) and not _is_code(table, column)):
             continue
         if not names_a_kind(column) and _holds(table, column, panel, key):
@@ -59,7 +57,7 @@ def keys_of_plan(table: Table, panel: Panel) -> list[str]:
 
 
 def _is_place(column: str) -> bool:
-    return roles.role_of(column) == "location" or bool(_AREAS & set(roles.plain(column).split("_")))
+    return roles.role_of(column) == "location" or is_area(column)
 
 
 def tells_apart(table: Table, column: str, cells: Cells, when: Ints) -> bool:

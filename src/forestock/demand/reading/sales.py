@@ -1,56 +1,76 @@
 """From a table of sales to the Panel's matrices."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Floats, Ints, filled
+from forestock.arrays import Bools, Floats, Ints, filled, renumber
 from forestock.demand.panel import Panel
 from forestock.demand.reading.absent import with_absent_rows
 from forestock.demand.reading.cells import Cells
-from forestock.demand.reading.columns import find_keys, find_quantity
-from forestock.demand.reading.drivers import to_driver
+from forestock.demand.reading.columns import SalesColumns, order_number
 from forestock.demand.reading.keys import identify
+from forestock.demand.reading.lines import VOID, in_one_unit
+from forestock.demand.reading.other_columns import with_other_columns
+from forestock.demand.reading.overlaps import Span, restated_rows
 from forestock.demand.reading.periods import Timeline, find_timeline, periods_of, refuse_strays, times_of
-from forestock.messages import Note, count, some
+from forestock.messages import Note, count
 from forestock.options import Reading, names, steps
 from forestock.tables import UNKNOWN, Table, roles
+from forestock.tables.durations import asked_horizon
 from forestock.tables.limits import check_size
-from forestock.tables.wide import dated
-
-RESERVED = ("date", "mean", "level")  # columns of the output
+from forestock.tables.table import ERROR_CELL
 
 
 class Larger(Exception):
     """The sales exceed what the caller wants to hold at once."""
 
 
+@dataclass(frozen=True)
+class Whole:
+    """What a block of the sales must know of all of them."""
+
+    timeline: Timeline
+    spans: dict[int, Span]  # of each file
+
+
 def cells_of(timeline: Timeline, options: Any) -> int:
     """What one series takes: its history, and five cells for each period of its forecast."""
-    return int(timeline.span + 5 * options.get("horizon", timeline.calendar.grain.horizon))
+    calendar = timeline.calendar
+    return timeline.span + 5 * (asked_horizon(options, calendar.every) or calendar.grain.horizon)
 
 
 def to_panel(
-    table: Table, options: Reading, notes: list[Note], timeline: Timeline | None = None, most: float = np.inf
+    table: Table, columns: SalesColumns, options: Reading, whole: Whole | None = None, most: float = np.inf
 ) -> tuple[Panel, Floats, str | None]:
     """The panel with the table's own attributes and drivers, each series' total as read, and what a missing row meant.
 
-    A part of the sales is given the `timeline` of the whole.
+    The table is as `as_sales` gives it, and its notes are added to.
     """
-    cleaning = steps(options)
-    table, date, quantity, keys = find_columns(table, options, notes)
-    stamps, amounts = table.dates(date), table.numbers(quantity)
-    others = [column for column in table.columns if column not in (date, quantity)]
-    series, row = identify(table, keys, notes if "labels" in cleaning else None)
+    cleaning, notes, date, keys = steps(options), table.notes, columns.date, columns.keys
+    respelt: list[Note] | None = notes if "labels" in cleaning else None
+    series, row = identify(table, keys, respelt)
+    if not (kept := _rows_that_count(table, columns, row, options, whole)).all():
+        if not kept.any():
+            raise table.error("Every line is cancelled, void or a draft.", "Export the orders that went through.")
+        table, (row, used) = table.keep(kept), renumber(row[kept])
+        series = series[used] if keys else series
+    table = in_one_unit(table, columns)
+    stamps, amounts = table.dates(date), table.numbers(columns.quantity)
+    for key in keys:
+        if series[key].str.contains(ERROR_CELL).any():
+            table.refuse_error_cells(key)
     size = max(len(series), 1)
     note_keys(series, notes)
 
     times, given = times_of(stamps), amounts.is_not_null().to_numpy()
-    if timeline is None:
+    if whole:
+        timeline = whole.timeline
+    else:
         refuse_strays(table, date, stamps)
         rows_at = np.bincount(stamps.codes[given] if amounts.has_nulls() else stamps.codes, minlength=len(times))
         timeline = find_timeline(table, date, times, rows_at, options)
@@ -74,15 +94,29 @@ def to_panel(
         notes.append(Note("empty", text, "", lambda: table.places(~given & (period < stop))))
     if lines is not None:
         panel = _with_lines(panel, table, cells, values, lines, stamps.codes, "duplicates" in cleaning, notes)
-    sales, absent = with_absent_rows(panel, cells.shaped(cells.present), stop, options.get("absent"), notes)
-    panel = _with_other_columns(
-        replace(panel, sales=sales), table, [c for c in others if c not in keys], cells, stop, notes
-    )
+    present = cells.shaped(cells.present)
+    sales, absent = with_absent_rows(panel, present, stop, options.get("absent"), columns.is_log, notes)
+
+    others = [column for column in table.columns if column not in (date, columns.quantity, *keys)]
+    # A saved model may read any column, and picks its own.
+    known = [roles.same_header(name, others) for name in names(options.get("known"))]
+    wanted = [column for column in others if column in known or "load" in options]
+    panel = with_other_columns(replace(panel, sales=sales), table, others, cells, stop, columns.is_log, wanted)
     panel = panel.between(start, stop, span - stop) if (start, stop) != (0, span) else panel
     totals = np.asarray(np.bincount(row, filled(values) if amounts.has_nulls() else values, size), float)
     if "totals" in cleaning and (sums := find_totals(panel, totals, notes, lambda sums: table.places(sums[row]))).any():
         return panel.take(np.flatnonzero(~sums)), totals[~sums], absent
     return panel, totals, absent
+
+
+def _rows_that_count(table: Table, columns: SalesColumns, series: Ints, options: Reading, whole: Whole | None) -> Bools:
+    """Void lines go last, since a later export may cancel a line that an earlier one has."""
+    kept = np.ones(len(table), bool)
+    if len(table.parts) > 1:
+        stamps, amounts = table.dates(columns.date).spread(), table.numbers(columns.quantity).to_numpy()
+        marks, spans = (order_number(table),), whole.spans if whole else None
+        kept = ~restated_rows(table, series, stamps, amounts, options.get("overlap"), spans, marks)
+    return kept & ~table.cells[VOID].fill_null(False).to_numpy() if VOID in table.cells.columns else kept
 
 
 def note_keys(series: pl.DataFrame, notes: list[Note]) -> None:
@@ -105,46 +139,6 @@ def find_totals(panel: Panel, totals: Floats, notes: list[Note], rows: Callable[
         text = f"Left out, as the sum of other series: {panel.some(sums)}."
         notes.append(Note("totals", text, "--skip totals", lambda: rows(sums)))
     return sums
-
-
-def find_columns(table: Table, options: Reading, notes: list[Note]) -> tuple[Table, str, str, list[str]]:
-    """The table with a row for each date and series, and the names of its date, quantity and keys."""
-    table, date = dated(table, options.get("date"))
-    table = _keys_filled_down(table, notes)
-    named, asked = [key for key in dict.fromkeys(names(options.get("keys"))) if key != "none"], options.get("quantity")
-    asked = [asked] if isinstance(asked, str) and asked in table.columns else names(asked)
-    # A key may be the column that stacking makes of the products' headers.
-    table, quantity = find_quantity(
-        table, date, asked, [found for key in named if (found := roles.same_header(key, table.columns))]
-    )
-    stamps = table.dates(date)
-    if table.numbers(quantity).is_null().all():
-        raise table.error(f'Column "{quantity}" is empty.', "Name the column of quantities with --quantity.")
-    others = [column for column in table.columns if column not in (date, quantity)]
-    keys = [table.column(key) for key in named] if "keys" in options else find_keys(table, others, stamps.codes)
-    if clash := [key for key in keys if key in (date, quantity, *RESERVED)]:
-        raise table.error(f'"{clash[0]}" cannot be a key.', "Leave it out of --keys, or rename the column.")
-    notes.append(Note("columns", f'Dates in "{date}"; quantities in "{quantity}".', "--date, --quantity"))
-    if not options.get("timezone") and _in_utc(table, date):
-        notes.append(Note("periods", "The times are in UTC, and so are the periods.", "--timezone"))
-    return table, date, quantity, keys
-
-
-def _in_utc(table: Table, date: str) -> bool:
-    text = table.cells[date].head(1).cast(pl.String)
-    return bool(text.str.contains(r"(?i)(z|utc|\+00:?00)\s*$|^\d{10}(\d{3})?$").any())
-
-
-def _keys_filled_down(table: Table, notes: list[Note]) -> Table:
-    """Pivot tables and merged cells name a store or product only on the first of its rows."""
-    for column in roles.having(table.columns, "location", "product", "group"):
-        cells = table.cells[column]
-        if cells.dtype == pl.String and cells.has_nulls() and cells[0] is not None:
-            named = cells.drop_nulls()
-            if len(named) <= len(cells) / 2 and (named != named.shift()).all() and len(named) > 1:
-                notes.append(Note("layout", f'Empty cells in "{column}" repeat the one above.'))
-                table = replace(table, cells=table.cells.with_columns(cells.forward_fill()))
-    return table
 
 
 def _with_lines(
@@ -170,32 +164,6 @@ def _with_lines(
             Note("duplicates", text, "--keys, --skip duplicates", lambda: table.places(same_time.is_duplicated()))
         )
     return replace(panel, lines=lines, largest=cells.largest(values))
-
-
-def _with_other_columns(
-    panel: Panel, table: Table, columns: list[str], cells: Cells, stop: int, notes: list[Note]
-) -> Panel:
-    """Stock flags; then what is fixed for a series is an attribute, and what varies is a driver."""
-    drivers, attributes, unused, sold_out = {}, [], [], None
-    for column in columns:
-        role = roles.role_of(column)
-        if role in ("in_stock", "out_of_stock"):
-            sold_out = cells.sold_out(table, column)
-        elif role in ("transaction", "code", *roles.TIME_ROLES) or table.cells[column].is_null().all():
-            unused.append(column)
-        elif role in roles.DRIVER_ROLES or (
-            role not in (*roles.KEY_ROLES, "launch", "delist") and table.is_numeric(column)
-        ):
-            drivers[column] = to_driver(table, column, cells, np.arange(len(panel)), stop)
-        elif (fixed := cells.fixed(table.labels(column).codes)) is not None:
-            attributes.append(table.converted(column).gather(fixed))
-        elif role in ("status", "group") or (not role and len(table.coded(column).values) <= 30):
-            drivers[column] = to_driver(table, column, cells, np.arange(len(panel)), stop)
-        else:
-            unused.append(column)
-    if unused:
-        notes.append(Note("columns", f"Not used: {some(unused, most=8)}.", "--keys"))
-    return replace(panel, series=pl.DataFrame([*panel.series, *attributes]), drivers=drivers, sold_out=sold_out)
 
 
 def _sums_of_others(panel: Panel, totals: Floats) -> Bools:

@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import astuple
 from typing import Any
 
 import polars as pl
 
 from forestock.arrays import Ints
-from forestock.demand import storage
+from forestock.demand import plausibility, storage
 from forestock.demand.cleaning import prepare
+from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.demand.registry import Fitted
-from forestock.jobs.fitting import fit_or_load, note_short
+from forestock.jobs.fitting import check_plausible, fit_or_load, note_short
 from forestock.messages import Note, count, silent
 from forestock.options import steps
 from forestock.scale.blocks import Blocks, settled_by
 from forestock.scale.work import Work, plain
+from forestock.scale.workers import Workers
 from forestock.tables.changes import changes
 from forestock.tables.limits import BYTES_PER_CELL
 from forestock.tables.write import write_parts
@@ -42,6 +45,17 @@ def ready(work: Work, number: int, fit: dict[str, Any]) -> tuple[Sales, Panel, s
     history = prepare(read.panel, fit["horizon"], read.notes, steps(work.options))
     note_short(history, read.notes)
     return read, history, manifest.model, fitted, ids
+
+
+def compared(read: Sales, history: Panel, forecast: Forecast) -> tuple[float, ...]:
+    """One block's part of the check that the sales were not misread."""
+    return astuple(plausibility.compare(read.panel, history, forecast.mean))
+
+
+def check_blocks(workers: Workers, layout: dict[str, Any], done: list[dict[str, Any]]) -> None:
+    """All blocks are judged together, as one of them may hold only closed stores."""
+    first, *others = (plausibility.Comparison(*block["compared"]) for block in done)
+    check_plausible(sum(others, first), layout["every"], layout["name"], workers.work.options)
 
 
 def told(work: Work, number: int, notes: list[Note]) -> list[tuple[str, str, str]]:

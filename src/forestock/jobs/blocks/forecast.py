@@ -7,7 +7,17 @@ from typing import Any
 
 import polars as pl
 
-from forestock.jobs.blocks.common import fit_sample, join_files, merged, needs, parts, ready, told
+from forestock.jobs.blocks.common import (
+    check_blocks,
+    compared,
+    fit_sample,
+    join_files,
+    merged,
+    needs,
+    parts,
+    ready,
+    told,
+)
 from forestock.jobs.forecast import TABLES, forecast_of
 from forestock.messages import Note
 from forestock.scale.work import Work
@@ -36,6 +46,7 @@ def run(workers: Workers, layout: dict[str, Any]) -> WrittenForecast:
     work, blocks = workers.work, len(layout["blocks"])
     fitted = workers.once(fit, "Fitting", needs(layout))
     done = workers.run(forecast_block, blocks, "Forecasting", needs(layout))
+    check_blocks(workers, layout, done)
     workers.once(write, "Writing")
     read: Callable[[], pl.DataFrame]
     if "out" in work.options:
@@ -66,14 +77,17 @@ def fit(work: Work, _: int) -> dict[str, Any]:
 
 def forecast_block(work: Work, number: int) -> dict[str, Any]:
     read, history, model, fitted, _ = ready(work, number, work.result(fit))
-    result = forecast_of(read, history, model, fitted, work.options)
+    forecast = fitted.forecast(history)
+    comparison = compared(read, history, forecast)
+    result = forecast_of(read, history, model, forecast, work.options)
     for name, table in TABLES.items():
         if name == "out" or name in work.options:
             work.write(table(result), name, number)
     history = result.history
     first, last = (history.calendar.show(history.length + step) for step in (0, history.horizon - 1))
     total = float(result.distribution.mean.sum(dtype=float))
-    return {"notes": told(work, number, read.notes), "total": total, "first": first, "last": last}
+    notes = told(work, number, read.notes)
+    return {"notes": notes, "compared": comparison, "total": total, "first": first, "last": last}
 
 
 def write(work: Work, _: int) -> None:

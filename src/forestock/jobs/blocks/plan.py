@@ -8,7 +8,17 @@ import polars as pl
 
 from forestock.demand.calendar import Calendar
 from forestock.demand.distribution import Forecast
-from forestock.jobs.blocks.common import fit_sample, join_files, merged, needs, parts, ready, told
+from forestock.jobs.blocks.common import (
+    check_blocks,
+    compared,
+    fit_sample,
+    join_files,
+    merged,
+    needs,
+    parts,
+    ready,
+    told,
+)
 from forestock.jobs.plan import note_today, selling_prices
 from forestock.messages import Note
 from forestock.orders import planning
@@ -21,6 +31,7 @@ from forestock.scale.blocks import Blocks
 from forestock.scale.layout import timeline_of
 from forestock.scale.work import Work, plain
 from forestock.scale.workers import Workers
+from forestock.tables.durations import asked_horizon
 
 Table = TypeVar("Table", bound=Columns)
 
@@ -40,8 +51,11 @@ def run(workers: Workers, layout: dict[str, Any]) -> BlockPlan:
         workers.run(weigh_block, blocks, "Weighing the orders", needs(layout))
         workers.once(share_out, "Sharing the budget")
     done = workers.run(plan_block, blocks, "Planning", needs(layout))
+    check_blocks(workers, layout, done)
     last = workers.once(join, "Writing")
-    notes = merged(layout, [*fitted["notes"], *book["notes"]], done) + [Note(*note) for note in last]
+    notes = merged(layout, [*fitted["notes"], *book["notes"]], [one["notes"] for one in done]) + [
+        Note(*note) for note in last
+    ]
     return BlockPlan(layout["name"], notes, work.scan("orders").collect())
 
 
@@ -62,7 +76,7 @@ def read_stock(work: Work, _: int) -> dict[str, Any]:
     notes: list[Note] = []
     series = work.scan("series").collect()
     labels = series.select(Blocks(work).plan["keys"])
-    book = read_book(labels, _today(work), work.options, notes)
+    book = read_book(labels, series, _today(work), work.options, notes)
     note_today(book.today, notes)
     position = book.position.take(np.arange(len(labels)))
     for name in ("items", "lots", "open"):
@@ -72,7 +86,7 @@ def read_stock(work: Work, _: int) -> dict[str, Any]:
     work.write(pl.DataFrame(book.warnings), "warnings")
     work.write(book.stock.strangers, "strangers")
     return {
-        "horizon": max(planning.horizon_for(position), work.options.get("horizon", 0)),
+        "horizon": max(planning.horizon_for(position), asked_horizon(work.options, book.today.every) or 0),
         "shared": planning.is_shared(position),
         "upwards": bool(position.items.supplier_minimum.any()),
         "terms": [position.backorders, position.overflow_risk, position.budget],
@@ -85,7 +99,7 @@ def fit(work: Work, _: int) -> dict[str, Any]:
     return fit_sample(work, work.options | horizon)
 
 
-def _block(work: Work, number: int) -> tuple[Position, Forecast, list[Note], slice]:
+def _block(work: Work, number: int) -> tuple[Position, Forecast, list[Note], slice, tuple[float, ...]]:
     read, history, _, fitted, ids = ready(work, number, work.result(fit))
     start, stop = Blocks(work).layout["blocks"][number]
     lots, open_ = (
@@ -101,15 +115,13 @@ def _block(work: Work, number: int) -> tuple[Position, Forecast, list[Note], sli
         *work.result(read_stock)["terms"],
     )
     prices = selling_prices(history, len(history))
-    return (
-        *completed(position, fitted.forecast(history), prices, _today(work), read.notes),
-        read.notes,
-        slice(start, stop),
-    )
+    demand = fitted.forecast(history)
+    position, forecast = completed(position, demand, prices, _today(work), read.notes)
+    return position, forecast, read.notes, slice(start, stop), compared(read, history, demand)
 
 
 def weigh_block(work: Work, number: int) -> None:
-    position, forecast, _, _ = _block(work, number)
+    position, forecast, *_ = _block(work, number)
     choice, ladders = planning.weigh(position, forecast, work.result(read_stock)["upwards"])
     for name, table in {"terms": position.items, "choice": choice, "ladders": ladders}.items():
         work.write(_frame(table), name, number)
@@ -127,8 +139,8 @@ def share_out(work: Work, _: int) -> None:
     work.write(_frame(share(items, choice, ladders, work.options.get("budget", np.inf))), "shared")
 
 
-def plan_block(work: Work, number: int) -> list[tuple[str, str, str]]:
-    position, forecast, notes, rows = _block(work, number)
+def plan_block(work: Work, number: int) -> dict[str, Any]:
+    position, forecast, notes, rows, comparison = _block(work, number)
     if work.result(read_stock)["shared"]:
         choice = _table(Choice, work.scan("shared")[rows])
         figures = planning.explain(position, forecast, choice.order)
@@ -138,7 +150,7 @@ def plan_block(work: Work, number: int) -> list[tuple[str, str, str]]:
     work.write(
         lines(work.scan("labels")[rows].collect(), _today(work), warnings, position, choice, figures), "lines", number
     )
-    return told(work, number, notes)
+    return {"notes": told(work, number, notes), "compared": comparison}
 
 
 def join(work: Work, _: int) -> list[tuple[str, str, str]]:

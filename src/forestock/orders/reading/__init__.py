@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Ints
+from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.calendar import Calendar, weekday
 from forestock.messages import InputError, Note, check_unused, count
 from forestock.orders import arrivals
-from forestock.orders.items import ANY_DAY, NO_ORDERS, Position
+from forestock.orders.items import ANY_DAY, NO_ORDERS, OpenOrders, Position
 from forestock.orders.reading.columns import listed
 from forestock.orders.reading.leads import lanes_of
 from forestock.orders.reading.open_orders import read_open_orders
 from forestock.orders.reading.stock import Stock, read_stock
-from forestock.tables import Dialect, read_table
+from forestock.tables import UNKNOWN, Dialect, read_table
+from forestock.tables.units import unit_column
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,12 @@ def weekdays_of(today: Calendar) -> Ints:
     return weekday(today.starts(np.arange(today.grain.week)))
 
 
-def read_book(labels: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]) -> Book:
-    """`labels` are the keys of each series."""
+def read_book(labels: pl.DataFrame, series: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]) -> Book:
+    """`labels` are the keys of each series, and `series` the attributes of those that have sales."""
     check_unused(labels.columns, ["supplier", "on_hand"])
     table = read_table(options["stock"], Dialect.beside(options), "the stock") if "stock" in options else None
-    stock = read_stock(table, labels, today, options, notes)
+    sold_in = _sales_units(series.drop(labels.columns), max(len(labels), 1))
+    stock, on_order = read_stock(table, labels, sold_in, today, options, notes)
     items, warnings = stock.items, dict(stock.warnings)
     if today.grain.week == 1 and (items.days != ANY_DAY).any():
         text = f"Delivery days make no difference to a plan by {today.every}."
@@ -50,7 +52,9 @@ def read_book(labels: pl.DataFrame, today: Calendar, options: Any, notes: list[N
     lanes, lane, warnings["unknown supplier"] = lanes_of(stock, labels, today, options, notes)
     open_ = NO_ORDERS
     if "open_orders" in options:
-        open_ = read_open_orders(labels, today, options, notes)
+        pack_size = np.where(items.pack > 0, items.pack, np.nan)
+        open_ = read_open_orders(labels, today, pack_size, sold_in, options, notes)
+    open_ += _only_in_stock_file(on_order, open_, labels, notes)
     position = Position(
         replace(items, lane=lane),
         stock.lots,
@@ -69,3 +73,24 @@ def read_book(labels: pl.DataFrame, today: Calendar, options: Any, notes: list[N
             Note("overdue", f"{orders} overdue, and taken to need up to as long again: {names}.", "--open-orders")
         )
     return Book(stock, today, position, warnings)
+
+
+def _sales_units(attributes: pl.DataFrame, length: int) -> pl.Series:
+    """The unit that each series is sold in, where the sales or the attributes name it."""
+    column = unit_column(read_table(attributes, Dialect())) if attributes.width else None
+    units = attributes[column].cast(pl.String).replace(UNKNOWN, None) if column else pl.Series([], dtype=pl.String)
+    return units.extend_constant(None, length - len(units))
+
+
+def _only_in_stock_file(
+    on_order: Floats, listed_orders: OpenOrders, labels: pl.DataFrame, notes: list[Note]
+) -> OpenOrders:
+    """What the stock file has on order beyond what the open orders list. Having no date, it counts as yesterday's."""
+    rest = on_order - listed_orders.totals(len(on_order))
+    item = np.flatnonzero(rest > 1e-9)
+    if len(item):
+        text = (
+            f"What the stock file has on order or in transit is taken as just ordered: {listed(labels, rest > 1e-9)}."
+        )
+        notes.append(Note("open orders", text, "--open-orders"))
+    return OpenOrders(item, rest[item], np.full(len(item), -1), np.full(len(item), np.nan))

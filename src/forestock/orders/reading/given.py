@@ -14,6 +14,7 @@ from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast, inte
 from forestock.messages import Note, count
 from forestock.orders.reading import columns
 from forestock.tables import Table, roles
+from forestock.tables.schema import SCHEMA
 
 MEANS = np.geomspace(1e-3, 1e5, 161)
 EXCESS = np.array(
@@ -36,12 +37,15 @@ class Given:
 
 
 def read_given(table: Table, labels: pl.DataFrame, today: Calendar, notes: list[Note]) -> Given:
-    header = columns.need(table, "mean", "Give it the columns that `forestock forecast` writes, without --wide.")
+    remedy = "Give it the columns that `forestock forecast` writes, without --wide."
+    header = columns.needed(table, "mean", remedy, SCHEMA["forecast"]["mean"])
     if "level" in table.columns and "level" not in labels.columns:  # groups have an empty key
         named = pl.all_horizontal(pl.col(labels.columns).is_not_null())
         table = table.keep(table.cells.select(named if labels.width else pl.col("level") == "series").to_series())
-    table, theirs, row, place = columns.with_keys(table, labels, header)
-    period = columns.periods(table, next(iter(roles.having(table.columns, "date")), None), today)
+    keyed = columns.Keyed(table, labels, header)
+    table, theirs, row, place = keyed.table, keyed.labels, keyed.row, keyed.place
+    date = next(iter(roles.having(table.columns, "date")), None)
+    period = columns.periods(table, date, today)
     if "periods" in table.columns or not (period >= 0).any():
         raise table.error(
             f"It has no forecast by {today.every} from {today.show(0)} on, which is when the order is placed.",
@@ -62,6 +66,7 @@ def read_given(table: Table, labels: pl.DataFrame, today: Calendar, notes: list[
         raise table.error(cause, "Keep one row for each.", ahead[again.arg_true()[0]])
     values = np.full((max(len(labels), 1), width, numbers.shape[1]), np.nan, np.float32)
     values.reshape(-1, numbers.shape[1])[cell] = numbers[ahead]
+    table.note_unused([*keyed.used, date, header, "level", *map(found.get, levels)], "--forecast")
     notes += table.notes
     notes.append(Note("forecast", f"Demand is as {table.name} has it.", "--forecast"))
     return Given(labels, values[..., 0], values[..., 1:], levels)

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Floats, filled
+from forestock.arrays import Bools, Floats, Ints, filled
 from forestock.demand.calendar import Calendar
 from forestock.demand.reading.keys import unmatched
-from forestock.messages import InputError, Note, count
+from forestock.messages import InputError, Note, count, some
 from forestock.options.orders import Terms
 from forestock.orders.items import NEVER, Items, Lots
-from forestock.orders.reading import columns
-from forestock.orders.reading.columns import listed
-from forestock.orders.reading.terms import Rows
+from forestock.orders.reading import columns, shelves
+from forestock.orders.reading.attributes import attribute_terms
+from forestock.orders.reading.columns import Keyed, listed
+from forestock.orders.reading.terms import TermSources, TermTable
 from forestock.tables import Dialect, Table, read_table
 
 
@@ -30,26 +31,46 @@ class Stock:
     warnings: dict[str, Bools]
 
 
-def read_stock(table: Table | None, labels: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]) -> Stock:
-    """Without a table, every series has an empty shelf and the options' terms."""
+def read_stock(
+    table: Table | None, labels: pl.DataFrame, sold_in: pl.Series, today: Calendar, options: Any, notes: list[Note]
+) -> tuple[Stock, Floats]:
+    """The stock, and what the file says is on order for each series. `sold_in` is the unit of each one's sales.
+
+    Without a table, every series has an empty shelf.
+    """
     series = max(len(labels), 1)
     if table is None:
         table = read_table(pl.DataFrame([*labels, pl.Series("on_hand", np.zeros(series))]), Dialect(), "the stock")
-    header = columns.need(table, "on_hand", "Name the column of units in stock on_hand.")
-    table, theirs, row, place = columns.with_keys(table, labels, header)
+    table = shelves.by_location(table, labels)
+    header = shelves.stock_column(table)
+    keyed = Keyed(table, labels, header)
+    table, theirs, used = keyed.table, keyed.labels, keyed.used
     if not len(table):
         raise table.error("It has no rows.", "Give it a row for each item that is to be ordered.")
-    if (strange := place < 0).all():
+    if (strange := keyed.place < 0).all():
         raise unmatched(table, theirs)
-    place = np.where(strange, series + strange.cumsum() - 1, place)
-    rows = Rows(table, place[row], series + int(strange.sum()))
-    amounts = columns.numbers(table, header)
-    has_row = np.bincount(rows.item, amounts == amounts, rows.items)[:series] > 0
-    warnings = {"no stock row": ~has_row}
-    on_hand, lots = _on_hand(rows, filled(amounts), labels, today, bool(options.get("backorders")), warnings, notes)
-    supplier = rows.suppliers()
+    # The items are the series, and then the stock rows that match none.
+    size = series + int(strange.sum())
+    item = np.where(strange, series + strange.cumsum() - 1, keyed.place)[keyed.row]
+    current = shelves.latest_snapshot(table, item, used)
+    table, item = table.keep(current), item[current]
+    detail = ~columns.subtotals(table, item, table.strict_numbers(header))
+    table, item = table.keep(detail), item[detail]
 
-    terms = {name: rows.term(name, options)[:series] for name in Terms.__annotations__ if name != "delivery_days"}
+    everyone = pl.concat([labels, theirs.filter(strange)]) if labels.width else labels
+    others = attribute_terms(everyone, options)
+    sources = TermSources([TermTable(table, item, size, np.arange(size), used), *others], options, today.every)
+    terms = {name: sources.term(name)[:series] for name in Terms.__annotations__}
+    supplier = sources.suppliers()
+
+    found = shelves.read_shelves(table, header, used)
+    factors = columns.unit_factors(table, item, terms["pack_size"], sold_in, used)
+    has_row = np.bincount(item, ~np.isnan(found.sellable), size)[:series] > 0
+    warnings = {"no stock row": ~has_row}
+    last = _last_periods(table, today, used)
+    on_hand, lots = _on_hand(item, filled(found.sellable) * factors, last, labels, options, warnings, notes)
+    on_order = np.bincount(item, found.coming * factors, size)[:series]
+
     _check(terms, has_row, labels, options)
     for name in ("lead_time", "review", "holding_cost", "shortage_cost", "service_level"):
         # What a series without a row would need is worked out on the usual terms.
@@ -72,11 +93,15 @@ def read_stock(table: Table | None, labels: pl.DataFrame, today: Calendar, optio
         minimum=filled(terms["min_order"]),
         capacity=filled(terms["capacity"], np.inf),
         life=np.where(terms["shelf_life"] < 10_000, terms["shelf_life"], NEVER).astype(int),
-        days=rows.days(options)[:series],
+        days=terms["delivery_days"].astype(int),
         price=np.where(has_row, terms["unit_cost"], 0),  # what is not ordered takes nothing from a budget
         supplier_minimum=_minimums(number, terms["supplier_minimum"] * has_row, supplier),
     )
+    table.note_unused(used, "--stock")
     notes += table.notes
+    for other in (other for other in others if other.used):
+        notes += [Note("terms", f"Terms from {other.table.name}: {some(other.used, most=14)}.", "--attributes")]
+        notes += other.table.notes
     if strange.any():
         text = f"{count(int(strange.sum()), 'stock row')} without sales, so not ordered: {listed(theirs, strange)}."
         notes.append(Note("no sales", text, "--attributes"))
@@ -88,7 +113,7 @@ def read_stock(table: Table | None, labels: pl.DataFrame, today: Calendar, optio
     strangers = pl.DataFrame(
         [*(key.filter(strange) for key in theirs), supplier[series:], pl.Series("on_hand", on_hand[series:])]
     )
-    return Stock(
+    stock = Stock(
         labels,
         supplier[:series],
         has_row,
@@ -98,28 +123,39 @@ def read_stock(table: Table | None, labels: pl.DataFrame, today: Calendar, optio
         strangers,
         warnings,
     )
+    return stock, np.asarray(on_order, float)
+
+
+def _last_periods(table: Table, today: Calendar, used: list[str]) -> Floats:
+    """For each row, the last period in which it can be sold, or NaN."""
+    header = shelves.STOCK["expires"].first(table.columns)
+    if header is None or table.is_empty(header):
+        return np.full(len(table), np.nan)
+    used.append(header)
+    table.refuse_error_cells(header)
+    last = columns.periods_of(table.last_days(header), today)
+    if today.every == "hour":  # a date holds until its day's end
+        last = np.where(today.starts(filled(last).astype(int)).astype(int) % 24 == 0, last + 23, last)
+    return last
 
 
 def _on_hand(
-    rows: Rows,
+    item: Ints,
     amounts: Floats,
+    last: Floats,
     labels: pl.DataFrame,
-    today: Calendar,
-    backorders: bool,
+    options: Any,
     warnings: dict[str, Bools],
     notes: list[Note],
 ) -> tuple[Floats, Lots]:
-    """An item's rows are its lots, and add up."""
-    series = max(len(labels), 1)
-    last = columns.periods(rows.table, columns.find(rows.table, "expires"), today)
-    if today.every == "hour":  # a date holds until its day's end
-        last = np.where(today.starts(filled(last).astype(int)).astype(int) % 24 == 0, last + 23, last)
+    """An item's rows are its lots, and add up. `item`, `amounts` and `last` are by row."""
+    series, backorders = max(len(labels), 1), bool(options.get("backorders"))
     expired, dated = (last < 0) & (amounts > 0), (last >= 0) & (amounts > 0)
-    on_hand = np.asarray(np.bincount(rows.item, amounts * ~expired, rows.items), float)
-    if (several := np.bincount(rows.item, minlength=rows.items)[:series] > 1).any():
+    on_hand = np.asarray(np.bincount(item, amounts * ~expired, series), float)
+    if (several := np.bincount(item, minlength=series)[:series] > 1).any():
         text = f"{count(int(several.sum()), 'item')} with several rows, which add up: {listed(labels, several)}."
         notes.append(Note("stock", text, "--stock"))
-    warnings["expired stock"] = np.bincount(rows.item, expired, rows.items)[:series] > 0
+    warnings["expired stock"] = np.bincount(item, expired, series)[:series] > 0
     if warnings["expired stock"].any():
         text = f"Stock that has expired is not counted: {listed(labels, warnings['expired stock'])}."
         notes.append(Note("stock", text, "--stock"))
@@ -129,7 +165,7 @@ def _on_hand(
         owed = f"Negative stock is taken as owed to customers: {names}."
         error = f"Negative stock is taken as a count error, and the shelf as empty: {names}."
         notes.append(Note("stock", owed if backorders else error, "--backorders"))
-    return on_hand if backorders else on_hand.clip(0), Lots(rows.item[dated], amounts[dated], last[dated].astype(int))
+    return on_hand if backorders else on_hand.clip(0), Lots(item[dated], amounts[dated], last[dated].astype(int))
 
 
 def _check(terms: dict[str, Floats], has_row: Bools, labels: pl.DataFrame, options: Any) -> None:

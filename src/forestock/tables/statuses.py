@@ -1,0 +1,107 @@
+"""What a table says has become of its lines: cancelled, received, damaged."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from forestock.arrays import Bools
+from forestock.messages import Note, some
+from forestock.tables import numbers, roles
+from forestock.tables.schema import SCHEMA, plain, words_of
+from forestock.tables.table import Table
+
+STATUSES = SCHEMA["statuses"]
+_ERPNEXT = {"0": "draft", "1": "submitted", "2": "cancelled"}  # its docstatus
+_ODOO = {"sent": "draft", "to_approve": "draft", "done": "locked"}  # a quotation is sent, and an order locked
+_NOTHING = [*numbers.MISSING, *numbers.DASHES, *numbers.FALSE, "0", "nat"]
+
+
+def rows_where(table: Table, column: str, holds: Callable[[str], bool]) -> Bools:
+    """The rows whose label in this column passes a test. Empty cells do not."""
+    labels = table.labels(column)
+    return labels.where(pl.Series([label is not None and holds(label) for label in labels.values], dtype=pl.Boolean))
+
+
+def is_marked(table: Table, column: str) -> Bools:
+    """The rows with a yes, an X, a date or a reason in this column."""
+    labels = table.labels(column)
+    text = numbers.tidy(labels.values)
+    is_no_date = text.str.contains(r"^(0000-00-00|00\.00\.0000|00000000|0001-01-01|1900-01-01)")  # as databases have it
+    return labels.where(~text.is_in(_NOTHING) & ~is_no_date)
+
+
+def status_columns(table: Table) -> list[str]:
+    """Those that give the state of an order or its line. Odoo heads them "state", which is otherwise a place."""
+    found = [column for column in roles.having(table.columns, "status") if not _is_of_product(column)]
+    for column in table.columns:
+        if plain(column) == "state" and {"sale", "purchase", "draft", "cancel", "done"} & set(_labels(table, column)):
+            found.append(column)
+    return found
+
+
+def _is_of_product(column: str) -> bool:
+    words = set(words_of(column))
+    return bool(words & {"product", "lifecycle", "marital", "stock"}) or plain(column) == "state_of_sale"
+
+
+def _labels(table: Table, column: str) -> list[str]:
+    return [plain(label) for label in table.labels(column).values.drop_nulls().head(200)]
+
+
+def _spelt_out(table: Table, column: str) -> list[str | None]:
+    """The column's distinct statuses, in words where a system abbreviates them."""
+    codes: dict[str, str] = {}
+    if plain(column) == "docstatus":
+        codes = _ERPNEXT
+    elif {"sale", "purchase"} & set(_labels(table, column)):
+        codes = _ODOO
+    labels = [
+        label if label and label.lower() not in numbers.MISSING else None for label in table.labels(column).values
+    ]
+    return [label and codes.get(plain(label), label) for label in labels]
+
+
+def _is_void(status: str) -> bool:
+    """Cancelled, void or only a draft. A line that is cancelled in part still stands."""
+    return STATUSES["void"].fits(status) and not STATUSES["qualified"].fits(status)
+
+
+def cancelling_columns(table: Table) -> list[str]:
+    return SCHEMA["sales"]["cancelled"].among(table.columns)
+
+
+def void_lines(table: Table) -> dict[str, Bools]:
+    """For each column that can cancel a sale, the rows that it does."""
+    found = {column: is_marked(table, column) for column in cancelling_columns(table)}
+    for column in status_columns(table):
+        is_void = [bool(status and _is_void(status)) for status in _spelt_out(table, column)]
+        found[column] = table.labels(column).where(pl.Series(is_void))
+    return found
+
+
+def of_purchases(table: Table, column: str, open_statuses: list[str]) -> pl.Series:
+    """For each row: open, closed, unclear, or null for an empty cell. The user's `open_statuses` decide, if any."""
+    labels = table.labels(column)
+    if open_statuses:
+        wanted = set(map(plain, open_statuses))
+        if unseen := sorted(wanted - {plain(label) for label in labels.values.drop_nulls()}):
+            table.notes.append(Note("open orders", f"No order has the status {some(unseen)}.", "--open-status"))
+        meanings = [label and ("open" if plain(label) in wanted else "closed") for label in labels.values]
+    else:
+        meanings = [status and _meaning(status) for status in _spelt_out(table, column)]
+    return labels.spread(pl.Series(meanings, dtype=pl.String))
+
+
+def _meaning(status: str) -> str:
+    if _is_void(status):
+        return "closed"
+    if STATUSES["partial"].fits(status):
+        return "open"
+    if STATUSES["closed"].fits(status):
+        return "closed"
+    return "open" if STATUSES["open"].fits(status) else "unclear"
+
+
+def any_of(masks: dict[str, Bools], rows: int) -> Bools:
+    return np.asarray(np.any([np.zeros(rows, bool), *masks.values()], axis=0))
