@@ -6,10 +6,12 @@
 import json
 import shutil
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
 from helpers import day, poisson, sales_of
 from polars.testing import assert_frame_equal
@@ -46,7 +48,13 @@ def test_it_answers_as_it_did(folder, name):
     then = pl.read_parquet(folder / "answers" / f"{name}.parquet")
     assert len(then)
     near_zero = {"abs_tol": 1e-3} if name in ("embedder", "vectors") else {}
-    assert_frame_equal(ANSWERS[name](folder).select(then.columns), then, rel_tol=1e-3, **near_zero)
+    now = ANSWERS[name](folder).select(then.columns)
+    assert now.schema == then.schema
+    # Processors differ in the last digit of exp and log, which can round an arrival to the next second.
+    arrivals = cs.starts_with("arrival_")
+    assert_frame_equal(now.drop(arrivals), then.drop(arrivals), rel_tol=1e-3, **near_zero)
+    for column in then.select(arrivals):
+        assert ((now[column.name] - column).abs() <= timedelta(seconds=1)).all(ignore_nulls=False), column.name
 
 
 def test_a_stored_workspace_shows_its_decisions(folder):
