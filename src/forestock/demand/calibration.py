@@ -67,7 +67,7 @@ TEXTBOOK = _textbook()
 
 
 def _weighted_quantiles(values: Floats, weights: Floats) -> Floats:
-    order = np.argsort(values)
+    order = np.argsort(values, kind="stable")
     total = weights[order].cumsum(dtype=float)
     return np.asarray(np.interp(LEVELS * total[-1], total - weights[order] / 2, values[order]))
 
@@ -83,7 +83,7 @@ def neighbours(origin: Ints) -> tuple[Ints, Ints]:
 def calibrate(errors: Errors, pairs: tuple[Ints, Ints]) -> Calibration:
     """`pairs` are rows of the errors that share a series and an origin, and so show how errors persist."""
     usable = np.flatnonzero(errors.mean > 1e-6)
-    usable = usable[np.argsort(errors.spread[usable])]
+    usable = usable[np.argsort(errors.spread[usable], kind="stable")]
     ratio, spread, weight = errors.actual[usable] / errors.mean[usable], errors.spread[usable], errors.weight[usable]
     _, once = np.unique(errors.series * (errors.period.max(initial=0) + 1) + errors.period, return_index=True)
     ratios = TEXTBOOK.copy()

@@ -118,7 +118,7 @@ def reconcile(
         return leaves
     ends = np.cumsum([0, *map(len, levels)])
     if method == "top-down":
-        for index in np.argsort([len(level) for level in levels])[:1]:
+        for index in np.argsort([len(level) for level in levels], kind="stable")[:1]:
             group = levels[index].group
             leaves = leaves * divide(groups[ends[index] : ends[index + 1]], group_sums(leaves, group), 1)[group]
         return leaves

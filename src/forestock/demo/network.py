@@ -37,7 +37,8 @@ def simulate(
     volume = popular[:, None] * (1 + surges[home[depots]]) * np.resize([1.1, 1.1, 1, 1, 1.1, 0.8, 0.6], days)
     start, day = np.divmod(random.choice(volume.size, shipments, p=(volume / volume.sum()).ravel()), days)
     hour = np.where(random.random(shipments) < 0.55, 16.5, 10.5) + random.normal(0, 2, shipments)
-    order = np.argsort(ready := np.round(day * DAY + hour.clip(5, 23) * HOUR))
+    ready = np.round(day * DAY + hour.clip(5, 23) * HOUR)
+    order = np.argsort(ready, kind="stable")  # many share a minute, and the default sort orders ties by the processor
     start, end = depots[start[order]], random.choice(depots, shipments, p=popular / popular.sum())
     end = np.where(end == start, depots[(end - hubs + 1) % len(depots)], end)
     paths = np.column_stack([start, home[start], home[end], end])

@@ -84,7 +84,7 @@ def _network(lanes: pl.DataFrame) -> charts.Chart:
         paths = np.stack([places[start[rows]], places[end[rows]], np.nan * places[end[rows]]], 1).reshape(-1, 2)
         style = {"line": {"color": colour, "width": width}, "hoverinfo": "skip"}
         traces.append(charts.line(name, charts.values(paths[:, 0]), paths[:, 1], colour) | style)
-    named = set(np.argsort(-traffic)[: 30 if len(nodes) <= 30 else 8]) | {*start[:WORST], *end[:WORST]}
+    named = set(np.argsort(-traffic, kind="stable")[: 30 if len(nodes) <= 30 else 8]) | {*start[:WORST], *end[:WORST]}
     dots = {
         "mode": "markers+text",
         "text": [charts.label(name[:16]) if i in named else "" for i, name in enumerate(nodes.names)],

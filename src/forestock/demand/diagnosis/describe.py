@@ -72,7 +72,7 @@ def _monthly_shares(history: Panel) -> tuple[Floats, Bools]:
     years = np.where(np.isnan(years).sum(2, keepdims=True) > 1, np.nan, years)
     years = divide(years, 12 * mean(years, keepdims=True))
     earlier, last = (mean(years[:, :-1], 1), years[:, -1])
-    best = np.argsort(-filled(earlier), 1)[:, :3]
+    best = np.argsort(-filled(earlier), 1, kind="stable")[:, :3]
     held = np.minimum(*(np.take_along_axis(filled(part), best, 1).sum(1) for part in (earlier, last)))
     # By chance, a slow seller's few sales bunch too.
     sales = (history.sales[:, -history.grain.year :] > 0).sum(1)
