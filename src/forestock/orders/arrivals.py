@@ -12,7 +12,9 @@ _STEPS = np.sqrt([5, 2, 3, 7, 11, 13, 17, 19]) / [2, 1, 1, 1, 1, 1, 1, 1]
 def chances(streams: Ints) -> Floats:
     """Streams by samples: even draws that also pair evenly with one another, and with the rising demand paths."""
     turn, stream = np.divmod(streams, len(_STEPS))
-    draws = np.arange(SAMPLES) * (_STEPS[stream] * (2 * turn + 1) ** 0.5)[:, None] % 1
+    # A cube root, since two square roots can make a whole number, and then every draw would be the same.
+    steps = _STEPS[stream] * np.cbrt(2 * turn + 1)
+    draws = np.arange(SAMPLES) * steps[:, None] % 1
     return np.asarray((draws.argsort(1).argsort(1) + 0.5) / SAMPLES)
 
 
