@@ -5,6 +5,7 @@ Each is checked against the disk at every request, so a run by cron or a change 
 
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -102,6 +103,14 @@ class Desk:
         starting = task in self._children and self._children[task].poll() is None
         found = tasks.status(self.space, TASKS.get(task, task))
         return tasks.Status("working") if starting and found.state != "working" else found
+
+    def watch(self, task: str) -> Callable[[], tasks.Status]:
+        """Call this before reading what the task makes, and the result afterwards, for the status to show.
+
+        Work that ends in between still counts as working. Else the page would lack its result, and never load anew.
+        """
+        before = self.status(task)
+        return lambda: before if before.state == "working" else self.status(task)
 
     def start(self, task: str) -> None:
         """In a process of its own, as cron would: pages stay quick, and its memory is given back."""

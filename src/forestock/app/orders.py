@@ -61,6 +61,7 @@ def _described(sheet: Sheet, row: dict[str, Any]) -> dict[str, Any]:
 
 
 def show(visit: Visit) -> Response:
+    planning = visit.desk.watch("orders")
     sheet = visit.sheet
     if not (orders := sheet.orders):
         return visit.page("no_orders.html", sheet=sheet)
@@ -105,7 +106,7 @@ def show(visit: Visit) -> Response:
         ],
         earlier_count=len(earlier),
         history=visit.desk.decisions.history(sheet.run.number, 6),
-        status=visit.desk.status("orders") if sheet.stale else None,
+        status=planning() if sheet.stale else None,
     )
 
 

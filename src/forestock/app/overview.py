@@ -13,6 +13,7 @@ RUNS_SHOWN = 8
 
 
 def show(visit: Visit) -> Response:
+    running = visit.desk.watch("run")
     sheet, kind = visit.sheet, visit.text("kind")
     run, found = sheet.run, sheet.exceptions
     sums = {row[0]: row[1:] for row in found.group_by("kind").agg(pl.len(), pl.sum("money")).rows()}
@@ -44,5 +45,5 @@ def show(visit: Visit) -> Response:
         kinds={name: sums.get(name, (0, 0)) for name in KINDS},
         exceptions=[row | {"scope": run.index.scope_of(row["series"])} for row in rows],
         paging=paging,
-        running=visit.desk.status("run"),
+        running=running(),
     )

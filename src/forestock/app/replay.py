@@ -11,6 +11,7 @@ from forestock.workspace.replaying import last_replay
 
 
 def show(visit: Visit) -> Response:
+    replaying = visit.desk.watch("replay")
     sheet, found, content = visit.sheet, last_replay(visit.desk.space), {}
     if found:
         table = found.table
@@ -24,9 +25,7 @@ def show(visit: Visit) -> Response:
             "costs": charts.stacked([*map(word, table["policy"])], costs) if costs else None,
         }
     rounds = settings.read(visit.desk.space).get("rounds", "")
-    return visit.page(
-        "replay.html", sheet=sheet, replay=found, status=visit.desk.status("replay"), rounds=rounds, **content
-    )
+    return visit.page("replay.html", sheet=sheet, replay=found, status=replaying(), rounds=rounds, **content)
 
 
 def begin(visit: Visit) -> Response:

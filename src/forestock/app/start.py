@@ -33,6 +33,7 @@ CHOICES = {"every": tuple(GRAINS), "absent": ("zero", "unknown"), "preset": PRES
 
 def show(visit: Visit) -> Response:
     desk, space = visit.desk, visit.desk.space
+    check, run = desk.watch("check"), desk.watch("run")
     written, sheet = settings.read(space), desk.sheet()
     mark = settings.fingerprint(space, written)
     found: dict[str, Any] | None = checking.last_check(space, mark)
@@ -63,8 +64,8 @@ def show(visit: Visit) -> Response:
         total=total,
         notes=notes,
         current=current,
-        checking=desk.status("check"),
-        running=desk.status("run"),
+        checking=check(),
+        running=run(),
         can_put_back=settings.can_put_back(space),
         launches=launches.planned(space),
         runs=[(number, _about(visit, number)) for number in runs.numbers(space)[:-9:-1]],

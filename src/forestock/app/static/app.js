@@ -94,14 +94,34 @@ for (const form of document.querySelectorAll("[data-upload]")) {
   });
 }
 
-// A page that waits for work shows its progress, and loads anew at the end unless that would lose some typing.
-let typed = false;
-document.querySelector("main").addEventListener("input", () => { typed = true; });
+// A page that waits for work shows its progress, and loads anew at the end.
+// That would lose typing, a form's answer or a click on a link, so a page in use offers a button instead.
+let inUse = false;
+let reloadingFor = null;  // the box whose work has ended, while the new page is on its way
+
+function keepPage() {
+  inUse = true;
+  if (!reloadingFor) return;
+  window.stop();
+  reloadingFor.classList.add("finished");
+  reloadingFor = null;
+}
+// In the capture phase, so that stopping comes before the form is sent, and does not stop that too.
+document.querySelector("main").addEventListener("input", keepPage, {capture: true});
+document.addEventListener("submit", keepPage, {capture: true});
+addEventListener("beforeunload", () => { inUse = true; });
+
+function workEnded(box) {
+  if (inUse) return box.classList.add("finished");
+  reloadingFor = box;
+  location.reload();
+}
+
 for (const box of document.querySelectorAll("[data-task]")) {
   (async function watch() {
     const status = await fetch(`/progress?task=${box.dataset.task}`).then(answer => answer.json(), () => null);
     if (!status) return box.replaceWith(notice(document.body.dataset.offline));
-    if (status.state !== "working") return typed ? box.classList.add("finished") : location.reload();
+    if (status.state !== "working") return workEnded(box);
     box.firstElementChild.textContent = status.doing;
     box.querySelector("progress").value = status.done;
     setTimeout(watch, 500);
