@@ -13,16 +13,21 @@ class Planner:
         self.page, self.server, self.files = page, server, files
 
     def after(self, action):
-        """Does something that loads a page anew."""
-        with self.page.expect_navigation():
-            action()
+        """Does something that loads a page anew, and waits until that page will not replace itself.
+
+        A navigation is no sign of this: the old page may only have changed its address, and the new one loads anew
+        when its work ends.
+        """
+        self.page.evaluate("document.body.dataset.old = 'yes'")
+        action()
+        self.page.wait_for_selector("body[data-drawn]:not([data-old]):not(:has([data-task]))")
+        self.page.wait_for_load_state()
 
     def press(self, name, within="body"):
         self.after(self.page.locator(within).get_by_role("button", name=name, exact=True).first.click)
 
     def go(self, name, within="aside"):
         self.after(self.page.locator(within).get_by_role("link", name=name, exact=True).first.click)
-        self.page.wait_for_selector("body[data-drawn]")
         assert self.page.evaluate("window.ran") is None
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
@@ -32,7 +37,6 @@ class Planner:
 
     def sees(self, text, within="main"):
         self.page.locator(within).get_by_text(text).first.wait_for()
-        self.page.wait_for_load_state()
 
     def figure(self, card):
         return float(re.sub("[,%]", "", self.page.locator(".card", has_text=card).locator("strong").inner_text()))
@@ -66,7 +70,6 @@ def test_the_whole_week(planner):
     planner.press("Save and check again")
     planner.sees("6 series, by store and product.")
     planner.press("Run now")
-    page.wait_for_selector("#run progress")
     planner.sees("Run 1 is up to date.")
 
     # 6. Search by keyboard, and try a price.
@@ -97,8 +100,7 @@ def test_the_whole_week(planner):
 
     # 7. Review, edit, approve and download.
     planner.go("Orders")
-    page.wait_for_selector(".notice", state="detached")
-    page.wait_for_selector("body[data-drawn]")
+    assert page.locator(".notice").count() == 0
     line = page.locator("tr", has_text="north / tea")
     assert float(line.locator(".quantity").input_value()) > proposed + 20
     line.get_by_role("button", name="Why").press("Enter")
