@@ -86,6 +86,18 @@ def test_events_before_a_request_do_change_its_answer(world):
     assert jammed > usual + 60
 
 
+@pytest.mark.parametrize("seed", [4, 16, 32])
+def test_a_jam_is_followed_though_the_log_had_none(seed):
+    legs = simulate(5000, 12, 35, seed=seed, ended=True)
+    model = forestock.transit_fit(as_of(legs, 28), model="trees")
+    new, log = requests(after(as_of(legs, 33), 32.5)), as_of(legs, 32.5)
+    # No truck has left for a depot in two and a half days.
+    stuck = (pl.col("ready") > START + timedelta(30)) & pl.col("destination").str.starts_with("Depot")
+    jam = log.with_columns(pl.when(~stuck.fill_null(False)).then(name).alias(name) for name in ("departed", "arrived"))
+    usual, jammed = (forestock.transit_predict(new, load=model, log=one).table["mean"].mean() for one in (log, jam))
+    assert jammed > usual + 6 * 60
+
+
 def test_the_mixture_scores_agree_with_scoringrules_and_a_worked_case():
     worked, twelve = Mixture(*np.array([[[0.3, 0.7]], [[10, 20]], [[1, 2]]], float)), np.array([12.0])
     assert worked.crps(twelve)[0] == pytest.approx(3.501, abs=5e-4)

@@ -1,5 +1,6 @@
 """Shipment logs as people keep them, and the lead times that orders take from them."""
 
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -155,6 +156,25 @@ def test_features_are_those_of_the_day_before_the_request():
                 assert cases.legs[row, LEG.index(name)] == pytest.approx(value, abs=0.01), name
                 checked += 1
     assert checked > 200
+
+
+@pytest.mark.parametrize(
+    ("stuck", "silence", "days"),
+    [
+        pytest.param([], 0, 0, id="all have left"),
+        pytest.param(range(720 - 72, 720), 0, 2, id="none has left for three days"),
+        pytest.param(range(720 - 72, 720), 5, 0, id="that was five days ago"),
+        pytest.param(range(0, 720, 10), 0, 0, id="as many were lost over the month"),
+    ],
+)
+def test_the_backlog_is_the_queue_beyond_a_day(stuck, silence, days):
+    hourly = pl.DataFrame({"origin": "A", "ready": [MONDAY + timedelta(hours=hour) for hour in range(720)]})
+    left = pl.when(~pl.int_range(720).is_in(list(stuck))).then("ready")
+    log, _ = read(hourly.with_columns(departed=left + timedelta(minutes=5), arrived=left + timedelta(10)))
+    asked = log.stretches(log.last[-1:], log.last[-1:])
+    asked = replace(asked, legs=asked.legs.with_columns(pl.col("ready") + 60 + silence * DAY))
+
+    assert Cases(asked, Network(log)).backlog[0] / DAY == pytest.approx(days, abs=0.2)
 
 
 def test_without_a_clock_a_shipment_does_not_see_its_own_time():

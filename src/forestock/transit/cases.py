@@ -85,6 +85,16 @@ class Cases:
         return self._starts[:, LEG.index(name)]
 
     @cached_property
+    def backlog(self) -> Floats:
+        """The minutes of queue ahead of each shipment, beyond the day that it may wait for any daily truck."""
+        if not self.timed:
+            return np.zeros(len(self))
+        log, network, at = self.log, self.network, self.at[self.log.owner]
+        queue = network.queue(network.lanes.find(log.lanes), at)
+        silence = at - network.last_request(at)  # the queue at the end of an old log has had time to clear
+        return log.sums(np.maximum(queue - silence - DAY, 0))
+
+    @cached_property
     def wall(self) -> Floats:
         """The request's minute of the week, on the local clock."""
         return self.log.clock.wall(self.at) % WEEK if self.timed else np.zeros(len(self))

@@ -54,7 +54,7 @@ class Lookups:
         self.keys, self.at = keys[self.order], at[self.order]
         self.end = _stamps(self.keys, self.at)
         # A log that ended long ago, or a holiday, does not mean an empty network: look back from the last request.
-        latest = network.requests[np.searchsorted(network.requests, at) - 1][self.order]
+        latest = network.last_request(self.at)
         anchor = np.minimum(self.at, latest + max(3 * HOUR, network.log.step))
         self.starts = {span: _stamps(self.keys, anchor - span) for span in SPANS}
 
@@ -139,6 +139,36 @@ class Network:
         days = 28 if self.log.now is None else ((look.at - self.requests[1]) / DAY).clip(1, 28)
         flow = [ready[0], arrived[0][0], ever_ready[0] - left[-1][0], left[-1][0] - arrived[-1][0], left[1][0] / days]
         return look.table(*flow, _recent(left)[0], *_recent(arrived), *_long_run(arrived[-1]))
+
+    @cached_property
+    def _served(self) -> tuple[Ints, Ints]:
+        """The stamp of each departure, in order, and the latest ready stamp of the legs that had left by then."""
+        log, lane = self.log, self.lanes.find(self.log.lanes)
+        left = np.fmin(log["departed"], log["arrived"])
+        gone = np.isfinite(left + log["ready"])
+        departures, ready = _stamps(lane[gone], left[gone]), _stamps(lane[gone], log["ready"][gone])
+        order = np.argsort(departures, kind="stable")
+        never = np.iinfo(np.int64).min  # so that every moment has a departure before it
+        return np.append(never, departures[order]), np.maximum.accumulate(np.append(never, ready[order]))
+
+    def queue(self, lanes: Ints, at: Floats) -> Floats:
+        """The legs that wait for each lane, in minutes of its usual traffic.
+
+        One that a later leg has overtaken is not in the queue: it is lost, or its departure was not noted.
+        """
+        look, ready = Lookups(self, lanes, at), self.events["ready"].stamps
+        departures, served = self._served
+        latest_served = served[np.searchsorted(departures, look.end) - 1]
+        # Places among the ready legs: the lane's first, the first of its last four weeks, and the first still to come.
+        first, recent, end = np.searchsorted(ready, [look.starts[np.inf], look.starts[28 * DAY], look.end])
+        front = np.maximum(np.searchsorted(ready, latest_served, "right"), first)
+        days_open = (look.end - np.append(ready, 0)[first]) / 60 / DAY
+        daily = (end - recent) / days_open.clip(1, 28)
+        return look.table(DAY * np.maximum(end - front, 0) / (1 + daily))[:, 0]
+
+    def last_request(self, at: Floats) -> Floats:
+        """When the latest shipment before each moment was requested."""
+        return np.asarray(self.requests[np.searchsorted(self.requests, at) - 1])
 
     def route_state(self, log: Log, at: Floats) -> Floats:
         """The columns of ROUTE, for all that went from each shipment's origin to its destination."""

@@ -28,6 +28,9 @@ STATE = (
     "node_in",
     "node_waiting",
 )
+# How firmly each weight in the start is held to its first guess, which for the backlog is that all of it is waited out.
+# Only a log with many long queues can overrule that: a calm one says nothing of jams.
+NEIGHBOURS_FIRMNESS, BACKLOG_FIRMNESS = 10, 1000
 # One thread each: the blend fits two at once, which on logs of this size is quicker than sharing one.
 SETTINGS = {"verbosity": -1, "num_threads": 1, "force_col_wise": True, "max_bin": 63, "cat_smooth": 30}
 
@@ -41,6 +44,7 @@ class Trees:
     spreads: list[Booster]  # below and above
     edges: Floats  # of classes of the median, each with its own shape
     shapes: Floats
+    queueing: float = 0.0  # the weight of the backlog in the start; none in a model that was saved without it
 
     @staticmethod
     def fit(cases: Cases, seed: int) -> "Trees":
@@ -53,8 +57,9 @@ class Trees:
         level, usual = Level.fit(cases, unit, block, recency)
         neighbours = Neighbours.of(cases, usual.plan, target, block, recency)
         near, support = neighbours.find(cases, usual.plan, block)
-        trust = _median_regression(_pulls(usual, near, support), target - usual.level)
-        start, features = _features(cases, usual, near, support, trust)
+        delay = _delay(cases, usual, unit)
+        trust, queueing = _start_weights(_pulls(usual, near, support), delay, target - usual.level)
+        start, features = _features(cases, usual, near, support, trust, queueing * delay)
         weight = np.exp(start - start.mean()) * recency  # errors count in minutes, so long shipments count more
         labels = list(range(features.shape[1] - cases.labels.shape[1], features.shape[1]))
         settings = SETTINGS | {"seed": seed, "feature_fraction": 0.5, "learning_rate": 0.1, "feature_pre_filter": False}
@@ -75,11 +80,13 @@ class Trees:
         edges = np.unique(np.quantile(median, np.arange(1, classes) / classes, method="lower"))
         edges = edges[edges < median.max()]
         shapes = group_knots(miss / np.where(miss < 0, below, above), np.searchsorted(edges, median), len(edges) + 1)
-        return Trees(level, neighbours, trust, middle, spreads, edges, shapes)
+        return Trees(level, neighbours, trust, middle, spreads, edges, shapes, queueing)
 
     def predict(self, cases: Cases) -> Grid:
         usual = self.level.usual(cases)
-        start, features = _features(cases, usual, *self.neighbours.find(cases, usual.plan), self.trust)
+        near, support = self.neighbours.find(cases, usual.plan)
+        delay = self.queueing * _delay(cases, usual, self.level.unit)
+        start, features = _features(cases, usual, near, support, self.trust, delay)
         median = start + _predict(self.middle, features)
         below, above = (_predict(trees, features)[:, None] for trees in self.spreads)
         shape = self.shapes[np.searchsorted(self.edges, median)]
@@ -96,17 +103,31 @@ def _pulls(usual: Usual, near: Floats, support: Floats) -> Floats:
     return np.column_stack([np.ones(len(near)), pulls])
 
 
-def _median_regression(terms: Floats, target: Floats) -> Floats:
+def _delay(cases: Cases, usual: Usual, unit: float) -> Floats:
+    """What the backlog adds to the log time. Trees alone cannot foresee a jam worse than any that they saw."""
+    return np.asarray(np.log1p(cases.backlog / unit / np.exp(usual.level)))
+
+
+def _start_weights(pulls: Floats, delay: Floats, target: Floats) -> tuple[Floats, float]:
+    """Of the neighbours' pulls, which are drawn towards 0, and of the delay, which is drawn towards 1."""
+    firmness = np.append(np.full(pulls.shape[1], NEIGHBOURS_FIRMNESS), BACKLOG_FIRMNESS)
+    found = _median_regression(np.column_stack([pulls, delay]), target - delay, firmness)
+    return found[:-1], 1 + float(found[-1])
+
+
+def _median_regression(terms: Floats, target: Floats, firmness: Floats) -> Floats:
     weight = np.ones(len(target))
     for _ in range(6):
-        gram = (terms * weight[:, None]).T @ terms + 10 * np.eye(terms.shape[1])
+        gram = (terms * weight[:, None]).T @ terms + np.diag(firmness)
         found = np.linalg.solve(gram, terms.T @ (weight * target))
         weight = 1 / np.maximum(np.abs(target - terms @ found), 0.02)
     return found
 
 
-def _features(cases: Cases, usual: Usual, near: Floats, support: Floats, trust: Floats) -> tuple[Floats, Floats]:
-    start = usual.level + (_pulls(usual, near, support) * trust).sum(1)
+def _features(
+    cases: Cases, usual: Usual, near: Floats, support: Floats, trust: Floats, delay: Floats
+) -> tuple[Floats, Floats]:
+    start = usual.level + (_pulls(usual, near, support) * trust).sum(1) + delay
     times = np.column_stack([usual.level, usual.plan, near]) - start[:, None]
     columns = [start, usual.plan, times, near[:, 2] - near[:, 0], near[:, 5] - near[:, 3], support, usual.seen]
     columns += [usual.effects, cases.log.lengths, cases.totals]
