@@ -1,6 +1,7 @@
 """What was stored in each format version opens, and answers as it did.
 
-`python tests/test_stored.py 1` writes that version's folder anew from synthetic data. Never do so once it is released.
+A version's folder has the formats that changed in it. `python tests/test_stored.py 2 transit` writes one from synthetic
+data. Never do so once it is released.
 """
 
 import json
@@ -38,13 +39,25 @@ ANSWERS = {
 }
 
 
-@pytest.fixture(params=VERSIONS)
-def folder(request, tmp_path):
-    return shutil.copytree(STORED / request.param, tmp_path / "stored")
+EXAMPLES = [
+    (version, name)
+    for version in VERSIONS
+    for name in ANSWERS
+    if (STORED / version / "answers" / f"{name}.parquet").exists()
+]
 
 
-@pytest.mark.parametrize("name", ANSWERS)
-def test_it_answers_as_it_did(folder, name):
+def copy_of(version, tmp_path):
+    return shutil.copytree(STORED / version, tmp_path / "stored")
+
+
+def test_the_first_version_has_an_example_of_everything():
+    assert {name for version, name in EXAMPLES if version == "1"} == set(ANSWERS)
+
+
+@pytest.mark.parametrize(("version", "name"), EXAMPLES)
+def test_it_answers_as_it_did(version, name, tmp_path):
+    folder = copy_of(version, tmp_path)
     then = pl.read_parquet(folder / "answers" / f"{name}.parquet")
     assert len(then)
     near_zero = {"abs_tol": 1e-3} if name in ("embedder", "vectors") else {}
@@ -57,14 +70,14 @@ def test_it_answers_as_it_did(folder, name):
         assert ((now[column.name] - column).abs() <= timedelta(seconds=1)).all(ignore_nulls=False), column.name
 
 
-def test_a_stored_workspace_shows_its_decisions(folder):
-    with serving(folder / "workspace") as server:
+def test_a_stored_workspace_shows_its_decisions(tmp_path):
+    with serving(copy_of("1", tmp_path) / "workspace") as server:
         assert all(server.ask(page).status == 200 for page in ("/", "/explore"))
         assert "a street fair" in server.ask("/overrides").text
         assert server.ask("/orders", {"tab": "all"}).field("quantity.0") == "66"
 
 
-def store(at):
+def store_model(at):
     random = np.random.default_rng(0)
     promoted = random.random((4, 117)) < 0.3
     sales_of(poisson(20 * 3.0**promoted)[:, :110]).write_csv(at / "sales.csv")
@@ -72,12 +85,17 @@ def store(at):
     forestock.forecast(at / "sales.csv", drivers=at / "plan.csv", model="fast", horizon=7, save=at / "model")
     assert all(json.loads((at / "model" / "forestock-fit.json").read_text())[part] for part in ("network", "offers"))
 
+
+def store_transit(at):
     legs = simulate(400, 6, 14, ended=True)
     legs.filter(pl.col("shipment").rank("dense") <= 5).drop("departed", "arrived").with_columns(
         pl.when(leg=1).then("ready")
     ).write_csv(at / "requests.csv")
     forestock.transit_fit(legs, save=at / "transit")
 
+
+def store_graph(at):
+    random = np.random.default_rng(0)
     station, product = (pl.Series(random.integers(0, 6, 200)).cast(pl.String) for _ in range(2))
     log = pl.DataFrame({"date": [day(n) for n in range(200)], "station": "S" + station, "product": "P" + product})
     graph = forestock.graph_build(log, out=at / "graph").graph
@@ -87,6 +105,8 @@ def store(at):
     used = np.isin(np.arange(BUCKETS), describe(graph, Network.of(graph), {}).rows)[:, None]
     save_file(weights | {name: np.where(used, weights[name], 0) for name in ("base", "edge")}, file)
 
+
+def store_workspace(at):
     (at / "workspace").mkdir()
     fair = {"store": "north", "start": TODAY, "end": day(LENGTH + 6), "percent": 20, "reason": "a street fair"}
     forestock.run(lay(at / "workspace", overrides=pl.DataFrame([fair])))
@@ -95,10 +115,18 @@ def store(at):
     shutil.rmtree(at / "workspace" / ".forestock")
 
 
+STORES = {
+    "model": (store_model, ["model"]),
+    "transit": (store_transit, ["transit"]),
+    "graph": (store_graph, ["graph", "embedder", "vectors"]),
+    "workspace": (store_workspace, ["workspace", "next run"]),
+}
+
 if __name__ == "__main__":
-    shutil.rmtree(made := STORED / sys.argv[1], ignore_errors=True)
-    (made / "answers").mkdir(parents=True)
+    made, (store, names) = STORED / sys.argv[1], STORES[sys.argv[2]]
+    (made / "answers").mkdir(parents=True, exist_ok=True)
     store(made)
-    for name, answer in ANSWERS.items():
-        answer(copy := shutil.copytree(made, STORED / "scratch")).write_parquet(made / "answers" / f"{name}.parquet")
+    for name in names:
+        copy = shutil.copytree(made, STORED / "scratch")
+        ANSWERS[name](copy).write_parquet(made / "answers" / f"{name}.parquet")
         shutil.rmtree(copy)

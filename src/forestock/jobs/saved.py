@@ -12,7 +12,18 @@ from forestock.messages import InputError, Note, count, some
 from forestock.options import names
 from forestock.tables.durations import asked_horizon
 
-KEPT = ("encoding", "decimal", "date_format", "timezone", "date", "first_date", "overlap", "absent", "country")
+KEPT = (
+    "encoding",
+    "decimal",
+    "date_format",
+    "timezone",
+    "date",
+    "first_date",
+    "rename",
+    "overlap",
+    "absent",
+    "country",
+)
 
 
 def check(options: Any) -> None:

@@ -20,7 +20,7 @@ from forestock.transit.network import Network
 from forestock.transit.registry import Fitted, lookup
 from forestock.transit.times import Times
 
-KIND = folders.Kind("saved transit model", 1, "transit fit --save")
+KIND = folders.Kind("saved transit model", 2, "transit fit --save")
 LEGS = "forestock-legs.parquet"
 UNSEEN = (None, "lane", "node")
 LEAST_WIDENING = 1.1
