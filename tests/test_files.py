@@ -142,7 +142,7 @@ def test_a_mark_that_may_be_decimal_or_thousands(tmp_path):
     ("text", "message"),
     [
         ("日期,销量\n2024-01-01,1\n".encode("gbk"), "gbk.*cp1252.*utf-16"),
-        ("date,qty\n2024-01-01,1\n".encode("utf-16"), "gbk.*cp1252.*utf-16"),
+        ("date,qty\n2024-01-01,1\n".encode("utf-16-le"), "gbk.*cp1252.*utf-16"),
         ("date,qty\n2024-01-01,1 kg\n2024-01-02,500 g\n", "mixes the units"),
         ("date,qty\n2024-01-01,1\n2024-01-02,1,5\n2024-01-03,2\n", "row 3: This row has more cells"),
         ('date,item,qty\n2024-01-01,"a,1\n2024-01-02,a,1\n2024-01-03,a,2\n', "row 2: A quote"),

@@ -42,7 +42,7 @@ class Clustered(TypedDict, total=False):
 class Files(Machine, total=False):
     """How the files are written"""
 
-    encoding: Annotated[str, "NAME", "of text files, such as gbk, cp1252 or utf-16 (default: UTF-8)"]
+    encoding: Annotated[str, "NAME", "of text files, such as gbk, or of each: a.csv=cp1252,b.csv=gbk (default: UTF-8)"]
     sheet: Annotated[str, "NAME", "the sheet of the sales workbook, or all; for other workbooks write FILE#SHEET"]
     rows: Annotated[str, "FIRST:LAST", "read only these rows of the sales file"]
     decimal: Annotated[str, "MARK", "the decimal mark, a point or a comma (default: from the numbers)"]

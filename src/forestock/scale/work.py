@@ -18,7 +18,8 @@ from forestock.messages import InputError, Note
 from forestock.options import sources
 from forestock.resources import give_back
 from forestock.tables import replacing
-from forestock.tables.read import as_polars, files_of
+from forestock.tables.files import find_files
+from forestock.tables.frames import as_polars
 
 TABLES = ("sales", "drivers", "attributes", "graph", "events", "seasons", "stock", "open_orders", "shipments")
 MACHINE = ("memory", "threads", "cluster")  # which change no result
@@ -103,7 +104,7 @@ def _settled(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, pl.D
         settled[name] = []
         for one in sources(options[name]):
             if isinstance(one, str | os.PathLike):
-                stamps += [_stamp(file) for file, _ in files_of(one)]
+                stamps += [_stamp(file.path) for file in find_files([one])]
                 settled[name].append(str(Path(one).expanduser().absolute()))
             else:
                 frames[file := f"{name}-{len(frames)}.parquet"] = frame = as_polars(one, name)

@@ -14,7 +14,7 @@ from forestock.demand.reading.plans import edges
 from forestock.messages import InputError
 from forestock.options import Sources
 from forestock.tables import Dialect, Table, read_table, roles
-from forestock.tables.read import EXCEL, PARQUET, TEXT
+from forestock.tables.formats import EXCEL, PARQUET, TEXT
 from forestock.workspace import Workspace, settings
 
 FORMATS = TEXT + EXCEL + PARQUET

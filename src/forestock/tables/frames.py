@@ -1,0 +1,174 @@
+"""Typed columns, from Parquet or from a polars or pandas frame, as the text, numbers and dates of a Table."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from forestock.messages import InputError, Note, some
+from forestock.tables.formats import unreadable
+from forestock.tables.limits import Room, check_width, table_bytes
+from forestock.tables.table import ROW, Dialect, Table
+
+LONGEST_CODE = 32  # bytes, as of a SHA-256. Anything longer that is not text is a blob
+SAMPLE_ROWS = 100
+SHORT_FILE = 10_000  # rows
+
+
+@dataclass(frozen=True)
+class ParquetFile:
+    """What its footer and first rows show. They decide for the whole file, so that all its pieces are alike."""
+
+    path: Path
+    scan: pl.LazyFrame
+    rows: int
+    unused: list[str]
+    row_bytes: float  # in memory
+
+
+def open_parquet(path: Path) -> ParquetFile:
+    with unreadable(path):
+        scan = pl.scan_parquet(path, glob=False)
+        schema = scan.collect_schema()
+        check_width(len(schema), path)
+        rows = int(scan.select(pl.len()).collect().item())
+        flat = [column for column, kind in schema.items() if not kind.is_nested()]
+        # A folder may hold thousands of short files, so their rows are looked at only if need be.
+        if rows > SHORT_FILE or any(
+            kind == pl.Binary or isinstance(kind, pl.BaseExtension) for kind in schema.values()
+        ):
+            sample = scan.select(pl.selectors.by_name(flat)).head(SAMPLE_ROWS).collect()
+            usable = [column.name for column in sample if _is_usable(column)]
+            text = sample[usable].select(pl.selectors.by_dtype(pl.String, pl.Binary))
+            text_bytes = text.estimated_size() / max(len(sample), 1)
+        else:
+            usable, text_bytes = flat, 0
+    cells = sum(1 if schema[column] in (pl.String, pl.Binary) else 0.5 for column in usable)  # a number takes half
+    unused = [column for column in schema if column not in usable]
+    scan = scan.drop(pl.selectors.by_name(unused)) if unused else scan
+    return ParquetFile(path, scan, rows, unused, table_bytes(1, cells, text_bytes))
+
+
+def read_parquet(file: ParquetFile, dialect: Dialect, room: Room, start: int = 0, length: int | None = None) -> Table:
+    room.take(file.row_bytes * (file.rows if length is None else length), file.path)
+    with unreadable(file.path):
+        frame = file.scan.slice(start, length).collect()
+    return _as_table(frame, file.unused, str(file.path), dialect, start)
+
+
+def read_frame(source: Any, name: str, dialect: Dialect) -> Table:
+    frame = as_polars(source, name)
+    unused = [column.name for column in frame if not _is_usable(column)]
+    return _as_table(frame.drop(pl.selectors.by_name(unused)), unused, name, dialect)
+
+
+def _as_table(frame: pl.DataFrame, unused: Collection[str], name: str, dialect: Dialect, before: int = 0) -> Table:
+    cells = pl.DataFrame([_plain(column).alias(column.name) for column in frame])
+    table = Table((name,), cells.with_row_index(ROW, before + 1), dialect)
+    if unused:
+        table.notes.append(Note("unused", f"Not used: {some(unused)} of {name}, which hold lists, records or blobs."))
+    return table
+
+
+def _stored(column: pl.Series) -> pl.Series:
+    return column.ext.storage() if isinstance(column.dtype, pl.BaseExtension) else column
+
+
+def _is_usable(column: pl.Series) -> bool:
+    column = _stored(column)
+    if column.dtype == pl.Binary:
+        return _decoded(column) is not None or bool((column.bin.size() <= LONGEST_CODE).all())
+    return not column.dtype.is_nested()
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    column = _stored(column)
+    if column.dtype == pl.Binary:
+        return _from_binary(column)
+    if column.dtype == pl.Decimal:
+        return _from_decimal(column)
+    if column.dtype == pl.Duration:  # such as 14d, or 1h 30m
+        return column.dt.to_string("polars").str.replace(r"^0\D+$", "0d")
+    if column.dtype in (pl.Categorical, pl.Enum, pl.Time):
+        return column.cast(pl.String)
+    return column
+
+
+def _decoded(column: pl.Series) -> pl.Series | None:
+    """As text, if that is what the bytes are. Codes of a fixed width may be padded with zero bytes."""
+    try:
+        text = column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        return None
+    return None if text.str.contains(r"[\x01-\x08\x0e-\x1f]|^\x00|\x00[^\x00]").any() else text
+
+
+def _from_binary(column: pl.Series) -> pl.Series:
+    if (text := _decoded(column)) is not None:
+        return text
+    digits = column.bin.encode("hex")
+    return digits.str.replace(r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5")  # 16 bytes are a UUID
+
+
+def _from_decimal(column: pl.Series) -> pl.Series:
+    """Numbers where they hold every digit that matters, and else text: a code may be 38 digits long."""
+    text = column.cast(pl.String).str.replace(r"\.0*$|(\.\d*[1-9])0+$", "$1")
+    whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() == text.null_count():
+        return whole
+    floats = text.cast(pl.Float64)
+    if (floats.abs() < 1e15).all() and floats.n_unique() == column.n_unique():
+        return floats
+    return text
+
+
+def as_polars(frame: Any, name: str) -> pl.DataFrame:
+    """Without Python objects, so that it can be written as Parquet."""
+    if isinstance(frame, pl.LazyFrame | pl.DataFrame):
+        whole = frame.lazy().collect()
+        objects = [column for column in whole if column.dtype == pl.Object]
+        return whole.with_columns(_from_objects(column.to_list()).alias(column.name) for column in objects)
+    if not hasattr(frame, "reset_index"):
+        raise InputError(f"A {type(frame).__name__} is not a table.", "Pass a path, or a polars or pandas frame.", name)
+    # Column by column, since pl.from_pandas needs pyarrow.
+    frame = frame.reset_index(drop=not any(frame.index.names) and frame.index.dtype.kind != "M")
+    return pl.DataFrame([_from_pandas(column).alias(str(title)) for title, column in frame.items()])
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    kind = column.dtype.kind
+    if kind == "M" and (zone := getattr(column.dt, "tz", None)):
+        utc = pl.Series(column.dt.tz_convert(None).to_numpy("datetime64[us]"))
+        return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
+    if kind == "M":
+        return pl.Series(column.to_numpy("datetime64[us]"))
+    if kind == "m":
+        return pl.Series(column.to_numpy("timedelta64[us]"))
+    if kind in "iu" and column.hasnans:  # as floats, long codes would lose digits
+        return pl.Series(column.to_numpy(object, na_value=None).tolist(), dtype=pl.Int128)
+    if (values := column.to_numpy()).dtype.kind in "biuf":
+        return pl.Series(values, nan_to_null=True)
+    objects = values.astype(object)
+    objects[column.isna().to_numpy()] = None
+    return _from_objects(objects.tolist())
+
+
+def _from_objects(values: list[Any]) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str}:
+        return pl.Series(values, dtype=pl.String)
+    if kinds == {bytes}:
+        return pl.Series(values, dtype=pl.Binary)
+    if kinds & {list, dict, set, np.ndarray}:  # only the type matters, since it will not be used
+        return pl.Series([None] * len(values), dtype=pl.List(pl.Null))
+    text = pl.Series([None if value is None else _shown(value) for value in values], dtype=pl.String)
+    is_decimal = kinds == {Decimal} and text.str.contains(r"^-?\d+(\.\d+)?$").all()
+    return _from_decimal(text) if is_decimal else text
+
+
+def _shown(value: object) -> str:
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)  # str would give 1E+3
