@@ -1,6 +1,5 @@
 """What the jobs share: checking options and outputs before any work is done."""
 
-import os
 from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import Any, ParamSpec, TypeVar, cast
 from forestock import language, resources
 from forestock.demand.panel import Panel
 from forestock.demand.reading.drivers import MAX_HORIZON
+from forestock.jobs.inputs import check_encoding, check_not_read_later, input_files, input_paths
 from forestock.messages import InputError, Note, count, unknown
-from forestock.options import Modelling, names, sources
+from forestock.options import Modelling, names
 from forestock.scores import DECILES
 from forestock.tables import Source, check_writable, write_table
 from forestock.tables.changes import changes
@@ -50,25 +50,24 @@ def given(options: Any, allowed: type) -> Any:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def check_outputs(sales: Source, options: Mapping[str, Any]) -> None:
-    inputs = [
-        one for value in (sales, *(v for name, v in options.items() if name not in OUTPUTS)) for one in sources(value)
-    ]
-    taken = {
-        Path(os.fspath(one).partition("#")[0]).resolve()
-        for one in inputs
-        if isinstance(one, str | os.PathLike) and "\0" not in os.fspath(one)
-    }
-    for name, formats in OUTPUTS.items():
-        if name in options:
-            check_writable(options[name], formats)
-            if (path := Path(options[name]).resolve()) in taken:
-                raise InputError(
-                    "This file is also an input or another output.",
-                    f"Give --{name.replace('_', '-')} another name.",
-                    options[name],
-                )
-            taken.add(path)
+def check_outputs(sales: Source, options: Mapping[str, Any], outputs: Mapping[str, tuple[str, ...]] = OUTPUTS) -> None:
+    """No output may replace an input or another output, or be read as input by the same command next time."""
+    paths = input_paths(sales, options)
+    files = input_files(paths)
+    check_encoding(paths, options)
+    written: list[Path] = []
+    for name, formats in outputs.items():
+        if name not in options:
+            continue
+        output = Path(options[name])
+        flag = f"--{name.replace('_', '-')}"
+        check_writable(output, formats)
+        replaces_input = output.exists() and any(map(output.samefile, files))
+        if replaces_input or output.resolve() in written:
+            cause = "This file is also an input or another output."
+            raise InputError(cause, f"Give {flag} another name.", output)
+        check_not_read_later(output, paths, flag)
+        written.append(output.resolve())
 
 
 def check_numbers(options: Modelling) -> None:

@@ -16,6 +16,7 @@ from forestock.graph.limits import BUILD_BYTES, check_memory
 from forestock.graph.questions import QUESTIONS
 from forestock.graph.schema import read_schema
 from forestock.jobs.common import check_outputs, given, job
+from forestock.jobs.inputs import check_encoding, check_stored_folder, input_paths
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import File, names, pairs
 from forestock.options.graph import BuildOptions, EmbedOptions, ExportOptions, QueryOptions, SimilarOptions
@@ -50,8 +51,11 @@ def graph_build(transactions: Source = None, *, progress: Progress = silent, **o
     """Build the graph from a transaction log and any other tables, and write it to `out`."""
     options = given(options, BuildOptions)
     schema = read_schema(options.get("schema"))
+    inputs = input_paths(transactions, options)
+    check_encoding(inputs, options)
     if "out" in options:
         folders.check(store.KIND, options["out"])
+        check_stored_folder(options["out"], inputs)
     try:
         until = date.fromisoformat(str(options["until"])[:10]) if "until" in options else None
     except ValueError:
@@ -121,7 +125,7 @@ def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack
 
     if "out" in options:
         check_writable(options["out"], (".parquet",))
-        check_outputs(graph, options)
+    check_outputs(graph, options)
     if "save" in options:
         folders.check(embed.KIND, options["save"])
     if not (

@@ -10,6 +10,7 @@ import polars as pl
 from forestock import folders
 from forestock.arrays import Floats
 from forestock.jobs.common import check_numbers, check_outputs, given, job, levels_of, write_changes
+from forestock.jobs.inputs import check_stored_folder, input_paths
 from forestock.messages import InputError, Note, Progress, count, silent, some
 from forestock.options import names
 from forestock.options.transit import BacktestOptions, FitOptions, PredictOptions
@@ -63,6 +64,7 @@ def transit_fit(legs: Source, *, progress: Progress = silent, **options: Unpack[
     name, notes = registry.choose(chosen.get("model"), chosen.get("preset")), list[Note]()
     if "save" in chosen:
         folders.check(KIND, chosen["save"])
+        check_stored_folder(chosen["save"], input_paths(legs, chosen))
     progress("Reading", 0)
     log, layout = read_log(legs, chosen, notes)
     progress("Fitting", 0.2)

@@ -10,12 +10,15 @@ from typing import Unpack
 
 import polars as pl
 
+from forestock import resources
 from forestock.jobs.common import check_outputs, given
+from forestock.jobs.inputs import check_stored_folder, input_paths
 from forestock.jobs.plan import write_orders
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import File
 from forestock.options.workspace import InitOptions, RunOptions, ServeOptions
 from forestock.tables import replacing, write_table
+from forestock.tables.write import TABLE_FORMATS
 from forestock.workspace import SETTINGS, Workspace, checking, making, ordering, replaying, runs, settings, tasks
 from forestock.workspace.draft import Draft, as_toml, draft
 from forestock.workspace.runs import Run
@@ -63,7 +66,8 @@ def init(folder: File = ".", **options: Unpack[InitOptions]) -> Draft:
     options, space = given(options, InitOptions), _workspace(folder)
     if not options.pop("force", False) and space.settings.exists():
         raise InputError("This folder is a workspace already.", f"Edit its {SETTINGS}, or pass --force.", folder)
-    found = draft(space, options)
+    with resources.using(options):
+        found = draft(space, options)
     with replacing(space.settings) as file:
         file.write_text(as_toml(found), "utf-8")
     return found
@@ -78,13 +82,10 @@ def run(folder: File = ".", *, progress: Progress = silent, **options: Unpack[Ru
         raise unknown("task", only, TASKS)
     if options.get("keep", 2) < 2:
         raise InputError("A run is scored by the next, so two must stay.", "Give --keep 2 or more.")
-    for output in filter(None, (options.get("out"), options.get("orders"))):
-        inputs = settings.located(space, settings.read(space))
-        check_outputs(inputs["sales"], inputs | {"out": output})
-        if "orders" in options and "stock" not in inputs:
-            raise InputError("There are no orders to write.", f"Name a stock file in {SETTINGS}.", options["orders"])
     with tasks.working(space, TASKS.get(only or "", "run"), progress) as tell:
-        result = _work(space, only, tell)
+        _check_run_outputs(space, options)  # in here, so that the app shows a refusal
+        with resources.using({"memory": settings.read(space).get("memory")}):
+            result = _work(space, only, tell)
         if "keep" in options and result.run and not only:
             making.prune(space, result.run, options["keep"])
     if "out" in options and (table := result.forecast) is not None:
@@ -92,6 +93,16 @@ def run(folder: File = ".", *, progress: Progress = silent, **options: Unpack[Ru
     if "orders" in options and (table := result.orders) is not None:
         write_orders(table, options["orders"])
     return result
+
+
+def _check_run_outputs(space: Workspace, options: RunOptions) -> None:
+    if "only" in options and not options.keys() & {"out", "orders"}:
+        return  # no new run and no file is written
+    inputs = settings.located(space, settings.read(space))
+    check_outputs(inputs["sales"], inputs | options, {"out": TABLE_FORMATS, "orders": TABLE_FORMATS})
+    check_stored_folder(space.runs, input_paths(inputs["sales"], inputs))
+    if "orders" in options and "stock" not in inputs:
+        raise InputError("There are no orders to write.", f"Name a stock file in {SETTINGS}.", options["orders"])
 
 
 def _work(space: Workspace, only: str | None, progress: Progress) -> RunResult:

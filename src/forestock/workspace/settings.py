@@ -10,10 +10,12 @@ from tomlkit.exceptions import TOMLKitError
 
 from forestock import language
 from forestock.jobs.common import OUTPUTS
+from forestock.jobs.inputs import input_files, input_paths
 from forestock.messages import InputError, unknown
 from forestock.options import Names, Sources, sources
 from forestock.options.orders import PlanOptions, ReplayOptions
 from forestock.tables import replacing
+from forestock.tables.encoding import narrowed
 from forestock.workspace import SETTINGS, Workspace
 
 FORMAT = 1
@@ -121,8 +123,11 @@ def located(space: Workspace, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def among(settings: Mapping[str, Any], options: type) -> Any:
-    """Those that one job takes."""
-    return {name: value for name, value in settings.items() if name in options.__annotations__}
+    """Those that one job takes, and of the encodings those of its files."""
+    taken = {name: value for name, value in settings.items() if name in options.__annotations__}
+    if "encoding" in taken:
+        taken["encoding"] = narrowed(taken["encoding"], input_files(input_paths(settings["sales"], taken)))
+    return taken
 
 
 def fingerprint(space: Workspace, settings: Mapping[str, Any], files: bool = True) -> str:
