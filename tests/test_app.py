@@ -14,6 +14,7 @@ from http.client import HTTPException
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from helpers import day, days, hours, poisson, sales_of
 from workspaces import FORMULA, HOSTILE, LENGTH, NORTH_TEA, TODAY, chain, decide, lay, serving
 
@@ -79,6 +80,17 @@ def test_with_a_token_every_visitor_must_give_it(folder):
         cookie = server.ask("/", {"token": token}).headers["set-cookie"]
         assert "HttpOnly" in cookie
         assert server.ask("/orders", cookie=cookie.partition(";")[0], host="planning.invalid").status == 200
+
+
+def test_a_workbook_with_a_stray_cell_is_refused_and_the_server_lives(shared):
+    server, _ = shared
+    with xlsxwriter.Workbook(data := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "product")
+        sheet.write("XFD1048576", "x")
+    answer = server.ask("/overrides/upload", {"file": "overrides.xlsx", "name": "planner"}, data.getvalue())
+    assert answer.status == 400 and "stray cell" in answer.text
+    assert server.ask("/").status == 200
 
 
 def test_uploads_are_limited_and_stay_in_the_workspace(shared):
