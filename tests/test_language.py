@@ -22,7 +22,17 @@ from forestock.workspace.settings import OPTIONS
 SOURCE = Path(forestock.__file__).parent
 CHINESE = catalogue("zh")
 # The other errors end a job on the command line, which speaks English.
-SHOWN_IN_THE_APP = ("app/", "workspace/", "tables/", "demand/reading/", "orders/", "messages.py", "jobs/common.py")
+SHOWN_IN_THE_APP = (
+    "app/",
+    "workspace/",
+    "tables/",
+    "demand/reading/",
+    "orders/",
+    "messages.py",
+    "jobs/common.py",
+    "jobs/inputs.py",
+    "demand/plausibility.py",
+)
 ERRORS = ("InputError", "Conflict", "error", "__init__")
 
 

@@ -153,7 +153,7 @@ def test_without_a_quantity_each_line_is_one_unit():
 
 
 def test_money_is_not_ordered_as_if_it_were_units():
-    log = table("Order ID,Order Date,Product ID,Sales", *((n, day(n // 2), "a", 9.99 * (1 + n % 4)) for n in range(60)))
+    log = table("Order ID,Order Date,Product ID,Sales", *((n, day(n // 2), "a", 9.99 * (1 + n % 7)) for n in range(60)))
     terms = {"stock": pl.DataFrame({"Product ID": "a", "on_hand": [1]}), "lead_time": 1, "review": 1}
     with pytest.raises(InputError, match='"Sales" look like money'):
         forestock.plan(log, **terms, service_level=0.9)
@@ -182,6 +182,31 @@ def test_what_marks_a_line_as_no_sale(header, stands, void):
 def test_one_void_line_does_not_void_its_order():
     rows = [(1, day(0), "a", 2, "void"), (1, day(0), "b", 3, None), *((n, day(1), "a", 1, None) for n in (2, 3))]
     assert totals(table("receipt,date,item,qty,status", *rows)) == {"a": 2, "b": 3}
+
+
+def test_an_orders_lines_follow_it_whichever_column_numbers_it():
+    header = "Name,Created at,Financial Status,Receipt Number,Lineitem sku,Lineitem quantity"
+    rows = [("#1", day(0), "voided", None, "a", 9), ("#1", day(0), None, None, "b", 9)]
+    assert totals(table(header, *rows, ("#2", day(1), "paid", "7", "b", 1))) == {"b": 1}
+    header = "ID,Date,Customer,Status,Item (Items),Quantity (Items),Charge (Taxes)"
+    rows = [("I-1", day(0), "Firm", "Paid", "a", 2, None), (None, None, None, None, "b", 3, "On Net Total")]
+    assert totals(table(header, *rows, ("I-2", day(1), "Firm", "Paid", "a", 4, None))) == {"a": 6, "b": 3}
+
+
+def test_codes_that_a_spreadsheet_rounded_do_not_merge_products():
+    log = table("receipt,barcode,item name,qty", (1, "4.01E+12", "Tea", 1), (2, "4.01E+12", "Mug", 2))
+    log = log.with_columns(date=pl.lit(day(0)))
+    assert totals(log) == {"Tea": 1, "Mug": 2}
+    with pytest.raises(InputError, match="a code that a spreadsheet has rounded"):
+        forestock.inspect(log.drop("item name"))
+
+
+def test_money_beside_a_count_under_an_unknown_header_is_asked_about():
+    rows = [(day(n // 3), "Ann", "a", f"${17 * n}", n) for n in range(1, 30)]
+    log = table("Date,Sales Person,Product,Amount,Kisten", *rows)
+    with pytest.raises(InputError, match=r'"Amount" looks like money[\s\S]*--quantity'):
+        forestock.inspect(log)
+    assert totals(log, quantity="Kisten") == totals(log, rename="Kisten=qty") == {"a": 435}
 
 
 def test_a_return_is_taken_off_whichever_sign_it_has():
@@ -245,6 +270,13 @@ def test_subtotals_among_the_dates_are_left_out(label, above, tmp_path):
         lines += total + rows if above else rows + total
     (tmp_path / "sales.csv").write_text("\n".join(lines), "utf-8")
     assert as_read(forestock.inspect(tmp_path / "sales.csv")) == as_read(forestock.inspect(sales))
+
+
+def test_rows_without_a_date_are_left_out_only_on_request():
+    log = table("date,item,qty", ("2018-02-28", "a", 1), ("2018-02-29", "a", 2), (None, "a", 4), ("2018-03-01", "a", 8))
+    with pytest.raises(InputError, match=r"row 2: .* is not a date \(2 in all\)[\s\S]*--drop-undated"):
+        forestock.inspect(log)
+    assert totals(log, drop_undated=True) == {"a": 9}
 
 
 def test_a_month_among_days_that_is_no_sum_is_refused():

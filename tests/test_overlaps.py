@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import as_read, day, poisson, said, sales_of
+from polars.testing import assert_frame_equal
 
 import forestock
 from forestock import InputError
@@ -124,4 +125,4 @@ def test_blocks_read_overlapping_logs_as_a_small_job_does(tmp_path, monkeypatch)
     monkeypatch.setattr(layout, "BLOCK", 8000)
     blocks = forestock.forecast(tmp_path / "in", out=tmp_path / "out.parquet", **options)
     assert "blocks" in said(blocks, "blocks")
-    assert blocks.table.select("store", "sku", "date", "mean").equals(whole.select("store", "sku", "date", "mean"))
+    assert_frame_equal(*(table.select("store", "sku", "date", "mean") for table in (blocks.table, whole)))

@@ -83,6 +83,16 @@ def test_every_column_is_used_or_listed():
         assert f"not used: {unused}" in notes
 
 
+def test_any_column_can_be_named_or_left_out(cli, tmp_path):
+    stock = {"Qty 1": [5], "on_hand": 99, "Review": 4.5}
+    assert line(stock, rename={"qty 1": "on_hand", "Review": None})["on_hand"] == 5
+    SALES.write_csv(tmp_path / "sales.csv")
+    pl.DataFrame({"product": "a"} | stock).write_csv(tmp_path / "stock.csv")
+    terms = ["--lead-time", 1, "--review", 1, "--service-level", 0.9, "--model", "ets"]
+    shown = cli("plan", "sales.csv", "--stock", "stock.csv", "--rename", "Qty 1=on_hand,Review=", *terms)
+    assert 'stock.csv: "Qty 1" is read as "on_hand"' in shown and "not used: Review" in shown
+
+
 def test_a_column_for_each_store():
     chain = pl.concat(SALES.with_columns(store=pl.lit(name)) for name in ("Main St", "Dock"))
     for header in ("Current Quantity {}", "In stock [{}]", "{}"):

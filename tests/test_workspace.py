@@ -86,6 +86,16 @@ def test_init_finds_the_part_that_each_file_plays(cli, tmp_path):
         forestock.init(tmp_path)
 
 
+def test_init_tells_customers_orders_from_purchases(tmp_path):
+    (tmp_path / "export (1).csv").write_text("Order ID,Order Date,SKU,Qty,Shipping City\n1,2024-06-01,a,2,Bonn\n")
+    (tmp_path / "export (2).csv").write_text(
+        "PO No,Order Date,SKU,Qty,Supplier,Delivery Date\n7,2024-06-01,a,9,Mill,\n"
+    )
+    (tmp_path / "export (3).csv").write_text("SKU,Available,Committed\na,4,1\n")
+    found = forestock.init(tmp_path).settings
+    assert found == {"sales": "export (1).csv", "open_orders": "export (2).csv", "stock": "export (3).csv"}
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

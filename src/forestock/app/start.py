@@ -25,7 +25,18 @@ FIELDS = {
     "sales": ("date", "quantity", "keys", "every", "absent", "country", "horizon", "known"),
     "orders": ("lead_time", "review", "service_level", "holding_cost", "shortage_cost", "budget"),
     "more": (
-        *("encoding", "sheet", "rows", "decimal", "date_format", "timezone", "first_date", "overlap"),
+        *(
+            "encoding",
+            "sheet",
+            "rows",
+            "decimal",
+            "date_format",
+            "timezone",
+            "first_date",
+            "overlap",
+            "rename",
+            "drop_undated",
+        ),
         *("skip", "preset", "model", "open_status"),
         *("pack_size", "min_order", "capacity", "shelf_life", "delivery_days", "unit_cost", "supplier_minimum"),
     ),
@@ -36,6 +47,7 @@ CHOICES = {
     "absent": ("zero", "unknown"),
     "preset": PRESETS,
     "decimal": (".", ","),
+    "drop_undated": ("true",),
 }
 
 

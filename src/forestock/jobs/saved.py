@@ -13,16 +13,8 @@ from forestock.options import names
 from forestock.tables.durations import asked_horizon
 
 KEPT = (
-    "encoding",
-    "decimal",
-    "date_format",
-    "timezone",
-    "date",
-    "first_date",
-    "rename",
-    "overlap",
-    "absent",
-    "country",
+    *("encoding", "decimal", "date_format", "timezone", "rename", "drop_undated"),
+    *("date", "first_date", "overlap", "absent", "country"),
 )
 
 

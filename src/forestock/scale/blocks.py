@@ -61,6 +61,7 @@ class Blocks:
         options: Any = self.work.options | decided
         options["skip"] = [*names(options.get("skip")), "labels", "totals"]  # the whole has had these
         table = Pieces.of(self.work, 0).table(cells)
+        table.notes.clear()  # those of the files are in the plan
         panel, totals, absent = to_panel(table, SalesColumns(**self.plan["columns"]), options, whole_of(self.work))
         notes = table.notes
 

@@ -14,13 +14,14 @@ from forestock import resources
 from forestock.arrays import Ints
 from forestock.demand.panel import Panel
 from forestock.demand.reading import described
-from forestock.demand.reading.columns import SalesColumns, find_columns, order_number
+from forestock.demand.reading.columns import SalesColumns, find_columns
 from forestock.demand.reading.keys import identify, match
 from forestock.demand.reading.lines import VOID, as_sales
 from forestock.demand.reading.overlaps import Span, parts_of, spans_of
 from forestock.demand.reading.periods import Timeline, find_timeline, refuse_strays
 from forestock.demand.reading.reach import joined_on
 from forestock.demand.reading.sales import Whole, cells_of, find_totals, note_keys
+from forestock.demand.reading.series_keys import order_number
 from forestock.messages import InputError, Note, count
 from forestock.options import steps
 from forestock.scale.pieces import BYTES_PER_ROW, Pieces, count_stagers, stage
@@ -73,7 +74,11 @@ def describe(work: Work, _: int) -> dict[str, Any]:
     table, columns = find_columns(sample, work.options)
     notes = [note for note in table.notes if note.topic != "layout" or not note.rows]  # each piece has its own totals
     date = columns.date
-    tidy = table.columns == sample.columns and not any(note.topic == "layout" for note in notes)
+    # A title above the header is no reason to read the sales whole, as a layout that was changed is.
+    of_files = Pieces.of(work, 0).table(sample.cells).notes
+    tidy = table.columns == sample.columns and not any(
+        note.topic == "layout" and note not in of_files for note in notes
+    )
     rows = int(np.clip(resources.memory() / 4 / resources.threads() / BYTES_PER_ROW, BLOCK // 10, BLOCK * 1.6))
     tables = range(len(work.options.get("drivers", [])) + 1)
     # One day's file cannot tell 01/02 from 02/01, so each piece is read beside dates from all the others.
@@ -90,6 +95,7 @@ def _piece(work: Work, number: int) -> tuple[Table, Coded, pl.Series]:
     """Some of the sales, with their times and quantities."""
     plan = work.result(describe)
     table, date = Pieces.of(work, 0).read((number * plan["rows"], (number + 1) * plan["rows"])), plan["date"]
+    table.notes.clear()  # those of the files are in the plan
     table, beside = with_order_fields(table, order_number(table)), 0
     if table.cells[date].dtype == pl.String:
         others = work.scan("dates").collect().with_columns(pl.lit(-1, pl.Int64).alias(ROW))

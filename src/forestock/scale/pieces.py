@@ -17,7 +17,7 @@ from forestock.tables.files import InputFile, find_files
 from forestock.tables.formats import Format, format_of
 from forestock.tables.frames import open_parquet, read_parquet
 from forestock.tables.limits import Room, spare_memory, table_bytes
-from forestock.tables.read import check_dialect, merge_notes, read_file, stack, with_folder_keys
+from forestock.tables.read import check_dialect, merge_notes, read_file, renamed, stack, with_folder_keys
 from forestock.tables.table import PART
 from forestock.tables.text import estimate_size, open_text, read_lots
 
@@ -134,7 +134,7 @@ class Pieces:
             scan = pl.scan_parquet(file["path"], glob=False)
             room.take(length * file["row_bytes"], file["name"])
             table = Table((file["name"],), scan.slice(start, length).collect(), self.dialect)
-        return with_folder_keys(table, file["keys"])
+        return renamed(with_folder_keys(table, file["keys"]))
 
     def sample(self) -> Table:
         """Stretches from all over."""

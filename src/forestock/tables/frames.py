@@ -94,7 +94,9 @@ def _plain(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Duration:  # such as 14d, or 1h 30m
         return column.dt.to_string("polars").str.replace(r"^0\D+$", "0d")
     if column.dtype in (pl.Categorical, pl.Enum, pl.Time):
-        return column.cast(pl.String)
+        column = column.cast(pl.String)
+    if column.dtype == pl.String and (empty := column == "").any():  # as an empty cell of a text file is
+        return column.set(empty.fill_null(False), None)
     return column
 
 

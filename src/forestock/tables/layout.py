@@ -143,7 +143,10 @@ def without_remarks(table: Table, is_data: pl.Series, amount: str | None = None)
         last_of_part, default=None, return_dtype=pl.Int64
     )
     no_numbers = pl.sum_horizontal(cells.str.contains(r"^[-+(]?[\d., ]+\)?$").fill_null(False)) == 0
-    remark = total | (given == 0) | ((given == 1) & (worded == 1)) | (below & no_numbers & (worded > 0))
+    # A row that is full of words is a sale, even if one of them is "total".
+    remark = (
+        (total & (worded <= 4)) | (given == 0) | ((given == 1) & (worded == 1)) | (below & no_numbers & (worded > 0))
+    )
     if not amount and (counts := roles.having(table.columns, "quantity")):  # such as a statement's opening row
         remark |= pl.all_horizontal(pl.col(counts).is_null())
     skipped = np.zeros(len(table), bool)

@@ -35,7 +35,7 @@ def as_dates(table: Table, named: str | None) -> Table:
     if not named:
         candidates = roles.having(table.columns, "date", "week", "month", "day")
         candidates += [column for column in table.columns if roles.plain(column) in PERIODS]
-    columns = [column for column in candidates if _holds_numbers(table, column)]
+    columns = [column for column in candidates if not _number(column) and _holds_numbers(table, column)]
     if (len(headers) < 3 and not columns) or (not named and _has_dates(table)):
         return table
     if not columns:

@@ -28,6 +28,7 @@ def tidy(text: pl.Series) -> pl.Series:
 
 def bare(text: pl.Series) -> pl.Series:
     """Tidy text without currency, unit or grouping spaces, and with its sign in front."""
+    text = text.str.replace(r"^\( *(.*?) *\)$", "-$1")
     text = text.str.replace(r"^r ?(\d[\d ]*[.,]\d\d)$", "$1")  # rand, with its cents: R12 is a code
     text = text.str.replace_all(_CURRENCY, "").str.strip_chars().str.replace(_UNIT, "")
     text = text.str.replace_all(r"[−–]", "-").str.replace_all(r"[ '’](\d{3})", "$1")

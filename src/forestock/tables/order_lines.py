@@ -1,5 +1,6 @@
 """Exports with a row for each line of an order: its product, and the fields that belong to the whole order."""
 
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -10,6 +11,8 @@ from forestock.tables.schema import ODOO_LINES, SCHEMA, squeezed
 from forestock.tables.table import Table
 
 PRODUCT = SCHEMA["product"]
+OF_A_LINE = re.compile(rf"{ODOO_LINES.pattern}|\(items\)$")  # how Odoo and ERPNext head the columns of a line
+ROUNDED_CODE = r"^\d([.,]\d{1,5})?E\+\d\d$"  # what a spreadsheet leaves of a barcode: 4.01E+12
 
 
 def product_codes(table: Table) -> list[str]:
@@ -42,15 +45,21 @@ def full_names(table: Table, name: str) -> pl.Series:
     return pl.select(pl.coalesce(pl.concat_str(names, variant, separator=" - "), names)).to_series()
 
 
-def with_codes_filled(table: Table, code: str) -> tuple[Table, list[str]]:
-    """A line without a code gets that of its name on other lines, or else goes by its name. Also the columns used."""
+def with_codes_filled(table: Table, code: str, from_other_rows: bool = False) -> tuple[Table, list[str]]:
+    """A row without a code goes by its name, or else by the code that this has on other rows. Also the columns used."""
     names = [column for column in product_names(table) if column != code]
-    if not names or not roles.is_code(code) or not table.labels(code).values.has_nulls():
+    if not names or not roles.is_code(code):
         return table, []
-    lines = pl.DataFrame({"name": full_names(table, names[0]), "code": table.labels(code).spread()})
-    codes = pl.col("code").drop_nulls()
-    only_code = pl.when(codes.n_unique() == 1).then(codes.first()).over("name")
-    by_name = pl.when(pl.col("name").is_not_null()).then(pl.coalesce(only_code, "name"))
+    codes = table.labels(code)
+    usable = codes.values.set(codes.values.str.contains(ROUNDED_CODE).fill_null(False), None)
+    if not usable.has_nulls():
+        return table, []
+    lines = pl.DataFrame({"name": full_names(table, names[0]), "code": codes.spread(usable)})
+    by_name = pl.col("name")
+    if from_other_rows:
+        others = pl.col("code").drop_nulls()
+        only_code = pl.when(others.n_unique() == 1).then(others.first()).over("name")
+        by_name = pl.when(by_name.is_not_null()).then(pl.coalesce(only_code, by_name))
     filled = lines.select(pl.coalesce("code", by_name)).to_series()
     if changed := lines["code"].null_count() - filled.null_count():
         table.notes.append(Note("codes", f'{count(changed, "row")} without "{code}" taken by "{names[0]}".', "--keys"))
@@ -75,21 +84,22 @@ def with_a_row_for_each_product(table: Table) -> Table:
 
 
 def with_order_fields(table: Table, number: str | None) -> Table:
-    """Shopify and Odoo write an order's date and status on its first line only. Its other lines get them too."""
-    if number is None:
+    """Shopify, Odoo and ERPNext write an order's date and status on its first line only. Its other lines get them too."""
+    gappy = [column for column in table.columns if 0 < table.cells[column].null_count() < len(table)]
+    if not gappy:
         return table
     products = [column for column in (*product_codes(table), *product_names(table)) if column != number]
-    gappy = [c for c in table.columns if c not in products and 0 < table.cells[c].null_count() < len(table)]
-    if not products or not gappy:
+    products = roles.having(products, "product") or products
+    if not products or (order := _orders(table, number, products)) is None:
         return table
-    order = _orders(table, number, products)
     is_first = order.is_first_distinct()
     if is_first.all():
         return table
-    fields = [column for column in gappy if table.cells[column].filter(~is_first).is_null().all()]
-    # One void line that happens to be its order's first is no such layout: some field must be on most first lines.
-    on_most = any(table.cells[column].count() > 0.5 * int(is_first.sum()) for column in fields)
-    fields = [column for column in fields if on_most or squeezed(column) == "cancelledat"]
+    fields = [c for c in gappy if c not in products and table.cells[c].filter(~is_first).is_null().all()]
+    # A void line that happens to be its order's first, or a lost date, is no such layout: it has several such fields.
+    on_most = [column for column in fields if table.cells[column].count() > 0.5 * int(is_first.sum())]
+    if len(on_most) < (1 if number else 3):
+        fields = [column for column in fields if squeezed(column) == "cancelledat"]
     fields = [column for column in fields if column == number or not _is_figure(table, column)]
     if not fields:
         return table
@@ -98,18 +108,18 @@ def with_order_fields(table: Table, number: str | None) -> Table:
     return table.with_columns(*table.cells.select(pl.col(fields).gather(first)))
 
 
-def _orders(table: Table, number: str, products: list[str]) -> pl.Series:
+def _orders(table: Table, number: str | None, products: list[str]) -> pl.Series | None:
     """Numbers each run of lines of one order. A line with no number and no date belongs to the one above."""
-    written = table.cells[number]
+    written = table.cells[number] if number else pl.repeat(None, len(table), dtype=pl.String, eager=True)
     goes_on = table.cells.select(pl.any_horizontal(pl.col(products).is_not_null())).to_series()
-    own_dates = (
-        [c for c in table.columns if not ODOO_LINES.match(c) and table.is_dates(c)] if written.has_nulls() else []
-    )
-    for column in own_dates:
-        goes_on &= table.cells[column].is_null()
-    starts = (written.is_null() & ~goes_on) | (
-        written.is_not_null() & written.ne_missing(written.forward_fill().shift())
-    )
+    if written.has_nulls():
+        own_dates = [c for c in table.columns if not OF_A_LINE.search(c) and table.is_dates(c)]
+        if not own_dates and not number:
+            return None
+        for column in own_dates:
+            goes_on &= table.cells[column].is_null()
+    is_new = written.ne_missing(written.forward_fill().shift())
+    starts = is_new.zip_with(written.is_not_null(), ~goes_on)
     return starts.scatter(0, True).cum_sum() - 1
 
 

@@ -32,7 +32,7 @@ def read_table(source: Source, dialect: Dialect, name: str = "the table") -> Tab
         return stack([table for file in find_files(given) for table in read_file(file, dialect, room)])
     if isinstance(source, list | tuple) and source:
         return stack([read_table(one, dialect, name) for one in source])
-    return read_frame(source, name, dialect)
+    return renamed(read_frame(source, name, dialect))
 
 
 def check_dialect(dialect: Dialect) -> None:
@@ -57,7 +57,7 @@ def read_file(file: InputFile, dialect: Dialect, room: Room) -> list[Table]:
             tables = read_workbook(file.path, dialect, room)
         case Format.TEXT:
             tables = [read_text(open_text(file.path, dialect.encoding), dialect, room)]
-    return [with_folder_keys(table, file.keys) for table in tables]
+    return [renamed(with_folder_keys(table, file.keys)) for table in tables]
 
 
 def with_folder_keys(table: Table, keys: Mapping[str, str | None]) -> Table:
@@ -68,6 +68,31 @@ def with_folder_keys(table: Table, keys: Mapping[str, str | None]) -> Table:
         if not roles.same_header(column, table.columns)
     ]
     return replace(table, cells=table.cells.with_columns(added)) if added else table
+
+
+def renamed(table: Table) -> Table:
+    """With the headers that --rename gives. A column that has such a header already makes way."""
+    for old, new in _renamings(table.dialect.rename).items():
+        if (column := roles.same_header(old, table.columns)) is None or column == new:
+            continue
+        dropped = [other for other in table.columns if other != column and roles.same_header(new, [other])]
+        dropped = dropped if new else [column]
+        table.note_unused(set(table.columns) - set(dropped), "--rename")
+        table = table.with_columns(without=dropped)
+        if new:
+            table.notes.append(Note("columns", f'{table.name}: "{column}" is read as "{new}".', "--rename"))
+            table = replace(table, cells=table.cells.rename({column: new}))
+    return table
+
+
+def _renamings(option: Any) -> dict[str, str]:
+    """From "Qty 1=on_hand,Notes=", a list of such entries, or a dict."""
+    if isinstance(option, Mapping):
+        return {str(old): str(new or "") for old, new in option.items()}
+    entries = re.findall(r"[^=]+=[^,]*|[^=]+$", option) if isinstance(option, str) else list(option or [])
+    for entry in (entry for entry in entries if "=" not in entry):
+        raise InputError(f'"{entry}" does not say what to rename.', 'Write it as --rename "Qty 1=on_hand".')
+    return {old.strip(", "): new.strip() for old, _, new in (entry.rpartition("=") for entry in entries)}
 
 
 def stack(tables: list[Table]) -> Table:

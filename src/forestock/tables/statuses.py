@@ -67,6 +67,17 @@ def _is_void(status: str) -> bool:
     return STATUSES["void"].fits(status) and not STATUSES["qualified"].fits(status)
 
 
+def type_column(table: Table) -> str | None:
+    """The one that tells sales from returns, fees and deliveries. A "type" may also be a product's."""
+    types = SCHEMA["line_types"]
+    for column in SCHEMA["sales"]["line_type"].among(table.columns):
+        labels = _labels(table, column)
+        has_others = any(types["refund"].fits(label) or types["other"].fits(label) for label in labels)
+        if has_others and any(map(types["sale"].fits, labels)):
+            return column
+    return None
+
+
 def cancelling_columns(table: Table) -> list[str]:
     return SCHEMA["sales"]["cancelled"].among(table.columns)
 

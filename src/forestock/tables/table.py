@@ -36,6 +36,7 @@ class Dialect:
     first_date: str | None = None
     every: str | None = None
     rename: Any = None
+    drop_undated: bool | None = None
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> "Dialect":

@@ -214,6 +214,7 @@ def _parse(file: TextFile, utf8: Path | bytes, dialect: Dialect, room: Room) -> 
             separator=file.separator,
             schema=_schema(file.width),
             missing_columns="insert",
+            null_values="",  # also between quotes
             eol_char=file.line_end,
             glob=False,
             raise_if_empty=False,

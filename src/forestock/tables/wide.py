@@ -39,7 +39,21 @@ def dated(table: Table, date: str | None = None, value: str = "quantity") -> tup
             raise table.error(f'Column "{date}" holds no dates.', "Name the column of dates with --date.")
         months = table.coded(date).where(_months_among_days(table, date))
         table.refuse(date, months, "is a month, among dates that are days", "Give it its day, or remove the row.")
+        table = _without_undated(table, date)
     return table, date
+
+
+def _without_undated(table: Table, date: str) -> Table:
+    """Such a row is a sale that would go missing, so the user must ask for that."""
+    stamps = table.try_dates(date)
+    undated = stamps.where(stamps.values.is_null())
+    if not table.dialect.drop_undated or undated.all():
+        remedy = "Correct those cells, give their pattern as in --date-format %d/%m/%Y, or pass --drop-undated."
+        table.refuse(date, undated, "is not a date", remedy)
+    elif undated.any():
+        text = f"{table.name}: {count(int(undated.sum()), 'row')} without a date left out."
+        table.notes.append(Note("undated", text, "--drop-undated", lambda: table.places(undated)))
+    return table.keep(~undated)
 
 
 def _months_among_days(table: Table, date: str) -> pl.Series:

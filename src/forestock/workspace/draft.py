@@ -11,29 +11,21 @@ from forestock.demand.reading import read_sales
 from forestock.demand.reading.attributes import with_attributes
 from forestock.demand.reading.drivers import with_drivers
 from forestock.demand.reading.plans import edges
+from forestock.demand.reading.series_keys import describes_lines
 from forestock.messages import InputError
 from forestock.options import Sources
+from forestock.orders.reading.columns import figures, with_role
+from forestock.orders.reading.shelves import STOCK
 from forestock.tables import Dialect, Table, read_table, roles
 from forestock.tables.formats import EXCEL, PARQUET, TEXT
+from forestock.tables.schema import SCHEMA
+from forestock.tables.wide import date_columns
+from forestock.transit.columns import find_roles
 from forestock.workspace import Workspace, settings
 
 FORMATS = TEXT + EXCEL + PARQUET
-_SIGNS = {  # a file has that part if it has a column from each of these
-    "graph": ["node", "kind", "relation"],
-    "shipments": ["origin supplier 始发地 起点 供应商", "arrived travel_min 到货日期 到达时间"],
-    "overrides": ["reason 原因 理由", "percent add set 百分比 增加 设为"],
-    "open_orders": [
-        "ordered order_date ordered_on due due_date eta 下单日期 预计到货",
-        "quantity qty units 数量 订货量",
-    ],
-    "stock": [
-        "on_hand stock_on_hand qty_on_hand soh stock current_stock stock_level inventory 库存 库存量 库存数量 现有库存"
-    ],
-    "bundles": ["bundle kit 套装", "component 组件"],
-    "events": ["event", "start", "end"],
-    "seasons": ["keyword", "season"],
-}
-_RESULTS = ["mean p50 wmape baseline change_points scenario money_at_risk"]
+_PARTS = ("graph", "shipments", "overrides", "open_orders", "stock", "bundles", "events", "seasons")
+_RESULTS = ("mean", "p50", "wmape", "baseline", "change_points", "scenario", "money_at_risk")
 
 
 @dataclass
@@ -46,15 +38,49 @@ def is_table(name: str) -> bool:
     return name.lower().removesuffix(".gz").endswith(FORMATS)
 
 
-def _has(table: Table, signs: list[str]) -> bool:
-    return all(any(roles.same_header(word, table.columns) for word in words.split()) for words in signs)
+def _has(table: Table, *headers: str) -> bool:
+    return all(roles.same_header(header, table.columns) for header in headers)
+
+
+def _part_of(table: Table) -> str | None:
+    """The first of _PARTS whose columns it has."""
+
+    def has(kind: str, *choices: str) -> bool:
+        return any(SCHEMA[kind][role].among(table.columns) for role in choices)
+
+    shipping = find_roles(table, {}, {})
+    # The delivery date of an open order is only a promise.
+    has_arrivals = "arrived" in shipping and not SCHEMA["open_orders"]["due"].fits(shipping["arrived"])
+    fits = {
+        "graph": _has(table, "node", "kind", "relation"),
+        "shipments": "origin" in shipping and (has_arrivals or _has(table, "travel_min")),
+        "overrides": has("overrides", "reason") and (has("overrides", "percent", "add") or _has(table, "set")),
+        "open_orders": has("open_orders", "quantity", "outstanding") and _is_of_purchases(table),
+        "stock": bool(with_role(table, STOCK["on_hand"]) or figures(table, STOCK["available"])),
+        "bundles": has("bundles", "kit") and has("bundles", "component"),
+        "events": _has(table, "event", "start", "end"),
+        "seasons": has("seasons", "keyword") and has("seasons", "season"),
+    }
+    return next((part for part in _PARTS if fits[part]), None)
+
+
+def _is_of_purchases(table: Table) -> bool:
+    """Customers order too, but their lines name a buyer or a payment, and nothing that is still to be received."""
+    orders = SCHEMA["open_orders"]
+    of_buyers = [column for column in describes_lines(table) if not orders["number"].fits(column)]
+    if with_role(table, orders["outstanding"]) or with_role(table, orders["received"]):
+        return not of_buyers or bool(SCHEMA["terms"]["supplier"].among(table.columns))
+    placed = [
+        column for column in orders["ordered"].among(table.columns) if roles.plain(column) not in ("date", "日期")
+    ]
+    return bool(placed or orders["due"].among(table.columns)) and not of_buyers
 
 
 def draft(space: Workspace, options: Mapping[str, Any]) -> Draft:
     found, rest = Draft(), dict[str, Table]()
     files = [path for path in space.folder.iterdir() if path.is_file() and is_table(path.name)]
     # Of two files for one part, the one that is named after a part counts, and then the newer.
-    files.sort(key=lambda path: (not any(part[:4] in path.name.lower() for part in _SIGNS), -path.stat().st_mtime))
+    files.sort(key=lambda path: (not any(part[:4] in path.name.lower() for part in _PARTS), -path.stat().st_mtime))
     for path in files:
         if path.name[0] in "._~":
             continue
@@ -63,13 +89,17 @@ def draft(space: Workspace, options: Mapping[str, Any]) -> Draft:
         except InputError as error:
             found.unused[path.name] = error.cause
             continue
-        part = next((part for part, signs in _SIGNS.items() if _has(table, signs)), None)
-        if _has(table, _RESULTS) or "scenario" in path.name.lower() or (part == "stock" and _has(table, ["order"])):
+        part = _part_of(table)
+        is_result = any(_has(table, header) for header in _RESULTS) or (part == "stock" and _has(table, "order"))
+        if is_result or "scenario" in path.name.lower():
             found.unused[path.name] = "It looks like a result or a scenario."
         elif part is None or (part in ("stock", "open_orders") and _named_sales(path.name)):
             rest[path.name] = table
         elif found.settings.setdefault(part, path.name) != path.name:
             found.unused[path.name] = f"{found.settings[part]} is used in its place."
+    if "open_orders" in found.settings and not any(map(_may_be_sales, rest.values())):
+        name = found.settings.pop("open_orders")  # with no other sales, these are customers' orders
+        rest[name] = read_table(space.folder / name, Dialect.beside(options))
     if sales := _sales(rest):
         found.settings = {"sales": sales if len(sales) > 1 else sales[0]} | found.settings
         _beside(space, sales, {name: rest[name] for name in sorted(rest) if name not in sales}, options, found)
@@ -77,6 +107,10 @@ def draft(space: Workspace, options: Mapping[str, Any]) -> Draft:
         found.unused |= dict.fromkeys(rest, "There are no sales to join it to.")
     found.settings |= options
     return found
+
+
+def _may_be_sales(table: Table) -> bool:
+    return bool(roles.having(table.columns, *roles.TIME_ROLES) or date_columns(table))
 
 
 def _named_sales(name: str) -> bool:

@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Floats, blocks, group_sums
+from forestock.arrays import Bools, Floats, Ints, blocks, divide, group_sums
 from forestock.demand.panel import Panel
 from forestock.messages import Note, count
 from forestock.tables import roles
@@ -78,6 +78,7 @@ def _inferred(panel: Panel) -> Bools:
     ).sum(1)
     large = (sellers.sum(1) >= SURE * (sellers > 0).sum(1)) | (volume.sum(1) >= 3 * SURE * (sellers > 0).sum(1))
     shut = (sellers == 0) & busy & (steady & large)[:, None] & (panel.calendar.every == "day")
+    shut &= ~_by_chance(sold, started, location, sellers > 0, shut)[:, None]
     if panel.sold_out is not None:
         shut &= group_sums(panel.sold_out, location) == 0
     closed[:, : panel.length] |= shut[location] & (panel.sales == 0)
@@ -90,6 +91,14 @@ def _inferred(panel: Panel) -> Bools:
             closed[:, ahead] |= always[location]
     closed[:, : panel.length] &= started & ~sold
     return closed
+
+
+def _by_chance(sold: Bools, started: Bools, location: Ints, selling: Bools, shut: Bools) -> Bools:
+    """The locations whose few products all miss a day about as often as their own days without a sale would have it."""
+    open_days = selling[location] & started
+    misses = divide((open_days & ~sold).sum(1), open_days.sum(1), 1)
+    all_miss = np.exp(np.bincount(location, np.log(misses.clip(1e-9))))
+    return np.asarray(shut.sum(1) < 3 * all_miss * selling.sum(1))
 
 
 def _weekly(sellers: Bools | Floats, started: Bools, panel: Panel) -> Bools:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from forestock.demand.reading.series_keys import describes_lines, find_keys, is_log, product_of
+from forestock.demand.reading.series_keys import describes_lines, find_keys, is_log, order_number, product_of
 from forestock.messages import Note, some
 from forestock.options import Reading, names
 from forestock.tables import Table, roles
 from forestock.tables.order_lines import with_a_row_for_each_product, with_order_fields
-from forestock.tables.schema import SCHEMA, words_of
+from forestock.tables.schema import SCHEMA
 from forestock.tables.units import unit_column
 from forestock.tables.wide import dated, stacked
 
@@ -26,14 +26,6 @@ class SalesColumns:
     has_mixed_units: bool
 
 
-def order_number(table: Table) -> str | None:
-    """Shopify heads it "Name", which elsewhere is a product's."""
-    found = SCHEMA["sales"]["order_number"].among(table.columns)
-    has_line_items = any(words_of(column)[0] == "lineitem" for column in table.columns)
-    found = [column for column in found if has_line_items or roles.role_of(column) == "transaction"]
-    return found[0] if found else None
-
-
 def find_columns(table: Table, options: Reading) -> tuple[Table, SalesColumns]:
     """The table with a row for each date and series, and what its columns are for."""
     table = with_order_fields(table, order_number(table))
@@ -47,7 +39,7 @@ def find_columns(table: Table, options: Reading) -> tuple[Table, SalesColumns]:
     present = [found for key in named if (found := roles.same_header(key, table.columns))]
     table, quantity = _find_quantity(table, [c for c in table.columns if c not in (date, *present)], options, present)
     stamps = table.dates(date)
-    if quantity != LINES and table.numbers(quantity).is_null().all():
+    if quantity != LINES and _has_no_figures(table, quantity):
         raise table.error(f'Column "{quantity}" is empty.', "Name the column of quantities with --quantity.")
 
     others = [column for column in table.columns if column not in (date, quantity)]
@@ -66,6 +58,12 @@ def find_columns(table: Table, options: Reading) -> tuple[Table, SalesColumns]:
     if not options.get("timezone") and _in_utc(table, date):
         table.notes.append(Note("periods", "The times are in UTC, and so are the periods.", "--timezone"))
     return table, SalesColumns(date, quantity, keys, log or quantity == LINES, _has_mixed_units(table, quantity, keys))
+
+
+def _has_no_figures(table: Table, column: str) -> bool:
+    """The whole column is parsed only if a sample has none, since a void line's cell need not be a number."""
+    has_digits = table.sample(column).cast(pl.String).str.contains(r"\d").any()
+    return not has_digits and table.numbers(column).is_null().all()
 
 
 def _has_mixed_units(table: Table, quantity: str, keys: list[str]) -> bool:
@@ -102,10 +100,9 @@ def _find_quantity(table: Table, columns: list[str], options: Reading, keys: lis
         return table, asked
     if names(asked) == ["none"]:
         return table, LINES
-    found = (
-        [table.column(name) for name in names(asked)] or _by_header(table, columns) or _unnamed(table, columns, keys)
-    )
-    if not asked and is_money(found[0]) and "stock" in options:
+    found = [table.column(name) for name in names(asked)]
+    found = found or _by_header(table, columns) or _unnamed(table, columns, keys)
+    if not asked and "stock" in options and _is_money(table, found[0]):
         raise table.error(
             f'The sales in "{found[0]}" look like money, and orders are in units.',
             f'Name the column of units with --quantity, or pass --quantity "{found[0]}" if the stock is counted alike.',
@@ -120,9 +117,15 @@ def _find_quantity(table: Table, columns: list[str], options: Reading, keys: lis
     return stacked(table, found, name, "quantity"), "quantity"
 
 
-def is_money(column: str) -> bool:
-    """Beyond doubt: a bare "amount" or "value" may be units."""
-    return roles.role_of(column) == "value" and roles.plain(column) not in ("amount", "value")
+def _is_money(table: Table, column: str) -> bool:
+    """A bare "amount", "sales" or "total" may be units, unless it has a currency, or cents in a log of orders."""
+    if column == LINES:
+        return False
+    if roles.plain(column) in ("amount", "value", "total") or roles.is_vague_quantity(column):
+        if table.sample(column).cast(pl.String).str.contains(r"\p{Sc}").any():
+            return True
+        return bool(describes_lines(table)) and (table.numbers(column) % 1 != 0).sum() > len(table) / 2
+    return roles.role_of(column) == "value"
 
 
 def _by_header(table: Table, columns: list[str]) -> list[str]:
@@ -132,24 +135,35 @@ def _by_header(table: Table, columns: list[str]) -> list[str]:
     # A bad cell in the only such column is named later. "Units" may also say kg or each.
     likely = numeric or [column for column in named if roles.is_exact(column)]
     likely.sort(key=lambda column: (roles.role_of(column) == "value", roles.is_vague_quantity(column)))
-    found = [column for column in likely if roles.tied(column, likely[0])]
+    found = table.distinct_columns([column for column in likely if roles.tied(column, likely[0])])
+    if found and _is_money(table, found[0]) and describes_lines(table) and (product := product_of(table, columns)):
+        singles = _share_of_singles(table, product[0], found[0])
+        if singles > 0.97:  # as a vending machine's
+            return [LINES]
+        others = [column for column in roles.having(columns, "") if _may_be_units(table, column)]
+        if singles > 0.8 or others:
+            cause = f'"{found[0]}" looks like money, and no header names the units among: {some(columns, most=12)}.'
+            raise table.error(cause, "Name it with --quantity, or pass --quantity none if each line is one unit.")
     if len(found) > 1:
         remedy = f'Choose one with --quantity, or make each a series with --quantity "{",".join(found)}".'
         if describes_lines(table):
             remedy = "Name it with --quantity, or pass --quantity none if each line is one unit."
         raise table.error(f"Several columns could be the quantity: {some(found)}.", remedy)
-    if found and is_money(found[0]) and _is_price_of_one(table, columns, found[0]):
-        return [LINES]
     return found
 
 
-def _is_price_of_one(table: Table, columns: list[str], money: str) -> bool:
-    """Whether a log's lines each cost about what one of their product does, as a vending machine's do."""
-    if not describes_lines(table) or not (product := product_of(table, columns)):
-        return False
-    lines = pl.DataFrame({"product": table.labels(product[0]).codes, "paid": table.numbers(money)})
+def _share_of_singles(table: Table, product: str, money: str) -> float:
+    """How many of a log's lines cost about what their product usually does. A few lines of each show nothing."""
+    lines = pl.DataFrame({"product": table.labels(product).codes, "paid": table.numbers(money)})
+    if len(lines) < 4 * lines["product"].n_unique():
+        return 0.0
     ratio = lines.select(pl.col("paid") / pl.col("paid").median().over("product")).to_series()
-    return bool(ratio.is_between(0.6, 1.6).sum() > 0.97 * len(lines) > 3 * lines["product"].n_unique())
+    return int(ratio.is_between(0.6, 1.6).sum()) / len(lines)
+
+
+def _may_be_units(table: Table, column: str) -> bool:
+    sample = table.sample(column).cast(pl.String)
+    return sample.n_unique() > 1 and bool(sample.str.contains(r"^\s*-?\d{1,4}(\.0*)?\s*$").all())
 
 
 def _unnamed(table: Table, columns: list[str], keys: list[str]) -> list[str]:

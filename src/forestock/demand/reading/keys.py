@@ -94,7 +94,7 @@ def _candidates(table: Table, key: str, by_header: str | None, all_needed: bool)
     else:
         found = [*product_codes(table), *product_names(table)]
         found = found if all_needed else roles.having(found, "product")
-    if all_needed and not by_header:
+    if all_needed:
         found += roles.having(table.columns, "code", "group")
         found += [column for column in roles.having(table.columns, "") if not table.is_numeric(column)]
     return list(dict.fromkeys([by_header, *found] if by_header else found))

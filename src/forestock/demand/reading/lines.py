@@ -20,7 +20,7 @@ def as_sales(table: Table, columns: SalesColumns) -> Table:
     """With its quantities as numbers and its void lines marked, less the columns that said so."""
     used: list[str] = []
     for key in roles.having(columns.keys, "product") if columns.is_log else ():
-        table, _ = with_codes_filled(table, key)
+        table, _ = with_codes_filled(table, key, from_other_rows=True)
     void = _void_lines(table, columns, used)
     if columns.quantity == LINES:
         amounts = pl.Series(LINES, np.ones(len(table)))
@@ -38,7 +38,7 @@ def as_sales(table: Table, columns: SalesColumns) -> Table:
 
 def _void_lines(table: Table, columns: SalesColumns, used: list[str]) -> Bools:
     void = {column: rows for column, rows in statuses.void_lines(table).items() if column not in columns.keys}
-    if kind := _type_column(table):
+    if kind := statuses.type_column(table):
         void[kind] = statuses.rows_where(table, kind, TYPES["other"].fits)
     # A status that cancels nothing may be a product's, such as "new", which the models read.
     used += [column for column, rows in void.items() if rows.any() or columns.is_log]
@@ -53,17 +53,9 @@ def _void_lines(table: Table, columns: SalesColumns, used: list[str]) -> Bools:
     return found
 
 
-def _type_column(table: Table) -> str | None:
-    """The one that tells sales from returns, fees and deliveries. A "type" may also be a product's."""
-    for column in SCHEMA["sales"]["line_type"].among(table.columns):
-        if any(map(TYPES["sale"].fits, table.labels(column).values.drop_nulls().head(200))):
-            return column
-    return None
-
-
 def _signs(table: Table, amounts: pl.Series, used: list[str]) -> Floats | None:
     """Some systems write a return as a positive number, in a line of its own type."""
-    if (kind := _type_column(table)) is None:
+    if (kind := statuses.type_column(table)) is None:
         return None
     returned = statuses.rows_where(table, kind, TYPES["refund"].fits) & (amounts > 0).fill_null(False).to_numpy()
     if not returned.any():

@@ -26,7 +26,11 @@ def with_other_columns(
     for column in columns:
         role = roles.role_of(column)
         try:
-            if table.is_empty(column) or (role in _NEVER and column not in wanted):
+            if (
+                table.is_empty(column)
+                or (role in _NEVER and column not in wanted)
+                or (role in ("in_stock", "out_of_stock") and is_log and not roles.is_exact(column))
+            ):
                 unused.append(column)
             elif role in ("in_stock", "out_of_stock"):
                 sold_out = cells.sold_out(table, column)
@@ -57,6 +61,8 @@ def _moves_sales(table: Table, column: str, columns: list[str]) -> bool:
     """Of a log's many figures, only a price, an offer, the takings and the like matter: the best of each role."""
     role = roles.role_of(column)
     if role not in (*roles.DRIVER_ROLES, "value") or not table.is_numeric(column):
+        return False
+    if role != "price" and not roles.is_exact(column):  # such as "Tax 1 Value"
         return False
     filled = [other for other in roles.having(columns, role) if not table.is_empty(other) and table.is_numeric(other)]
     return column == filled[0]

@@ -12,17 +12,19 @@ from forestock.arrays import Bools, Floats, Ints, filled, renumber
 from forestock.demand.panel import Panel
 from forestock.demand.reading.absent import with_absent_rows
 from forestock.demand.reading.cells import Cells
-from forestock.demand.reading.columns import SalesColumns, order_number
+from forestock.demand.reading.columns import SalesColumns
 from forestock.demand.reading.keys import identify
 from forestock.demand.reading.lines import VOID, in_one_unit
 from forestock.demand.reading.other_columns import with_other_columns
 from forestock.demand.reading.overlaps import Span, restated_rows
 from forestock.demand.reading.periods import Timeline, find_timeline, periods_of, refuse_strays, times_of
+from forestock.demand.reading.series_keys import order_number
 from forestock.messages import Note, count
 from forestock.options import Reading, names, steps
 from forestock.tables import UNKNOWN, Table, roles
 from forestock.tables.durations import asked_horizon
 from forestock.tables.limits import check_size
+from forestock.tables.order_lines import ROUNDED_CODE
 from forestock.tables.table import ERROR_CELL
 
 
@@ -61,9 +63,7 @@ def to_panel(
         series = series[used] if keys else series
     table = in_one_unit(table, columns)
     stamps, amounts = table.dates(date), table.numbers(columns.quantity)
-    for key in keys:
-        if series[key].str.contains(ERROR_CELL).any():
-            table.refuse_error_cells(key)
+    _refuse_broken_labels(table, series, columns, "keys" in options)
     size = max(len(series), 1)
     note_keys(series, notes)
 
@@ -107,6 +107,20 @@ def to_panel(
     if "totals" in cleaning and (sums := find_totals(panel, totals, notes, lambda sums: table.places(sums[row]))).any():
         return panel.take(np.flatnonzero(~sums)), totals[~sums], absent
     return panel, totals, absent
+
+
+def _refuse_broken_labels(table: Table, series: pl.DataFrame, columns: SalesColumns, keys_are_named: bool) -> None:
+    """What a spreadsheet has made of several labels would make them one series."""
+    for key in series.columns:
+        if series[key].str.contains(ERROR_CELL).any():
+            table.refuse_error_cells(key)
+        if series[key].str.contains(ROUNDED_CODE).any() and not keys_are_named:
+            labels = table.labels(key)
+            rounded = labels.where(labels.values.str.contains(ROUNDED_CODE))
+            rows = table.cells.filter(rounded).select(*series.columns, columns.date)
+            if columns.is_log or rows.is_duplicated().any():
+                remedy = "Export it again without opening it in a spreadsheet, or name the keys with --keys."
+                table.refuse(key, rounded, "is a code that a spreadsheet has rounded", remedy)
 
 
 def _rows_that_count(table: Table, columns: SalesColumns, series: Ints, options: Reading, whole: Whole | None) -> Bools:

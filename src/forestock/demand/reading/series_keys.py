@@ -7,7 +7,7 @@ from forestock.arrays import Ints
 from forestock.demand.reading.keys import identify
 from forestock.demand.reading.periods import spacing, times_of
 from forestock.messages import some
-from forestock.tables import Table, numbers, roles
+from forestock.tables import Table, numbers, roles, statuses
 from forestock.tables.coded import Coded
 from forestock.tables.order_lines import product_codes, product_names, variants
 from forestock.tables.schema import SCHEMA, words_of
@@ -31,7 +31,8 @@ def is_label(table: Table, column: str) -> bool:
     if not table.is_numeric(column):
         return True
     whole = table.sample(column).cast(pl.String).str.contains(r"^\s*-?\d+(\.0)?\s*$").all()
-    return roles.is_code(column) or (bool(whole) and roles.is_exact(column))
+    names_things = roles.is_code(column) or roles.plain(column) in ("product", "item", "article", "material")
+    return names_things or (bool(whole) and roles.is_exact(column))
 
 
 def is_area(column: str) -> bool:
@@ -59,6 +60,8 @@ def find_keys(table: Table, columns: list[str], stamps: Coded) -> tuple[list[str
 def is_log(table: Table, others: list[str], keys: list[str], stamps: Coded) -> bool:
     """Whether each row is one sale. In a panel, a series has one row a period, and its keys account for the rest."""
     signs = describes_lines(table, others)
+    if (number := order_number(table)) in signs and _numbers_orders(table, str(number), stamps):
+        return True
     by_the_clock = spacing(times_of(stamps)) == "moment"
     if not signs and not by_the_clock:
         # Rows may also repeat because --keys leaves out one of a panel's keys.
@@ -75,6 +78,23 @@ def is_log(table: Table, others: list[str], keys: list[str], stamps: Coded) -> b
         return by_the_clock and len(series) < 2 and len(np.unique(steps)) > len(steps) / 4
     fixed = all(len(identify(table, [*keys, column])[0]) == max(len(series), 1) for column in signs)
     return by_the_clock or not fixed or len(table) < 3 * len(series)
+
+
+def order_number(table: Table) -> str | None:
+    """Shopify heads it "Name", which elsewhere is a product's."""
+    found = SCHEMA["sales"]["order_number"].among(table.columns)
+    has_line_items = any(words_of(column)[0] == "lineitem" for column in table.columns)
+    found = [column for column in found if has_line_items or roles.role_of(column) == "transaction"]
+    found = [column for column in found if not table.is_empty(column)]
+    return min(found, key=lambda column: table.cells[column].null_count(), default=None)
+
+
+def _numbers_orders(table: Table, column: str, stamps: Coded) -> bool:
+    """An order has one date. In a panel, "order" or "receipt" may be a quantity, whose values recur."""
+    if roles.is_code(column):
+        return True
+    orders = pl.DataFrame({"number": table.coded(column).codes, "time": stamps.codes})
+    return orders.n_unique() <= 1.05 * orders["number"].n_unique()
 
 
 def _often_repeats(table: Table, keys: list[str], when: Ints) -> bool:
@@ -98,7 +118,8 @@ def _repeated(series: Ints, when: Ints) -> int:
 
 def _panel_keys(table: Table, columns: list[str], when: Ints) -> list[str]:
     """The fewest columns that tell the series apart. Those that follow from them become attributes."""
-    columns = [column for column in columns if column != unit_column(table) and not table.is_empty(column)]
+    of_rows = (unit_column(table), statuses.type_column(table), *statuses.cancelling_columns(table))
+    columns = [column for column in columns if column not in of_rows and not table.is_empty(column)]
     named = [c for c in roles.having(columns, *roles.KEY_ROLES) if is_label(table, c)]
     # A code that differs on every row numbers the transactions.
     keys = [c for c in named if roles.role_of(c) != "code" or len(table.coded(c).values) < max(len(table) / 2, 3)]
@@ -111,12 +132,11 @@ def _panel_keys(table: Table, columns: list[str], when: Ints) -> list[str]:
     if len(keys) < 2:
         return keys
     keys = _without_dependents(table, [column for column in table.columns if column in keys])
-    if len(keys) > 2 or len({roles.role_of(key) for key in keys} & {"location", "product"}) < len(keys):
-        # A label that changes over a product's life, such as its name, does not split it.
-        products = [c for c in (*product_codes(table), *product_names(table)) if c in named]
-        main = [*_location_of(table, named), *products[:1]]
-        if products and not _repeats(table, main, when):
-            return [column for column in table.columns if column in main]
+    # A label that changes over a product's life, such as its name, does not split it.
+    products = [c for c in (*product_codes(table), *product_names(table)) if c in named]
+    main = [*_location_of(table, named), *products[:1]]
+    if products and set(main) != set(keys) and not _repeats(table, main, when):
+        return [column for column in table.columns if column in main]
     return keys
 
 

@@ -20,6 +20,8 @@ from forestock.tables.units import CASE, Units
 def figures(table: Table, role: Role) -> list[str]:
     """The columns with this role that hold numbers, best first. "Available" and "received" may also say yes or no."""
     found = [column for column in with_role(table, role) if not table.is_empty(column)]
+    for column in found[:1]:  # or a column of broken formulas would pass for one of text
+        table.refuse_error_cells(column)
     return [column for column in found if table.is_numeric(column) and not table.is_flag(column)]
 
 
