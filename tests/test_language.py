@@ -116,6 +116,10 @@ def wanted():
         for name, arguments in function.calls:
             for table, place in (places | errors if path.startswith(SHOWN_IN_THE_APP) else places).get(name, ()):
                 found[table].update(*(function.says(one) for one in arguments[place : place + 1]))
+            if name == "refuse" and len(arguments) > 3:  # of a column's cells: their fault, and the remedy
+                faults, remedies = (function.says(one) for one in arguments[2:4])
+                found["messages"] |= {f'"{{}}" in column "{{}}" {fault} ({{}} in all).' for fault in faults}
+                found["messages"] |= set(remedies)
     found["counts"] = {noun for noun in found["counts"] if "{}" not in noun} | {*GRAINS}
     for template in templates().values():
         for call in template.find_all(nodes.Call):

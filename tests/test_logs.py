@@ -34,13 +34,15 @@ SYSTEMS = {
     "Square": "Transaction ID|Date||Location|SKU|Item|Qty|"
     "Deposit Date|Gross Sales|Net Sales|Employee|Customer Name|Customer ID|Card Brand",
     "WooCommerce": "Order Number|Order Date|Order Status||SKU|Item Name|Quantity (- Refund)|"
-    "Paid Date|Item Cost|Order Total Amount|First Name (Billing)|City (Billing)|Postcode (Billing)|Payment Method Title",
+    "Paid Date|Item Cost|Order Total Amount|First Name (Billing)|City (Billing)|Postcode (Billing)|"
+    "Payment Method Title",
     "Odoo": "Order Reference|Order Date|Status||Order Lines/Product/Internal Reference|Order Lines/Product|"
     "Order Lines/Quantity|Delivery Date|Order Lines/Unit Price|Total|Salesperson|Customer|Customer/Zip|Payment Terms",
     "ERPNext": "Invoice|Posting Date|Status|Warehouse|Item Code|Item Name|Stock Qty|"
     "Payment Due Date|Rate|Amount|Sales Person|Territory|Customer|Mode Of Payment",
     "SAP": "VBELN|AUDAT||WERKS|MATNR|ARKTX|KWMENG|FKDAT|NETPR|NETWR|ERNAM|ORT01|KUNNR|ZTERM",
-    "Chinese till": "小票号|销售时间|订单状态|门店名称|商品编码|商品名称|销售数量|支付时间|单价|销售金额|收银员|收货城市|邮编|支付方式",
+    "Chinese till": "小票号|销售时间|订单状态|门店名称|商品编码|商品名称|销售数量|"
+    "支付时间|单价|销售金额|收银员|收货城市|邮编|支付方式",
     "run together": "ORDERNUMBER|ORDERDATE|STATUS|STOREID|PRODUCTCODE|PRODUCTNAME|QUANTITYORDERED|"
     "SHIPDATE|PRICEEACH|SALES|CUSTOMERNAME|COUNTRY|POSTALCODE|PAYMENTTYPE",
 }
@@ -107,6 +109,13 @@ def test_a_panel_keeps_its_regions_although_it_names_a_manager():
     regions = [sales_of(poisson(9, 2, 30)).with_columns(region=pl.lit(name)) for name in ("east", "west")]
     panel = pl.concat(regions).with_columns(salesperson="region").sample(fraction=0.8, seed=0)
     assert forestock.inspect(panel).sales.panel.keys == ("product", "region")
+
+
+@pytest.mark.parametrize("labels", [["1000", "6002", "3041", "4150", "600A"], ["10", "10.5", "11", "12", "13"]])
+def test_a_key_of_numbers_need_not_be_all_whole_ones(labels):
+    sales = sales_of({label: poisson(9, 9) for label in labels})
+    for header in ["product", *["store"] * ("600A" in labels)]:
+        assert sorted(totals(sales.rename({"product": header}))) == sorted(labels)
 
 
 def test_a_renamed_product_stays_one_series_under_its_latest_name():

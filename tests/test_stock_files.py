@@ -258,8 +258,12 @@ def test_an_order_that_both_files_have_counts_once():
 
 def test_the_lines_of_a_cancelled_order_are_cancelled_with_it():
     orders = pl.DataFrame(
-        [("P1", day(55), "Cancelled", "b", 5), (None, None, None, "a", 100)]
-        + [("P2", day(55), "Purchase Order", "b", 5), (None, None, None, "a", 7)],
+        [
+            ("P1", day(55), "Cancelled", "b", 5),
+            (None, None, None, "a", 100),
+            ("P2", day(55), "Purchase Order", "b", 5),
+            (None, None, None, "a", 7),
+        ],
         ["Order Reference", "Confirmation Date", "Status", "Order Lines/Product", "Order Lines/Quantity"],
         orient="row",
     )

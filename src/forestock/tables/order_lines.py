@@ -84,7 +84,7 @@ def with_a_row_for_each_product(table: Table) -> Table:
 
 
 def with_order_fields(table: Table, number: str | None) -> Table:
-    """Shopify, Odoo and ERPNext write an order's date and status on its first line only. Its other lines get them too."""
+    """Shopify, Odoo and ERPNext write an order's date and status on its first line only. The others get them too."""
     gappy = [column for column in table.columns if 0 < table.cells[column].null_count() < len(table)]
     if not gappy:
         return table

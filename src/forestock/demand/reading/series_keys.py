@@ -30,9 +30,9 @@ def is_label(table: Table, column: str) -> bool:
     """Numbers under a header such as "store" are codes, but not under "store size"."""
     if not table.is_numeric(column):
         return True
-    whole = table.sample(column).cast(pl.String).str.contains(r"^\s*-?\d+(\.0)?\s*$").all()
+    has_fractions = table.sample(column).cast(pl.String).str.contains(r"\d[.,]\d*[1-9]").any()
     names_things = roles.is_code(column) or roles.plain(column) in ("product", "item", "article", "material")
-    return names_things or (bool(whole) and roles.is_exact(column))
+    return names_things or (roles.is_exact(column) and not has_fractions and not table.is_flag(column))
 
 
 def is_area(column: str) -> bool:
