@@ -106,10 +106,24 @@ def _readings(text: str, names: dict[str, int]) -> tuple[date | None, ...]:
     return (only,) * 3
 
 
+def _without_clock(texts: list[str]) -> list[str]:
+    return [re.sub(r"[\st]+\d+:\d\d.*$", "", unicodedata.normalize("NFKC", text).lower()) for text in texts]
+
+
+def _may_have_year(text: str) -> bool:
+    return bool(re.search(r"(?<![\d_])(\d\d|(19|20)\d\d)\b", text)) and len(text) < 40
+
+
 def looks_like_dates(texts: list[str]) -> list[bool]:
-    texts = [re.sub(r"[\st]+\d+:\d\d.*$", "", unicodedata.normalize("NFKC", text).lower()) for text in texts]
-    names = _language([text for text in texts if re.search(r"(?<![\d_])(\d\d|(19|20)\d\d)\b", text) and len(text) < 40])
+    texts = _without_clock(texts)
+    names = _language(list(filter(_may_have_year, texts)))
     return [any(_readings(text, names)) for text in texts]
+
+
+def at_least(texts: list[str], enough: float) -> bool:
+    """Whether so many of them are dates. Months in other languages are slow to load, so a cheap count goes first."""
+    may_be = [text for text in _without_clock(texts) if _may_have_year(text) or not re.search("[a-z]{3}", text)]
+    return len(may_be) >= enough and sum(looks_like_dates(texts)) >= enough
 
 
 def is_month(text: pl.Series) -> pl.Series:

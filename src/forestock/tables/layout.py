@@ -39,7 +39,8 @@ def find_header(rows: Sequence[Cells], name: str) -> tuple[int, list[str]]:
         return sum(bool(roles.role_of(cell)) and not re.search(r"\d|:$", cell) for cell in _filled(row))
 
     def heads_dates(row: Cells) -> bool:
-        return sum(dates.looks_like_dates(_filled(row))) >= max(2, len(_filled(row)) / 2)
+        cells = _filled(row)
+        return dates.at_least(cells, max(2, len(cells) / 2))
 
     def is_data(row: Cells) -> bool:
         cells = _filled(row)
@@ -112,9 +113,9 @@ def without_padding(table: Table) -> Table:
     first, *_ = columns = table.columns
     # Only rows whose first cell is no ordinary value are looked at, which keeps big tidy files fast.
     heads = table.runs([first])
-    coded = heads.table.labels(first)
-    odd = coded.values.is_null() | (coded.values == first) | coded.values.str.contains(r"^[-=_ ]{3,}$")
-    suspects = table.cells.filter(heads.spread(coded.where(odd))) if odd.any() else table.cells.clear()
+    text = heads.table.cells[first].str.strip_chars(" \t\u00a0\u202f\u200b\ufeff\0")
+    odd = ((text == "") | (text == first) | text.str.contains(r"^[-=_ ]{3,}$")).fill_null(True)
+    suspects = table.cells.filter(heads.spread(odd.to_numpy())) if odd.any() else table.cells.clear()
     cells = [pl.col(column).str.strip_chars().fill_null("") for column in columns]
     blank = pl.all_horizontal(cell.str.contains(r"^([-=_ ]{3,})?$") for cell in cells)
     repeated = pl.all_horizontal(cell == column for cell, column in zip(cells, columns, strict=True))

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from forestock.arrays import in_parallel
 from forestock.messages import InputError, Note, some, unknown
 from forestock.tables import roles
 from forestock.tables.files import InputFile, find_files
@@ -29,7 +30,8 @@ def read_table(source: Source, dialect: Dialect, name: str = "the table") -> Tab
     given: list[Any] = list(source) if isinstance(source, list | tuple) and source else [source]
     if all(isinstance(one, str | os.PathLike) for one in given):
         room = Room()
-        return stack([table for file in find_files(given) for table in read_file(file, dialect, room)])
+        read = in_parallel(lambda file: read_file(file, dialect, room), find_files(given))
+        return stack([table for tables in read for table in tables])
     if isinstance(source, list | tuple) and source:
         return stack([read_table(one, dialect, name) for one in source])
     return renamed(read_frame(source, name, dialect))

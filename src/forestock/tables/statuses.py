@@ -1,6 +1,7 @@
 """What a table says has become of its lines: cancelled, received, damaged."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -115,4 +116,4 @@ def _meaning(status: str) -> str:
 
 
 def any_of(masks: dict[str, Bools], rows: int) -> Bools:
-    return np.asarray(np.any([np.zeros(rows, bool), *masks.values()], axis=0))
+    return reduce(np.logical_or, masks.values(), np.zeros(rows, bool))

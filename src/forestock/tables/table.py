@@ -57,8 +57,11 @@ class Table:
     separator: str = ""
     notes: list[Note] = field(default_factory=list)
     _coded: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
+    _labels: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
     _dates: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
     _cast: dict[str, pl.Series] = field(default_factory=dict, init=False, repr=False)
+    _numbers: dict[str, pl.Series] = field(default_factory=dict, init=False, repr=False)
+    _samples: dict[str, pl.Series] = field(default_factory=dict, init=False, repr=False)
     _runs: dict[str, pl.DataFrame] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -121,7 +124,7 @@ class Table:
         return table
 
     def _caches(self) -> tuple[dict[str, Any], ...]:
-        return self._coded, self._dates, self._cast, self._runs
+        return self._coded, self._labels, self._dates, self._cast, self._numbers, self._samples, self._runs
 
     def coded(self, column: str) -> Coded:
         if column not in self._coded:
@@ -141,13 +144,17 @@ class Table:
         return Runs(replace(self, cells=pl.DataFrame(heads)), np.diff(shared, prepend=0))
 
     def labels(self, column: str) -> Coded:
-        coded = self.coded(column)
-        return Coded(as_text(coded.values).alias(column), coded.codes)
+        if column not in self._labels:
+            coded = self.coded(column)
+            self._labels[column] = Coded(as_text(coded.values).alias(column), coded.codes)
+        return self._labels[column]
 
     def sample(self, column: str) -> pl.Series:
         """Up to a few hundred filled cells, from all over the column."""
-        cells = self.cells[column].drop_nulls()
-        return cells.gather(np.arange(0, len(cells), len(cells) // 300 + 1))
+        if column not in self._samples:
+            cells = self.cells[column].drop_nulls()
+            self._samples[column] = cells.gather(np.arange(0, len(cells), len(cells) // 300 + 1))
+        return self._samples[column]
 
     def _floats(self, column: str) -> pl.Series:
         if column not in self._cast:
@@ -187,10 +194,15 @@ class Table:
         if sample.is_empty() or (self.is_numeric(column) and not plain_numbers):
             return False
         text = sample.cast(pl.String).gather_every(len(sample) // 20 + 1).to_list()
-        return sum(dates.looks_like_dates(text)) > 0.6 * len(text)
+        return dates.at_least(text, int(0.6 * len(text)) + 1)
 
     def numbers(self, column: str) -> pl.Series:
         """The column as floats, null where a cell is empty or marked as missing. True and false are 1 and 0."""
+        if column not in self._numbers:
+            self._numbers[column] = self._to_numbers(column)
+        return self._numbers[column]
+
+    def _to_numbers(self, column: str) -> pl.Series:
         cells = self.cells[column]
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             values = cells.cast(pl.Float64)

@@ -17,7 +17,7 @@ TYPES = SCHEMA["line_types"]
 
 
 def as_sales(table: Table, columns: SalesColumns) -> Table:
-    """With its quantities as numbers and its void lines marked, less the columns that said so."""
+    """With its returns negative and its void lines marked, less the columns that said so."""
     used: list[str] = []
     for key in roles.having(columns.keys, "product") if columns.is_log else ():
         table, _ = with_codes_filled(table, key, from_other_rows=True)
@@ -26,12 +26,14 @@ def as_sales(table: Table, columns: SalesColumns) -> Table:
         amounts = pl.Series(LINES, np.ones(len(table)))
     else:
         amounts = (table.blanked(columns.quantity, void) if void.any() else table).numbers(columns.quantity)
-    if (signs := _signs(table, amounts, used)) is not None:
-        amounts = amounts * signs
+    signs = _signs(table, amounts, used)
+    amounts = amounts if signs is None else amounts * signs
     if columns.is_log and (empty := amounts.is_null().to_numpy() & ~void).any():  # fees and payouts have lines too
         text = f"{count(int(empty.sum()), 'line')} without a quantity left out."
         table.notes.append(Note("empty", text, "", lambda: table.places(empty)))
         void = void | empty
+    if not (void.any() or used or signs is not None or columns.quantity == LINES):
+        return table  # as most panels are, whose many rows need then not be copied
     marks = [pl.Series(VOID, void)] if void.any() else []
     return table.with_columns(amounts.alias(columns.quantity), *marks, without=set(used) - {columns.date})
 

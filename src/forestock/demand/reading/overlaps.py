@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, filled
-from forestock.messages import InputError, Note, count, unknown
+from forestock.messages import InputError, Note, count
 from forestock.tables import ROW, Table
+from forestock.tables.coded import Coded
 from forestock.tables.schema import SCHEMA
 from forestock.tables.table import PART
 
@@ -37,7 +38,7 @@ def spans_of(times: pl.DataFrame) -> dict[int, Span]:
 
 
 def parts_of(table: Table) -> Ints:
-    return (table.cells[ROW].cast(pl.Int64) // PART).to_numpy()
+    return (table.cells[ROW].cast(pl.Int64) // PART).cast(pl.Int32).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -65,26 +66,24 @@ class File:
 def restated_rows(
     table: Table,
     series: Ints,
-    stamps: pl.Series,
+    stamps: Coded,
     amounts: Floats,
     meaning: str | None,
     spans: dict[int, Span] | None = None,
     marks: tuple[str | None, ...] = (),
 ) -> Bools:
     """The rows that a later file restates. A block of the sales is given the `spans` of the whole files."""
-    if meaning not in (None, *MEANINGS):
-        raise unknown("meaning of an overlap", meaning, MEANINGS)
     restated = np.zeros(len(table), bool)
-    if len(table.parts) < 2 or meaning == "add":
+    if meaning == "add":
         return restated
     part = parts_of(table)
-    spans = spans or spans_of(pl.DataFrame({"part": part, "time": stamps}))
-    ordered = sorted(spans.values(), key=lambda span: span.first)
-    reached = np.maximum.accumulate([span.last for span in ordered])
-    if all(span.first > before for span, before in zip(ordered[1:], reached, strict=False)):
+    if _series_are_apart(series, part):
+        return restated
+    times = stamps.values.dt.epoch("s").to_numpy()[stamps.codes]
+    if _times_are_apart(times, part):
         return restated
 
-    times = stamps.dt.epoch("s").to_numpy()
+    spans = spans or spans_of(pl.DataFrame({"part": part, "time": stamps.spread()}))
     told_apart = [*filter(None, marks), *SCHEMA["sales"]["till"].among(table.columns)]
     lines = pl.DataFrame([series, times, *(table.labels(column).spread() for column in told_apart)], orient="col")
     line = lines.hash_rows().reinterpret(signed=True)
@@ -104,6 +103,20 @@ def restated_rows(
         added += verdict == "add"
     _note(table, restated, added)
     return restated
+
+
+def _series_are_apart(series: Ints, part: Ints) -> bool:
+    """As with a file for each store."""
+    part_of = np.zeros(int(series.max()) + 1, part.dtype)
+    part_of[series] = part
+    return bool((part_of[series] == part).all())
+
+
+def _times_are_apart(times: Ints, part: Ints) -> bool:
+    """As with a file for each day."""
+    rows = pl.DataFrame({"part": part, "time": times})
+    spans = rows.group_by("part").agg(first=pl.min("time"), last=pl.max("time")).sort("first")
+    return bool((spans["first"] > spans["last"].cum_max().shift()).all())
 
 
 def _overlapping(files: list[File]) -> Iterator[tuple[File, File]]:

@@ -21,14 +21,14 @@ def times_of(stamps: Coded) -> Times:
 
 def spacing(times: Times) -> str:
     """How far apart the times lie: "moment" for a till's clock, else hour, day, week, month or longer."""
-    times = np.unique(times)
-    days = np.unique(times.astype("M8[D]"))
-    clock = (times - times.astype("M8[D]")).astype(int)
-    if len(days) < len(times) or len(np.unique(clock)) > 2:  # two, since midnight moves in UTC when the clocks change
-        on_the_hour = len(np.unique(clock % 3600)) == 1 and len(np.unique(clock)) > 2
-        return (
-            "hour" if on_the_hour and len(times) > 2 * len(days) else "moment" if len(np.unique(clock)) > 2 else "day"
-        )
+    seconds = pl.Series(times.astype("M8[s]").astype(np.int64)).unique()
+    days = (seconds // 86_400).unique().sort().to_numpy().astype("M8[D]")
+    clock = (seconds % 86_400).unique()
+    if len(clock) > 2:  # two, since midnight moves in UTC when the clocks change
+        on_the_hour = (clock % 3600).n_unique() == 1
+        return "hour" if on_the_hour and len(seconds) > 2 * len(days) else "moment"
+    if len(days) < len(seconds):
+        return "day"
     gaps = np.diff(days).astype(int)
     if not len(gaps):
         return "day"

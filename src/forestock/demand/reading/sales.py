@@ -16,10 +16,10 @@ from forestock.demand.reading.columns import SalesColumns
 from forestock.demand.reading.keys import identify
 from forestock.demand.reading.lines import VOID, in_one_unit
 from forestock.demand.reading.other_columns import with_other_columns
-from forestock.demand.reading.overlaps import Span, restated_rows
+from forestock.demand.reading.overlaps import MEANINGS, Span, restated_rows
 from forestock.demand.reading.periods import Timeline, find_timeline, periods_of, refuse_strays, times_of
 from forestock.demand.reading.series_keys import order_number
-from forestock.messages import Note, count
+from forestock.messages import Note, count, unknown
 from forestock.options import Reading, names, steps
 from forestock.tables import UNKNOWN, Table, roles
 from forestock.tables.durations import asked_horizon
@@ -56,7 +56,7 @@ def to_panel(
     cleaning, notes, date, keys = steps(options), table.notes, columns.date, columns.keys
     respelt: list[Note] | None = notes if "labels" in cleaning else None
     series, row = identify(table, keys, respelt)
-    if not (kept := _rows_that_count(table, columns, row, options, whole)).all():
+    if (kept := _rows_that_count(table, columns, row, options, whole)) is not None:
         if not kept.any():
             raise table.error("Every line is cancelled, void or a draft.", "Export the orders that went through.")
         table, (row, used) = table.keep(kept), renumber(row[kept])
@@ -123,14 +123,20 @@ def _refuse_broken_labels(table: Table, series: pl.DataFrame, columns: SalesColu
                 table.refuse(key, rounded, "is a code that a spreadsheet has rounded", remedy)
 
 
-def _rows_that_count(table: Table, columns: SalesColumns, series: Ints, options: Reading, whole: Whole | None) -> Bools:
-    """Void lines go last, since a later export may cancel a line that an earlier one has."""
-    kept = np.ones(len(table), bool)
+def _rows_that_count(
+    table: Table, columns: SalesColumns, series: Ints, options: Reading, whole: Whole | None
+) -> Bools | None:
+    """None if all do. Void lines go last, since a later export may cancel a line that an earlier one has."""
+    if options.get("overlap") not in (None, *MEANINGS):
+        raise unknown("meaning of an overlap", options["overlap"], MEANINGS)
+    left_out = np.zeros(len(table), bool)
     if len(table.parts) > 1:
-        stamps, amounts = table.dates(columns.date).spread(), table.numbers(columns.quantity).to_numpy()
+        stamps, amounts = table.dates(columns.date), table.numbers(columns.quantity).to_numpy()
         marks, spans = (order_number(table),), whole.spans if whole else None
-        kept = ~restated_rows(table, series, stamps, amounts, options.get("overlap"), spans, marks)
-    return kept & ~table.cells[VOID].fill_null(False).to_numpy() if VOID in table.cells.columns else kept
+        left_out = restated_rows(table, series, stamps, amounts, options.get("overlap"), spans, marks)
+    if VOID in table.cells.columns:
+        left_out |= table.cells[VOID].fill_null(False).to_numpy()
+    return ~left_out if left_out.any() else None
 
 
 def note_keys(series: pl.DataFrame, notes: list[Note]) -> None:

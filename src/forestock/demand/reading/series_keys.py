@@ -64,11 +64,13 @@ def is_log(table: Table, others: list[str], keys: list[str], stamps: Coded) -> b
         return True
     by_the_clock = spacing(times_of(stamps)) == "moment"
     if not signs and not by_the_clock:
+        if not _often_repeats(table, keys, stamps.codes):
+            return False
         # Rows may also repeat because --keys leaves out one of a panel's keys.
         has_more_keys = any(is_label(table, column) for column in roles.having(others, "location", "product", "group"))
-        if has_more_keys and not _repeats(table, _panel_keys(table, [*keys, *others], stamps.codes), stamps.codes):
-            return False
-        return _often_repeats(table, keys, stamps.codes)
+        return not has_more_keys or bool(
+            _repeats(table, _panel_keys(table, [*keys, *others], stamps.codes), stamps.codes)
+        )
     series, row = identify(table, keys)
     if _repeated(row, stamps.codes):
         return True
@@ -99,9 +101,9 @@ def _numbers_orders(table: Table, column: str, stamps: Coded) -> bool:
 
 def _often_repeats(table: Table, keys: list[str], when: Ints) -> bool:
     """The first rows show it, however the table is sorted. A panel's odd duplicate does not count."""
-    head = table.changed(lambda cells: cells.head(20_000))
-    row = identify(head, keys)[1].astype(np.int64)
-    lines = np.unique(row * (int(when.max()) + 1) + when[: len(head)], return_counts=True)[1]
+    head = table.cells.head(20_000).rechunk()
+    series = head[keys].hash_rows().to_numpy() if keys else np.uint64(0)
+    lines = np.unique(series + when[: len(head)].astype(np.uint64), return_counts=True)[1]
     # Where each series and period has the same number of rows, they are parts of a sum.
     return bool((lines > 1).mean() > 0.05 and np.bincount(lines).max() < 0.95 * len(lines))
 
