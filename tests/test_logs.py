@@ -105,6 +105,23 @@ def test_a_day_without_a_line_sold_nothing_however_large_the_lines(more):
     assert forestock.forecast(lines).table["mean"].mean() == pytest.approx(150, rel=0.12)
 
 
+def test_a_slow_seller_was_on_sale_before_its_first_line_and_a_launch_was_not():
+    draw = np.random.default_rng(0)
+    slow = [(day(int(n)), f"slow {item}") for item in range(300) for n in draw.integers(200, size=draw.integers(1, 4))]
+    new = [(day(n), "new") for n in range(190, 200) for _ in range(5)]
+    log = table("date,item", (day(0), "slow 0"), *slow, *new).with_row_index("receipt no")
+    result = forestock.forecast(log, horizon=14)
+    first = dict(zip(result.history.series["item"], result.sales.panel.first, strict=True))
+    assert first.pop("new") == 190 and np.mean(np.array(list(first.values())) == 0) > 0.99
+    assert result.table.filter(item="new")["mean"].mean() == pytest.approx(5, rel=0.3)
+    assert result.table.filter(pl.col("item") != "new")["mean"].sum() < 1.3 * 14 * len(slow) / 200
+
+
+def test_a_log_whose_clock_is_rounded_to_the_hour_is_summed_to_days():
+    rows = [(day(n // 12), 8 + n % 6, n, "a") for n in range(120)]
+    assert set(as_read(forestock.inspect(table("date,hour,receipt no,item", *rows))).values()) == {12}
+
+
 def test_a_panel_keeps_its_regions_although_it_names_a_manager():
     regions = [sales_of(poisson(9, 2, 30)).with_columns(region=pl.lit(name)) for name in ("east", "west")]
     panel = pl.concat(regions).with_columns(salesperson="region").sample(fraction=0.8, seed=0)

@@ -144,9 +144,8 @@ def _gathered(work: Work, name: str) -> pl.LazyFrame:
 def timeline_of(work: Work) -> Timeline:
     times, plan = work.scan("times").collect(), work.result(describe)
     table = Pieces.of(work, 0).table(work.scan("dates").collect())
-    return find_timeline(
-        table, plan["date"], times["time"].to_numpy().astype("M8[s]"), times["rows"].to_numpy(), work.options
-    )
+    moments, rows = times["time"].to_numpy().astype("M8[s]"), times["rows"].to_numpy()
+    return find_timeline(table, plan["date"], moments, rows, work.options, plan["columns"]["is_log"])
 
 
 def whole_of(work: Work) -> Whole:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from forestock.messages import Note, count, some
-from forestock.tables import roles
+from forestock.tables import numbers, roles
 from forestock.tables.schema import ODOO_LINES, SCHEMA, squeezed
 from forestock.tables.table import Table
 
@@ -18,8 +18,14 @@ ROUNDED_CODE = r"^\d([.,]\d{1,5})?E\+\d\d$"  # what a spreadsheet leaves of a ba
 def product_codes(table: Table) -> list[str]:
     """The filled columns that may hold a product's code, best first. One that most rows lack comes last."""
     coded = [column for column in roles.having(table.columns, "product") if roles.is_code(column)]
-    found = [c for c in dict.fromkeys([*PRODUCT["code"].among(table.columns), *coded]) if not table.is_empty(c)]
+    found = [c for c in dict.fromkeys([*PRODUCT["code"].among(table.columns), *coded]) if _has_codes(table, c)]
     return sorted(found, key=lambda column: table.cells[column].null_count() > len(table) / 2)
+
+
+def _has_codes(table: Table, column: str) -> bool:
+    """A database writes NULL or NA all down a column that the shop does not use."""
+    sample = numbers.tidy(table.sample(column).cast(pl.String))
+    return not sample.is_in(numbers.MISSING + numbers.DASHES).all()
 
 
 def product_names(table: Table) -> list[str]:
@@ -51,7 +57,8 @@ def with_codes_filled(table: Table, code: str, from_other_rows: bool = False) ->
     if not names or not roles.is_code(code):
         return table, []
     codes = table.labels(code)
-    usable = codes.values.set(codes.values.str.contains(ROUNDED_CODE).fill_null(False), None)
+    is_none = codes.values.str.contains(ROUNDED_CODE) | codes.values.is_in(["NULL", "N/A", *numbers.DASHES])
+    usable = codes.values.set(is_none.fill_null(False), None)
     if not usable.has_nulls():
         return table, []
     lines = pl.DataFrame({"name": full_names(table, names[0]), "code": codes.spread(usable)})

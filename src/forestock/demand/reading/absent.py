@@ -5,6 +5,9 @@ import numpy as np
 from forestock.arrays import Bools, Floats, Ints, divide, filled
 from forestock.demand.panel import Panel
 from forestock.messages import Note, count, unknown
+from forestock.tables import roles
+
+BY_CHANCE = 0.001  # small, since a shop has thousands of slow sellers
 
 
 def with_absent_rows(
@@ -14,7 +17,8 @@ def with_absent_rows(
     if absent not in (None, "zero", "unknown"):
         raise unknown("meaning of a missing row", absent, ["zero", "unknown"])
     sales = panel.sales
-    missing = ~present & (np.arange(panel.length) >= panel.first[:, None])
+    first = _on_sale_since(panel, stop) if is_log and absent != "unknown" else panel.first
+    missing = ~present & (np.arange(panel.length) >= first[:, None])
     missing[:, stop:] = False
     gaps = missing.sum(1)
     if not gaps.any():
@@ -30,6 +34,19 @@ def with_absent_rows(
     text = f"{count(int(gaps.sum()), 'missing row')} in {(gaps > 0).sum():,} series taken as {meaning}{reason}."
     notes.append(Note("absent", text, "--absent", lambda: panel.rows(*np.nonzero(missing))))
     return sales, absent
+
+
+def _on_sale_since(panel: Panel, stop: int) -> Ints:
+    """A slow seller is on the shelf long before its first line. It is new only if its lines start too late for chance."""
+    location = panel.groups(*roles.having(panel.keys, "location")[:1])
+    opened = np.full(location.max() + 1, panel.length)
+    np.minimum.at(opened, location, panel.first)
+    since = opened[location]
+    periods_with_lines = (~np.isnan(panel.sales[:, :stop])).sum(1)
+    # Each of them would fall in the part after the first with this chance.
+    share = divide(stop - panel.first, stop - since, 0).clip(0, 1)
+    is_new = (share**periods_with_lines < BY_CHANCE) & (periods_with_lines > 1)
+    return np.where(is_new, panel.first, since)
 
 
 def _guess_absent(sales: Floats, missing: Bools, gaps: Ints) -> tuple[str, str]:

@@ -56,11 +56,13 @@ def refuse_strays(table: Table, column: str, stamps: Coded) -> None:
             raise table.error(cause, "Correct the date, or remove the row.", stray.argmax())
 
 
-def find_calendar(table: Table, column: str, times: Times, every: str | None) -> tuple[Calendar, str]:
+def find_calendar(table: Table, column: str, times: Times, every: str | None, is_log: bool) -> tuple[Calendar, str]:
     """The calendar, starting with the period of the first date, and the spacing of the file itself."""
     if every not in (None, *GRAINS):
         raise unknown("period", every, GRAINS)
     found = spacing(times)
+    if is_log and found == "hour":  # its clock is rounded to the hour
+        found = "moment"
     if found == "longer" and not every:
         raise table.error(
             "The dates are quarters or years apart.",
@@ -132,9 +134,9 @@ class Timeline:
     aside: list[int]  # unfinished periods that have sales
 
 
-def find_timeline(table: Table, column: str, times: Times, rows: Ints, options: Reading) -> Timeline:
+def find_timeline(table: Table, column: str, times: Times, rows: Ints, options: Reading, is_log: bool) -> Timeline:
     """`rows` are those with a quantity, at each of the times."""
-    calendar, found = find_calendar(table, column, times[rows > 0], options.get("every"))
+    calendar, found = find_calendar(table, column, times[rows > 0], options.get("every"), is_log)
     period = periods_of(calendar, times, found)
     start, stop = 0, int(period[rows > 0].max()) + 1
     if "unfinished" in steps(options):

@@ -73,7 +73,7 @@ def to_panel(
     else:
         refuse_strays(table, date, stamps)
         rows_at = np.bincount(stamps.codes[given] if amounts.has_nulls() else stamps.codes, minlength=len(times))
-        timeline = find_timeline(table, date, times, rows_at, options)
+        timeline = find_timeline(table, date, times, rows_at, options, columns.is_log)
     if max(size * cells_of(timeline, options), len(table)) > most:
         raise Larger
     calendar, start, stop, span = timeline.calendar, timeline.start, timeline.stop, timeline.span

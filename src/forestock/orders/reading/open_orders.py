@@ -56,7 +56,7 @@ def read_open_orders(
         arrived, under_way = logged(table, item, placed, labels, today, options)
         # If the log shows more than the order, the order's quantity is already what is left.
         left = np.minimum(quantity, np.maximum(quantity, arrived + under_way) - np.maximum(received, arrived)).clip(0)
-    left = _once(table, header, keyed.row, left * is_open, number, used)
+    left = _once(table, keyed.row, left * is_open, number, used)
     if (partly := (left < quantity) & ((left > 0) | (received > 0) | is_open)).any():
         text = f"{count(int(partly.sum()), 'open order')} delivered in part or whole, so only the rest counts as due."
         table.notes.append(Note("open orders", text, "--open-orders", lambda: table.places(partly)))
@@ -152,7 +152,19 @@ def _first_date(table: Table, role: Role, is_open: Bools, today: Calendar, used:
     return np.full(len(table), np.nan)
 
 
-def _once(table: Table, header: str, item: Ints, left: Floats, number: str | None, used: list[str]) -> Floats:
+def _columns_of_a_line(table: Table, line_numbers: list[str]) -> list[str]:
+    """Those in which two lines of one order and item differ: a line's number and delivery, or else all but its progress."""
+    if line_numbers:
+        return [*line_numbers, *ORDERS["due"].among(table.columns)[:1], *roles.having(table.columns, "location")]
+    progress = {
+        column for role in ("outstanding", "received", "complete") for column in columns.with_role(table, ORDERS[role])
+    }
+    progress |= {*statuses.status_columns(table), *roles.having(table.columns, "counter")}
+    has_ordered = columns.figure(table, ORDERS["quantity"]) is not None
+    return [column for column in table.columns if column not in progress or not has_ordered]
+
+
+def _once(table: Table, item: Ints, left: Floats, number: str | None, used: list[str]) -> Floats:
     """What is left of each row, with an order line that is listed again counted once: as it stands at its latest."""
     lines = pl.DataFrame({"item": item, "left": left, "part": parts_of(table)})
     if number is None:
@@ -162,14 +174,9 @@ def _once(table: Table, header: str, item: Ints, left: Floats, number: str | Non
             raise table.error(cause, "Remove it, or add a column order_id that tells the two apart.", again.argmax())
         return left
     line_numbers = ORDERS["line"].among(table.columns)
-    due = ORDERS["due"].among(table.columns)[:1]
-    # A line's own number says all. Without one, its quantity, place and delivery day must agree too.
-    alike = line_numbers or [columns.figure(table, ORDERS["quantity"]) or header]
-    alike = list(dict.fromkeys([*alike, *due, *roles.having(table.columns, "location", "product")]))
     used += [number, *line_numbers]
-    lines = lines.with_columns(
-        order=table.labels(number).spread(), line=pl.DataFrame([table.labels(c).spread() for c in alike]).hash_rows()
-    )
+    told_apart = [table.labels(column).spread() for column in _columns_of_a_line(table, line_numbers)]
+    lines = lines.with_columns(order=table.labels(number).spread(), line=pl.DataFrame(told_apart).hash_rows())
     line = ("order", "item", "line")
     in_latest_file = pl.col("part") == pl.max("part").over("order", "item")
     least = pl.int_range(pl.len()).over(*line, "part") == pl.col("left").arg_min().over(*line, "part")
