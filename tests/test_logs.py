@@ -105,6 +105,15 @@ def test_a_day_without_a_line_sold_nothing_however_large_the_lines(more):
     assert forestock.forecast(lines).table["mean"].mean() == pytest.approx(150, rel=0.12)
 
 
+def test_days_without_an_order_are_no_closures_however_many_lines_an_order_has():
+    draw = np.random.default_rng(3)
+    ordered = np.flatnonzero(draw.random(280) < 0.45)
+    log = table("date,order id,sku,qty", *((day(int(n)), int(n), f"A{item}", 5) for n in ordered for item in range(12)))
+    result = forestock.forecast(log)
+    assert not said(result, "closed")
+    assert result.table["mean"].mean() == pytest.approx(5 * len(ordered) / 280, rel=0.2)
+
+
 def test_a_slow_seller_was_on_sale_before_its_first_line_and_a_launch_was_not():
     draw = np.random.default_rng(0)
     slow = [(day(int(n)), f"slow {item}") for item in range(300) for n in draw.integers(200, size=draw.integers(1, 4))]

@@ -73,9 +73,8 @@ def _inferred(panel: Panel) -> Bools:
     volume = group_sums(np.where(sold, panel.sales, 0), location)
     cut, week = blocks(sellers, panel.grain.week), panel.grain.week
     busy = np.repeat((cut > 0).sum(2) >= 0.55 * week, week, 1)[:, -panel.length :]
-    steady = (sellers > 0).sum(1) >= 0.9 * (
-        ~closed[np.unique(location, return_index=True)[1], : panel.length] & busy
-    ).sum(1)
+    expected = ~closed[np.unique(location, return_index=True)[1], : panel.length] & busy
+    steady = ((sellers > 0) & busy).sum(1) >= 0.9 * expected.sum(1)
     large = (sellers.sum(1) >= SURE * (sellers > 0).sum(1)) | (volume.sum(1) >= 3 * SURE * (sellers > 0).sum(1))
     shut = (sellers == 0) & busy & (steady & large)[:, None] & (panel.calendar.every == "day")
     shut &= ~_by_chance(sold, started, location, sellers > 0, shut)[:, None]
