@@ -22,3 +22,30 @@ def cli(tmp_path):
         return done.stdout if ok else done.stderr
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from workspaces import chromium
+
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a report, and checks that its charts are drawn and nothing else ran."""
+    from workspaces import watched
+
+    faults = watched(page := browser.new_page(), "file:")
+
+    def open_(path):
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-drawn]")
+        assert page.locator(".chart .main-svg").count() >= page.locator(".chart").count() > 0
+        assert page.evaluate("window.ran") is None
+        assert page.locator(".modebar-btn").count() == 0  # one of them uploads the chart
+        return page
+
+    yield open_
+    assert not faults

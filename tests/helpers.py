@@ -52,3 +52,13 @@ def as_read(result):
 
 def hours(length, start=datetime(2024, 1, 1)):
     return days(length, start, "1h")
+
+
+def till_log(length=60, seed=0):
+    random, lines = np.random.default_rng(seed), 80 * length
+    seconds = np.sort(random.integers(0, length, lines) * 86_400 + random.integers(8 * 3600, 20 * 3600, lines))
+    columns = {"Receipt No": np.arange(lines), "Time": np.datetime64("2022-01-03", "us") + seconds.astype("m8[s]")}
+    columns |= {"Store": random.choice([1, 2], lines), "Item": random.choice(["tea", "milk"], lines)}
+    return pl.DataFrame(
+        columns | {"Paid by": random.choice(["cash", "card"], lines), "Qty": random.integers(1, 4, lines)}
+    )

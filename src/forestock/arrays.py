@@ -1,13 +1,12 @@
 """Array types, and the small kernels that several parts share. Time runs along the last axis; NaN is unknown."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from forestock.resources import threads
+from forestock.resources import thread_pool
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -93,5 +92,5 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
     items = list(items)
     if len(items) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(threads()) as pool:
+    with thread_pool() as pool:
         return list(pool.map(work, items))

@@ -4,21 +4,56 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from forestock.messages import InputError
+from forestock.messages import InputError, Text
+from forestock.options import Machine
 
 CGROUP = Path("/sys/fs/cgroup")
-_asked: dict[str, float] = {}  # for the whole process, since the work runs in many threads
-_limits: list[Any] = []  # on BLAS, one for each job under way
+MOST_THREADS = 1024
+
+
+@dataclass(frozen=True)
+class Limits:
+    """None: all that the machine or container has."""
+
+    memory: float | None = None  # bytes
+    threads: int | None = None
+
+    @staticmethod
+    def of(options: Machine) -> "Limits":
+        threads = options.get("threads")
+        if threads is not None and not 1 <= threads <= MOST_THREADS:
+            cause = Text("A job cannot run on {threads} threads.", threads=threads)
+            raise InputError(cause, Text("Give --threads a whole number from 1 to 1,024."))
+        size = options.get("memory")
+        return Limits(None if size is None else _parse_bytes(size), threads)
+
+
+def _parse_bytes(size: float | str) -> float:
+    """A bare number is gigabytes."""
+    found = re.fullmatch(r"(?P<number>\d+(\.\d+)?) ?((?P<prefix>[mgt])(?P<binary>i?)b?)?", str(size).strip().lower())
+    if not found or not float(found["number"]):
+        cause = Text('"{size}" is not an amount of memory.', size=str(size))
+        raise InputError(cause, Text("Give --memory a size such as 4GB or 1500MB."))
+    power = {"m": 2, "g": 3, "t": 4}[found["prefix"] or "g"]
+    return float(found["number"]) * float(1024 if found["binary"] else 1000) ** power
+
+
+# Jobs may run side by side on a program's threads, so each has its own.
+_LIMITS = ContextVar("limits", default=Limits())  # noqa: B039 (it is frozen)
+_blas_limits: list[Any] = []  # one for each job under way
 _TURN = Lock()
 
 
-def _limit(*files: str) -> list[float]:
+def _container_limit(*files: str) -> list[float]:
     """The numbers in a container's settings; none where there is no limit."""
     words = " ".join((CGROUP / file).read_text() for file in files if (CGROUP / file).exists()).split()
     return [float(word) for word in words] if all(word.isdigit() for word in words) else []
@@ -27,7 +62,9 @@ def _limit(*files: str) -> list[float]:
 def memory() -> float:
     """In bytes."""
     fitted = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 16e9
-    return min([fitted, *_limit("memory.max", "memory/memory.limit_in_bytes"), _asked.get("memory", math.inf)])
+    return min(
+        [fitted, *_container_limit("memory.max", "memory/memory.limit_in_bytes"), _LIMITS.get().memory or math.inf]
+    )
 
 
 def give_back() -> None:
@@ -39,25 +76,17 @@ def give_back() -> None:
 
 
 def threads() -> int:
-    if "threads" in _asked:
-        return int(_asked["threads"])
+    if limit := _LIMITS.get().threads:
+        return limit
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
         return max(int(asked), 1)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _limit("cpu.max") or _limit("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    quota = _container_limit("cpu.max") or _container_limit("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
     return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
 
 
-def _bytes(size: object) -> float:
-    """A bare number is gigabytes."""
-    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([mgt])(i?)b?)?", str(size).strip().lower())
-    if not found or not float(found[1]):
-        raise InputError(f'"{size}" is not an amount of memory.', "Give --memory a size such as 4GB or 1500MB.")
-    return float(float(found[1]) * (1024 if found[3] else 1000) ** ("mgt".index(found[2] or "g") + 2))
-
-
 @contextmanager
-def _own_threads() -> Iterator[None]:
+def _one_blas_thread() -> Iterator[None]:
     """Our threads fill the cores, and BLAS's on top of them would double the time. The last job out gives them back."""
     if os.environ.get("OPENBLAS_NUM_THREADS") == "1":  # as the command line sets it
         yield
@@ -66,32 +95,29 @@ def _own_threads() -> Iterator[None]:
     from threadpoolctl import threadpool_limits
 
     with _TURN:
-        _limits.append(threadpool_limits(1, "blas"))
+        _blas_limits.append(threadpool_limits(1, "blas"))
     try:
         yield
     finally:
         with _TURN:
-            _limits.pop().restore_original_limits()
+            _blas_limits.pop().restore_original_limits()
 
 
 @contextmanager
-def using(options: Mapping[str, Any]) -> Iterator[None]:
-    asked = {}
-    if options.get("memory") is not None:
-        asked["memory"] = _bytes(options["memory"])
-    if (cores := options.get("threads")) is not None:
-        if cores not in range(1, 1025):
-            raise InputError(f"A job cannot run on {cores} threads.", "Give --threads a whole number from 1 to 1,024.")
-        asked["threads"] = cores
-    before = dict(_asked)
-    _asked.update(asked)
+def using(limits: Limits) -> Iterator[None]:
+    """For this thread and the pools that it starts. What the limits leave open stays as the caller's job has it."""
+    outer = _LIMITS.get()
+    before = _LIMITS.set(Limits(limits.memory or outer.memory, limits.threads or outer.threads))
     try:
-        with _own_threads():
+        with _one_blas_thread():
             yield
     finally:
-        for name in asked:
-            _asked.pop(name, None)
-        _asked.update({name: before[name] for name in asked.keys() & before.keys()})
+        _LIMITS.reset(before)
+
+
+def thread_pool(size: int | None = None) -> ThreadPoolExecutor:
+    """Threads that keep to the limits of the job that starts them."""
+    return ThreadPoolExecutor(size or threads(), initializer=_LIMITS.set, initargs=(_LIMITS.get(),))
 
 
 def gigabytes(size: float) -> str:

@@ -21,6 +21,7 @@ from forestock.app.desk import Desk
 from forestock.app.guard import Guard
 from forestock.app.visit import PAGES, NoRun, Visit
 from forestock.messages import InputError
+from forestock.messages.as_json import error_to_json
 from forestock.workspace import Workspace, settings
 from forestock.workspace.decisions import Conflict
 
@@ -139,7 +140,7 @@ def _language(request: Request, desk: Desk) -> str:
 
 def _refusal(visit: Visit, error: InputError) -> Response:
     status = 409 if isinstance(error, Conflict) else 413 if isinstance(error, TooLarge) else 400
-    parts = [visit.desk.space.shortened(part or "") for part in error.args]
+    parts = error_to_json(visit.desk.space.shortened_error(error))
     if "x-fetch" in visit.request.headers or visit.request.method == "POST":
         return JSONResponse({"error": PAGES.get_template("error.html").render(error=parts)}, status)
     if isinstance(error, NoRun):

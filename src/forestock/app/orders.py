@@ -66,7 +66,9 @@ def show(visit: Visit) -> Response:
     if not (orders := sheet.orders):
         return visit.page("no_orders.html", sheet=sheet)
     lines, chosen, tab = sheet.lines.lazy(), _filter(visit), _tab(visit)
-    cost = pl.Series(np.r_[orders.position.items.price, np.nan][sheet.lines["_series"].to_numpy()], nan_to_null=True)
+    cost = pl.Series(
+        np.r_[orders.position.items.unit_cost, np.nan][sheet.lines["_series"].to_numpy()], nan_to_null=True
+    )
     lines = lines.with_columns(
         _value=pl.col("_quantity") * cost, _chosen=chosen, **{f"_{n}": e for n, e in TABS.items()}
     )
@@ -138,7 +140,7 @@ def line(visit: Visit) -> Response:
         arrival=charts.chart(
             [chances], 250, xaxis={"nticks": min(len(projection), 5)}, yaxis={"tickformat": ".0%", "hoverformat": ".0%"}
         ),
-        terms={"pack": float(items.pack[series]), "minimum": float(items.minimum[series]), "capacity": capacity},
+        terms={"pack": float(items.pack_size[series]), "minimum": float(items.min_order[series]), "capacity": capacity},
         history=visit.desk.decisions.line_history(sheet.run.number, series),
     )
 

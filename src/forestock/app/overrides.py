@@ -61,7 +61,7 @@ def undo(visit: Visit) -> Response:
 def upload(visit: Visit) -> Response:
     run, file = visit.sheet.run, visit.received()
     try:
-        overrides = read_overrides(file, Dialect.beside(run.settings), run.index, visit.name)
+        overrides = read_overrides(file, Dialect.of(run.settings).for_other_tables(), run.index, visit.name)
     except InputError as error:
         raise InputError(error.cause, error.remedy, file.name, error.row) from None
     new = visit.desk.decisions.take_in(overrides, visit.name)

@@ -7,13 +7,14 @@ from typing import Any
 import polars as pl
 from starlette.responses import JSONResponse, Response
 
-from forestock import folders
 from forestock.app.visit import Visit
-from forestock.demand.calendar import GRAINS
 from forestock.demand.reading.overlaps import MEANINGS
 from forestock.language import t, translated
-from forestock.messages import Note, unknown
+from forestock.messages import unknown
+from forestock.messages.as_json import note_from_json
 from forestock.options import PRESETS, Sources, sources
+from forestock.stored import folders
+from forestock.tables.calendar import GRAINS
 from forestock.views import charts
 from forestock.workspace import checking, launches, runs, settings
 from forestock.workspace.decisions import Conflict
@@ -62,7 +63,7 @@ def show(visit: Visit) -> Response:
         notes = [*sheet.run.notes, *(sheet.orders.notes if sheet.orders else ())]
         found = (found or {}) | {"error": None}
     elif found:
-        notes = [Note(*note) for note in found["notes"]]
+        notes = [note_from_json(note) for note in found["notes"]]
     else:
         notes = []
         if "sales" in written:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from forestock import stored
 from forestock.demand.ensemble import Ensemble, FittedEnsemble, Shares
 from forestock.demand.models.blend import Blend
 from forestock.demand.neural.pretrained import Chronos
 from forestock.demand.neural.setup import Setup
 from forestock.demand.panel import Panel
 from forestock.messages import InputError
+from forestock.stored import fits
 
 # Shares from one held-out horizon would be noisier than these, and take twice the time.
 # Chronos-2 has no say in slow sellers, whose mean its long tails put far too high.
@@ -43,11 +43,11 @@ class Best:
         except InputError as error:
             if self.setup.pretrained or self.setup.device:  # it was asked for in so many words
                 raise
-            return FittedEnsemble([fitted], Shares(["default"], np.ones(1, np.float32), lacking=error.cause))
+            return FittedEnsemble([fitted], Shares(["default"], np.ones(1, np.float32), lacking=str(error.cause)))
         return FittedEnsemble(
             [fitted, advice], Shares(list(SHARES), np.array([*SHARES.values()], np.float32), busy_only=True)
         )
 
     def load(self, folder: Path) -> FittedEnsemble:
-        advised = len(stored.read(Shares, folder).names) > 1
+        advised = len(fits.read(Shares, folder).names) > 1
         return Ensemble({"default": self.blend} | ({"chronos-2": self.adviser()} if advised else {})).load(folder)

@@ -7,6 +7,7 @@ import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints, divide
 from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast
+from forestock.stored import stored_as
 
 # Spread is the expected absolute error over the mean. It nears 2 where sales are rare.
 SPREADS = np.array([0.01, 0.025, 0.05, 0.08, 0.12, 0.17, 0.24, 0.33, 0.45, 0.6, 0.8, 1.0, 1.2, 1.4, 1.6, 1.8, 2.0])
@@ -26,6 +27,7 @@ class Errors:
     period: Ints
 
 
+@stored_as(ratios="ratios", lasting="lasting", fading="fading", decay="decay", shared="shared")
 @dataclass(frozen=True)
 class Calibration:
     ratios: Floats  # SPREADS by LEVELS: quantiles of actual over mean

@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints, divide
+from forestock.stored import stored_as
 
 LEVELS = np.r_[0.001, 0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99, 0.999]
 SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
@@ -33,6 +34,16 @@ def persistent(noise: Floats, lasting: Floats, fading: Floats, decay: float) -> 
     return np.asarray(lasting**0.5 * level + fading**0.5 * wave + (1 - lasting - fading).clip(0) ** 0.5 * fresh)
 
 
+@stored_as(
+    mean="mean",
+    grid="grid",
+    whole="whole",
+    lasting="lasting",
+    fading="fading",
+    decay="decay",
+    shared="shared",
+    adjustments="adjustments",
+)
 @dataclass(frozen=True)
 class Forecast:
     """Demand for each series and period ahead. Errors are joined by a Gaussian copula."""

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from forestock import stored
 from forestock.arrays import Floats, filled, mean
 from forestock.demand.distribution import Forecast
 from forestock.demand.models.stacking import stack
 from forestock.demand.panel import Panel
 from forestock.messages import Note
+from forestock.stored import fits, stored_as
 
 if TYPE_CHECKING:
     from forestock.demand.registry import Fitted, Model
 
 
+@stored_as(names="names", weights="weights", busy_only="busy_only", lacking="lacking")
 @dataclass(frozen=True)
 class Shares:
     names: list[str]
@@ -54,7 +55,7 @@ class Ensemble:
 
     def load(self, folder: Path) -> "FittedEnsemble":
         members = [model.load(_place(folder, number)) for number, model in enumerate(self.members.values())]
-        return FittedEnsemble(members, stored.read(Shares, folder))
+        return FittedEnsemble(members, fits.read(Shares, folder))
 
 
 def _place(folder: Path, number: int) -> Path:
@@ -111,7 +112,7 @@ class FittedEnsemble:
         return list(dict.fromkeys(note for member in self.members for note in member.review(history)))
 
     def save(self, folder: Path) -> None:
-        stored.write(self.shares, folder)
+        fits.write(self.shares, folder)
         for number, member in enumerate(self.members):
             _place(folder, number).mkdir()
             member.save(_place(folder, number))

@@ -8,14 +8,16 @@ from functools import cache, lru_cache
 import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints, last_true
-from forestock.demand.calendar import Calendar, Times, day_of_year, weekday
 from forestock.messages import InputError
+from forestock.stored import stored_as
+from forestock.tables.calendar import Calendar, Times, day_of_year, weekday
 
 _SPRING_FESTIVAL = re.compile(r"Spring Festival|Chinese New Year|Lunar New Year|Korean New Year")
 _IN_LIEU = re.compile(r"observed|substitut|Day off|Alternative|in lieu", re.IGNORECASE)
 FAR = 28  # days; further from a holiday than this, the distance no longer matters
 
 
+@stored_as(name="name", days="days", before="before", after="after", lasts="lasts")
 @dataclass(frozen=True, eq=False)
 class Festival:
     name: str

@@ -9,15 +9,17 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints
-from forestock.demand.calendar import Calendar, Grain
 from forestock.demand.festivals import Festival, Holidays, place_holidays
-from forestock.messages import check_unused, some
+from forestock.messages import Names, check_unused, some
+from forestock.stored import stored_as
 from forestock.tables import roles
+from forestock.tables.calendar import Calendar, Grain
 
 GRAPH = "graph: "  # starts the names of the attributes that come from graph vectors
 PRICES = ("price", "list_price")
 
 
+@stored_as(role="role", known="known", values="values", row="row", labels="labels", beyond="beyond")
 @dataclass(frozen=True)
 class Driver:
     """Something that varies over time and may move sales. Series that share its values share a row."""
@@ -45,6 +47,23 @@ def is_flag(driver: Driver) -> bool:
     return driver.role not in PRICES and not ((values != 0) & (values != 1) & (values == values)).any()
 
 
+@stored_as(
+    series="series",
+    keys="keys",
+    calendar="calendar",
+    sales="sales",
+    horizon="horizon",
+    drivers="drivers",
+    country="country",
+    events="events",
+    graph_until="graph_until",
+    sold_out="sold_out",
+    lines="lines",
+    largest="largest",
+    whole="whole",
+    closed="closed",
+    smoothed="smoothed",
+)
 @dataclass(frozen=True)
 class Panel:
     """Matrices have a row for each series. Sales end with the history; drivers and `closed` run on over the horizon."""
@@ -170,7 +189,7 @@ class Panel:
             return ["all sales"] * len(np.arange(len(self))[series])
         return list(self.series[series].select(pl.concat_str(self.keys, separator=" / ")).to_series())
 
-    def some(self, mask: Bools) -> str:
+    def some(self, mask: Bools) -> Names:
         """The first few series of which anything is true in a mask, for a message."""
         found = np.flatnonzero(mask.reshape(len(mask), -1).any(1))
         return some(self.names(found[:3]), len(found), most=3)

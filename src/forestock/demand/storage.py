@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from forestock import folders
 from forestock.demand.registry import Fitted, lookup
 from forestock.options import File
+from forestock.stored import folders
 
 KIND = folders.Kind("saved model", format=1, made_by="--save")
 

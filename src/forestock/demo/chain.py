@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats
-from forestock.demand.calendar import Calendar, day_of_year, weekday
 from forestock.demand.festivals import place_holidays
+from forestock.tables.calendar import Calendar, day_of_year, weekday
 
 LAST_DAY = date(2026, 1, 31)  # so that the horizon holds the Spring Festival
 CITIES = {"Northport": 4.0, "Lakeside": 15.0, "Southbay": 22.0}  # invented, with their mean temperatures

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from forestock import folders
 from forestock.arrays import Floats, Ints
 from forestock.demo.chain import LAST_DAY, PRODUCTS
 from forestock.options import File
+from forestock.stored import folders
 
 KIND = folders.Kind("synthetic city", format=1, made_by="`write_city`")
 ENTITIES, RELATIONS = 9_867_950, 28_033_850

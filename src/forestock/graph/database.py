@@ -15,7 +15,7 @@ from forestock.graph.store import Graph
 from forestock.messages import InputError
 from forestock.options import File
 from forestock.resources import memory, threads
-from forestock.tables import replacing
+from forestock.stored.atomic import replacing
 
 if TYPE_CHECKING:
     from ladybug import Connection

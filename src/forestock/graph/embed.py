@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from forestock import folders
 from forestock.graph.features import by_identity, describe
 from forestock.graph.gatne import BLOCK, Gatne, Recipe
 from forestock.graph.limits import EDGE_BYTES, NODE_BYTES, check_memory
@@ -19,6 +18,7 @@ from forestock.messages import InputError, Note, Progress, some, unknown
 from forestock.options import File
 from forestock.options.graph import EmbedOptions
 from forestock.resources import memory
+from forestock.stored import folders
 from forestock.tables import Table
 from forestock.training import choose_device, read_weights, restore, save_weights
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from forestock import folders
 from forestock.graph.store import Graph, Link
 from forestock.messages import unknown
 from forestock.options import File
+from forestock.stored import folders
 from forestock.tables import write_table
 
 KIND = folders.Kind("export", format=1, made_by="`graph export`")

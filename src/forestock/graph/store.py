@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from forestock import folders
 from forestock.graph.schema import NAME
 from forestock.messages import unknown
 from forestock.options import File
+from forestock.stored import folders
 
 KIND = folders.Kind("graph", format=1, made_by="`graph build`")
 ID = "id"

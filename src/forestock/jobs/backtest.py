@@ -15,9 +15,10 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.demand.registry import Fitted, check_heeded, choose, lookup
 from forestock.jobs.blocks import read_or_run
-from forestock.jobs.common import check_numbers, check_outputs, given, horizon_of, job, levels_of, write_changes
+from forestock.jobs.common import check_numbers, check_outputs, horizon_of, job, levels_of, write_changes
 from forestock.messages import InputError, Note, Progress, count, silent, unknown
 from forestock.options import BacktestOptions, Modelling, names, steps
+from forestock.options.parsing import parse_options
 from forestock.scores import added_up, column_of, score, sums
 from forestock.tables import Source, roles, write_table
 
@@ -151,7 +152,7 @@ def backtest(
     sales: Source, *, progress: Progress = silent, **options: Unpack[BacktestOptions]
 ) -> "BacktestResult | BlockScores":
     """Score models on the history itself. The options are those of `forestock backtest --help`, with _ for -."""
-    options = given(options, BacktestOptions)
+    options = parse_options(options, BacktestOptions)
     check_numbers(options)
     check_outputs(sales, options)
     models = compared(options)

@@ -3,17 +3,19 @@
 from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar
 
 from forestock import language, resources
 from forestock.demand.panel import Panel
 from forestock.jobs.inputs import check_encoding, check_not_read_later, input_files, input_paths
-from forestock.messages import InputError, Note, count, unknown
-from forestock.options import Modelling, names
+from forestock.messages import InputError, Note, count
+from forestock.options import Files, Modelling, names
+from forestock.options.parsing import parse_options
 from forestock.scores import DECILES
-from forestock.tables import Source, check_writable, write_table
+from forestock.stored.atomic import check_writable
+from forestock.tables import Source, write_table
 from forestock.tables.changes import changes
-from forestock.tables.durations import asked_horizon
+from forestock.tables.durations import horizon_periods, parse_horizon
 from forestock.tables.limits import check_size
 from forestock.tables.write import TABLE_FORMATS
 
@@ -37,17 +39,11 @@ def job(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
 
     @wraps(work)
     def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with resources.using(options), language.speaking(cast("str | None", options.get("language"))):
+        shared = parse_options({name: options.get(name) for name in ("memory", "threads", "language")}, Files)
+        with resources.using(resources.Limits.of(shared)), language.speaking(shared.get("language")):
             return work(*arguments, **options)
 
     return run
-
-
-def given(options: Any, allowed: type) -> Any:
-    """The options that have a value. An unknown name is an error, not a silent default."""
-    for name in options.keys() - allowed.__annotations__.keys():
-        raise unknown("option", name, allowed.__annotations__)
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def check_outputs(sales: Source, options: Mapping[str, Any], outputs: Mapping[str, tuple[str, ...]] = OUTPUTS) -> None:
@@ -101,3 +97,7 @@ def levels_of(options: Modelling) -> tuple[float, ...]:
 def write_changes(notes: list[Note], options: Mapping[str, Any]) -> None:
     if "changes" in options:
         write_table(changes(notes), options["changes"])
+
+
+def asked_horizon(options: Any, every: str) -> int | None:
+    return horizon_periods(parse_horizon(options.get("horizon")), every)

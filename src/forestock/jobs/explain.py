@@ -12,15 +12,16 @@ from forestock.demand import explanation
 from forestock.demand.cleaning import prepare
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
-from forestock.demand.reading.keys import identify
+from forestock.demand.reading.settings import SalesSettings
 from forestock.jobs import saved
-from forestock.jobs.common import given, job, write_changes
+from forestock.jobs.common import asked_horizon, job, write_changes
 from forestock.jobs.fitting import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, check_unused, silent, unknown
 from forestock.options import ExplainOptions, pairs, steps
+from forestock.options.parsing import parse_options
 from forestock.tables import Dialect, Source, read_table, roles, write_table
 from forestock.tables.coded import folded
-from forestock.tables.durations import asked_horizon
+from forestock.tables.keys import identify
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,10 @@ def _summed(table: pl.DataFrame, parts: list[str], name: str) -> pl.DataFrame:
 @job
 def explain(sales: Source, *, progress: Progress = silent, **options: Unpack[ExplainOptions]) -> Explanation:
     """Split a forecast into its parts. The options are those of `forestock explain --help`, with _ for -."""
-    options = given(options, ExplainOptions)
+    options = parse_options(options, ExplainOptions)
     check_fitting(sales, options)
     reading = dict(options)
-    read, history, _, fitted = fit_or_load(read_sales(sales, options), options, progress)
+    read, history, _, fitted = fit_or_load(read_sales(sales, SalesSettings.of(options)), options, progress)
     series, subject = select(history, options.get("where"))
     progress("Explaining", 0.7)
     horizon = asked_horizon(options, history.calendar.every) or history.horizon
@@ -145,7 +146,7 @@ def _earlier(sales: Source, options: Any, history: Panel) -> pl.DataFrame:
     if isinstance(against, str | Path) and Path(against).is_dir():
         settings: Any = {name: value for name, value in options.items() if name != "horizon"} | {"load": against}
         saved.read_alike(settings)
-        fitted, manifest, read = saved.load(read_sales(sales, settings), settings)
+        fitted, manifest, read = saved.load(read_sales(sales, SalesSettings.of(settings)), settings)
         cutoff = int(read.panel.calendar.index(np.array([manifest.until], "M8[m]"))[0]) + 1
         if not 0 < cutoff <= read.panel.length:
             raise InputError(
@@ -155,7 +156,9 @@ def _earlier(sales: Source, options: Any, history: Panel) -> pl.DataFrame:
             )
         then = prepare(read.panel, manifest.horizon, [], steps(settings), cutoff)
         return _table(fitted, then, select(then, options.get("where"))[0])
-    table = read_table(against, replace(Dialect.beside(options), encoding=None), "the earlier explanation")
+    table = read_table(
+        against, replace(Dialect.of(options).for_other_tables(), encoding=None), "the earlier explanation"
+    )
     if explanation.BASELINE not in table.columns:
         raise table.error(
             "This is not an explanation.", "Give --against a file from `explain --out`, or a folder from --save."

@@ -8,7 +8,7 @@ from forestock.demand import plausibility
 from forestock.demand.cleaning import prepare
 from forestock.demand.distribution import Forecast
 from forestock.demand.hierarchy import find_levels
-from forestock.demand.outlook import check_span
+from forestock.demand.labelled import check_span
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.demand.registry import Fitted, check_heeded, choose, fitting_notes, joined, lookup

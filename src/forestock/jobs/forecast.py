@@ -12,19 +12,19 @@ import polars as pl
 from forestock.arrays import Floats, group_sums
 from forestock.demand.distribution import Forecast
 from forestock.demand.hierarchy import METHODS, find_levels, forecast_levels
+from forestock.demand.labelled import LabelledForecast, widened
 from forestock.demand.money import unit_prices
-from forestock.demand.outlook import Outlook, widened
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.demand.registry import lookup
 from forestock.jobs.blocks import read_or_run
-from forestock.jobs.common import given, job, levels_of, write_changes
+from forestock.jobs.common import asked_horizon, job, levels_of, write_changes
 from forestock.jobs.fitting import check_fitting, checked_forecast, fit_or_load
 from forestock.messages import InputError, Note, Progress, check_unused, count, silent, unknown
 from forestock.options import ForecastOptions, names
+from forestock.options.parsing import parse_options
 from forestock.tables import Source, write_table
 from forestock.tables.changes import changes
-from forestock.tables.durations import asked_horizon
 
 if TYPE_CHECKING:
     from forestock.jobs.blocks.forecast import WrittenForecast
@@ -45,7 +45,7 @@ class ForecastResult:
     sales: Sales
     history: Panel  # as the model saw it
     model: str
-    outlooks: list[Outlook]  # the series, then each level
+    outlooks: list[LabelledForecast]  # the series, then each level
     options: ForecastOptions
 
     @property
@@ -95,7 +95,7 @@ class ForecastResult:
         return "\n".join([*map(str, self.notes), repr(self.table)])
 
 
-def _stacked(outlooks: list[Outlook], levels: Sequence[float]) -> pl.DataFrame:
+def _stacked(outlooks: list[LabelledForecast], levels: Sequence[float]) -> pl.DataFrame:
     tables = [one.table(levels_of({"quantiles": levels})) for one in outlooks]
     labels = list(dict.fromkeys(column for one in outlooks for column in one.labels.columns))
     return pl.concat(tables, how="diagonal").select(*labels, pl.exclude(labels)) if len(tables) > 1 else tables[0]
@@ -113,7 +113,7 @@ def forecast(
     sales: Source, *, progress: Progress = silent, **options: Unpack[ForecastOptions]
 ) -> "ForecastResult | WrittenForecast":
     """Forecast every series of `sales`. The options are those of `forestock forecast --help`, with _ for -."""
-    options = given(options, ForecastOptions)
+    options = parse_options(options, ForecastOptions)
     check_fitting(sales, options)
     if options.get("reconcile", METHODS[0]) not in METHODS:
         raise unknown("way to reconcile", options["reconcile"], METHODS)
@@ -160,7 +160,7 @@ def _note_adjustments(history: Panel, forecast: Forecast, notes: list[Note]) -> 
 
 def _outlooks(
     history: Panel, leaves: Forecast, model: str, options: ForecastOptions, notes: list[Note]
-) -> list[Outlook]:
+) -> list[LabelledForecast]:
     dates = history.calendar.dates(history.length + np.arange(history.horizon)).to_frame()
     keys = history.series.select(history.keys)
     if levels := find_levels(history, names(options.get("levels"))):
@@ -184,12 +184,12 @@ def _outlooks(
             )
         value = leaves.mean * found[0]
         notes.append(Note("value", f'Money is by "{found[1]}".', "--value"))
-    outlooks = [Outlook(keys, dates, leaves, value)]
+    outlooks = [LabelledForecast(keys, dates, leaves, value)]
     if levels:
         outlooks = [replace(outlooks[0], labels=_named(":".join(history.keys) or "series", keys, len(history)))]
         for level, group in zip(levels, groups, strict=True):
             worth = None if value is None else group_sums(value, level.group)
-            outlooks.append(Outlook(_named(level.name, level.labels, len(level)), dates, group, worth))
+            outlooks.append(LabelledForecast(_named(level.name, level.labels, len(level)), dates, group, worth))
     return outlooks
 
 

@@ -8,19 +8,21 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from forestock import folders
 from forestock.extras import require
 from forestock.graph import build, database, store
 from forestock.graph.export import export
 from forestock.graph.limits import BUILD_BYTES, check_memory
 from forestock.graph.questions import QUESTIONS
 from forestock.graph.schema import read_schema
-from forestock.jobs.common import check_outputs, given, job
+from forestock.jobs.common import check_outputs, job
 from forestock.jobs.inputs import check_encoding, check_stored_folder, input_paths
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import File, names, pairs
 from forestock.options.graph import BuildOptions, EmbedOptions, ExportOptions, QueryOptions, SimilarOptions
-from forestock.tables import Dialect, Source, check_writable, read_table, write_table
+from forestock.options.parsing import parse_options
+from forestock.stored import folders
+from forestock.stored.atomic import check_writable
+from forestock.tables import Dialect, Source, read_table, write_table
 from forestock.tables.vectors import Vectors, check_room, read_vectors, write_vectors
 
 
@@ -49,7 +51,7 @@ class Embedded:
 @job
 def graph_build(transactions: Source = None, *, progress: Progress = silent, **options: Unpack[BuildOptions]) -> Built:
     """Build the graph from a transaction log and any other tables, and write it to `out`."""
-    options = given(options, BuildOptions)
+    options = parse_options(options, BuildOptions)
     schema = read_schema(options.get("schema"))
     inputs = input_paths(transactions, options)
     check_encoding(inputs, options)
@@ -68,7 +70,10 @@ def graph_build(transactions: Source = None, *, progress: Progress = silent, **o
     for name in named.keys() - set(schema.tables):
         raise unknown("table in the schema", name, schema.tables)
     progress("Reading", 0)
-    tables = {name: read_table(source, Dialect.beside(options), f"the {name}") for name, source in named.items()}
+    tables = {
+        name: read_table(source, Dialect.of(options).for_other_tables(), f"the {name}")
+        for name, source in named.items()
+    }
     cells = sum(len(table) * len(table.columns) for table in tables.values())
     check_memory(BUILD_BYTES * cells, "Build it from a shorter period, or leave out columns that it does not need.")
     progress("Building", 0.3)
@@ -82,7 +87,7 @@ def graph_build(transactions: Source = None, *, progress: Progress = silent, **o
 @job
 def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
     """Run Cypher or a ready question. With `report`, draw the neighbourhood of the entity that it is `about`."""
-    options = given(options, QueryOptions)
+    options = parse_options(options, QueryOptions)
     check_outputs(graph, options)
     found, asked = store.load(graph), options.get("ask")
     if ("cypher" in options) + bool(asked) > 1 or not options.keys() & {"cypher", "ask", "about"}:
@@ -118,7 +123,7 @@ def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
 @job
 def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack[EmbedOptions]) -> Embedded:
     """Vectors for the nodes of a built graph, or of a table of relation, source and target."""
-    options = given(options, EmbedOptions)
+    options = parse_options(options, EmbedOptions)
     require("torch", "Embedding a graph")
     from forestock.graph import embed
     from forestock.training import seeded
@@ -145,13 +150,15 @@ def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack
     elif isinstance(graph, Built):
         found = graph.graph
     else:
-        found = build.from_edges(read_table(graph, Dialect.beside(options), "the edges"), notes)
+        found = build.from_edges(read_table(graph, Dialect.of(options).for_other_tables(), "the edges"), notes)
     kinds = [found.entity(name) for name in names(options.get("nodes"))] or found.embed or list(found.nodes)
     kinds = list(dict.fromkeys(kinds))
     size = embed.saved_dimensions(options["load"]) if "load" in options else options.get("dimensions", embed.DIMENSIONS)
     check_room(found.vector_count(kinds), size, options.get("out"))
     valid = (
-        read_table(options["valid"], Dialect.beside(options), "the validation edges") if "valid" in options else None
+        read_table(options["valid"], Dialect.of(options).for_other_tables(), "the validation edges")
+        if "valid" in options
+        else None
     )
     with seeded(options.get("seed", 0)):
         if "load" in options:
@@ -172,7 +179,7 @@ def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack
 @job
 def graph_similar(vectors: Any, **options: Unpack[SimilarOptions]) -> pl.DataFrame:
     """The nodes of the same kind whose vectors are nearest to that of the one it is `about`."""
-    options = given(options, SimilarOptions)
+    options = parse_options(options, SimilarOptions)
     check_outputs(vectors, options)
     found, about = read_vectors(vectors), str(options.get("about", ""))
     kind, _, label = about.partition(":")
@@ -199,6 +206,6 @@ def graph_similar(vectors: Any, **options: Unpack[SimilarOptions]) -> pl.DataFra
 
 def graph_export(graph: File, **options: Unpack[ExportOptions]) -> Path:
     """Write the graph for ArangoDB or as CSV, and return the folder."""
-    options = given(options, ExportOptions)
+    options = parse_options(options, ExportOptions)
     export(store.load(graph), folder := options.get("out", "export"), options.get("format", "arango"))
     return Path(folder)

@@ -12,9 +12,11 @@ from forestock.demand.diagnosis.changes import Search
 from forestock.demand.diagnosis.describe import Seasonality, classify, level_changes, seasonality
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
-from forestock.jobs.common import check_outputs, given, job, write_changes
+from forestock.demand.reading.settings import SalesSettings
+from forestock.jobs.common import check_outputs, job, write_changes
 from forestock.messages import Note, Progress, silent
 from forestock.options import InspectOptions, steps
+from forestock.options.parsing import parse_options
 from forestock.tables import Source, write_table
 from forestock.tables.changes import changes
 
@@ -46,7 +48,7 @@ class Inspection:
 @job
 def inspect(sales: Source, *, progress: Progress = silent, **options: Unpack[InspectOptions]) -> Inspection:
     """Describe each series. The options are those of `forestock inspect --help`, with _ for -."""
-    options = given(options, InspectOptions)
+    options = parse_options(options, InspectOptions)
     check_outputs(sales, options)
     search = Search(
         options.get("change_cost", Search.cost),
@@ -55,7 +57,7 @@ def inspect(sales: Source, *, progress: Progress = silent, **options: Unpack[Ins
         options.get("change_count"),
     )
     progress("Reading", 0)
-    read = read_sales(sales, options)
+    read = read_sales(sales, SalesSettings.of(options))
     history = prepare(read.panel, 0, read.notes, steps(options))
     progress("Finding seasons and changes", 0.5)
     seasons, found = seasonality(history), level_changes(history, search)

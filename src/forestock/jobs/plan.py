@@ -7,27 +7,27 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, mean
-from forestock.demand.calendar import Calendar
 from forestock.demand.cleaning import prepare
 from forestock.demand.distribution import Forecast
 from forestock.demand.money import unit_prices
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.jobs.blocks import read_or_run
-from forestock.jobs.common import given, job, write_changes
+from forestock.jobs.common import asked_horizon, job, write_changes
 from forestock.jobs.fitting import check_fitting, checked_forecast, fit_or_load
 from forestock.messages import InputError, Note, Progress, silent
 from forestock.options import File
 from forestock.options.orders import PlanOptions
-from forestock.orders.arrivals import reach
+from forestock.options.parsing import parse_options
+from forestock.orders.arrivals import periods_to_cover
 from forestock.orders.outbound import outbound
 from forestock.orders.plan import Plan, make_plan
 from forestock.orders.planning import horizon_for
-from forestock.orders.reading import Book, read_book
-from forestock.orders.reading.given import as_forecast, read_given
-from forestock.orders.reading.terms import check_terms
+from forestock.orders.reading import OrderInputs, read_order_inputs
+from forestock.orders.reading.supplied import as_forecast, read_supplied
+from forestock.orders.settings import OrderSettings
 from forestock.tables import Dialect, Source, read_table, write_table
-from forestock.tables.durations import asked_horizon
+from forestock.tables.calendar import Calendar
 from forestock.tables.limits import check_size
 
 if TYPE_CHECKING:
@@ -68,9 +68,9 @@ class PlanResult:
 @job
 def plan(sales: Source, *, progress: Progress = silent, **options: Unpack[PlanOptions]) -> "PlanResult | BlockPlan":
     """How much to order of each item today. The options are those of `forestock plan --help`, with _ for -."""
-    options = given(options, PlanOptions)
+    options = parse_options(options, PlanOptions)
     check_fitting(sales, options)
-    check_terms(options)
+    OrderSettings.of(options)
     if "stock" not in options:
         raise InputError(
             "An order depends on the stock, the lead time, the time until the next order, and an aim.",
@@ -102,14 +102,17 @@ def _plan_whole(read: Sales, options: PlanOptions, progress: Progress) -> PlanRe
     labels, today = panel.series.select(panel.keys), panel.calendar.moved(panel.length)
     file = None
     if "forecast" in options:
-        file = read_given(
-            read_table(options["forecast"], Dialect.beside(options), "the forecast"), labels, today, notes
+        file = read_supplied(
+            read_table(options["forecast"], Dialect.of(options).for_other_tables(), "the forecast"),
+            labels,
+            today,
+            notes,
         )
-    book = read_book(file.labels if file else labels, panel.series, today, options, notes)
+    book = read_order_inputs(file.labels if file else labels, panel.series, today, OrderSettings.of(options), notes)
     horizon = max(horizon_for(book.position), asked_horizon(options, today.every) or 0)
     if "outbound" in options and "horizon" not in options:
         horizon += panel.grain.horizon // 2
-    if fitted is None and file and file.covered() >= reach(book.position).max():
+    if fitted is None and file and file.covered() >= periods_to_cover(book.position).max():
         check_size(len(panel), 5 * horizon)
         history = prepare(panel, horizon, [], frozenset())
     elif fitted is None:
@@ -123,7 +126,7 @@ def _plan_whole(read: Sales, options: PlanOptions, progress: Progress) -> PlanRe
     return PlanResult(read, plan_for(book, history, forecast, notes))
 
 
-def plan_for(book: Book, history: Panel, forecast: Forecast, notes: list[Note]) -> Plan:
+def plan_for(book: OrderInputs, history: Panel, forecast: Forecast, notes: list[Note]) -> Plan:
     """The plan from a forecast that is already made. The history gives the prices."""
     note_today(book.today, notes)
     return make_plan(book, forecast, history.series, selling_prices(history, len(forecast.mean)), notes)

@@ -13,21 +13,23 @@ from forestock.demand.cleaning import prepare
 from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
+from forestock.demand.reading.settings import SalesSettings
 from forestock.demand.registry import check_heeded, choose, lookup
-from forestock.jobs.common import check_numbers, check_outputs, given, job, write_changes
+from forestock.jobs.common import check_numbers, check_outputs, job, write_changes
 from forestock.jobs.plan import selling_prices
 from forestock.messages import InputError, Note, Progress, check_unused, count, silent
 from forestock.options import steps
 from forestock.options.orders import ReplayOptions
-from forestock.orders.arrivals import reach
+from forestock.options.parsing import parse_options
+from forestock.orders.arrivals import periods_to_cover
 from forestock.orders.items import NO_LOTS, Position
 from forestock.orders.planning import decide, horizon_for
-from forestock.orders.reading import Book, read_book, weekdays_of
-from forestock.orders.reading.given import extended
+from forestock.orders.reading import OrderInputs, read_order_inputs, weekdays_of
 from forestock.orders.reading.leads import lanes_of
-from forestock.orders.reading.terms import check_terms, option
-from forestock.orders.replay import Play, Policy, World, summary
+from forestock.orders.reading.supplied import extended
+from forestock.orders.replay import Policy, PolicyRun, ReplayData, summary
 from forestock.orders.rules import Recent, days_of_cover, safety_stock
+from forestock.orders.settings import OrderSettings
 from forestock.tables import Source, write_table
 from forestock.tables.limits import check_size
 
@@ -67,16 +69,22 @@ class ReplayResult:
 @job
 def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[ReplayOptions]) -> ReplayResult:
     """Play the last orders again. The options are those of `forestock replay --help`, with _ for -."""
-    options = given(options, ReplayOptions)
+    options = parse_options(options, ReplayOptions)
     check_numbers(options)
     check_outputs(sales, options)
-    check_terms(options)
+    OrderSettings.of(options)
     model = lookup(name := choose(options.get("model"), options.get("preset")), options)
     check_heeded([name], options)
     progress("Reading", 0)
-    read = read_sales(sales, options)
+    read = read_sales(sales, SalesSettings.of(options))
     panel, notes, seed = read.panel, read.notes, options.get("seed", 0)
-    book = read_book(panel.series.select(panel.keys), panel.series, panel.calendar.moved(panel.length), options, notes)
+    book = read_order_inputs(
+        panel.series.select(panel.keys),
+        panel.series,
+        panel.calendar.moved(panel.length),
+        OrderSettings.of(options),
+        notes,
+    )
     terms = book.position.take(np.flatnonzero(book.stock.listed))
     start = _start(panel, terms, options, notes)
     if sees_ahead(panel, start):
@@ -97,10 +105,10 @@ def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[Repl
 
     world = _world(panel, demand, terms, start, panel.length, seed)
     lanes, fitted_at = _lanes(book, panel, start, options), None
-    cover = option("cover", options, panel.calendar.every) if "cover" in options else None
+    cover = OrderSettings.of(options).term("cover", panel.calendar.every) if "cover" in options else None
     times = 1.0 if "cover" in options else _tuned_cover(panel, replace(terms, lanes=lanes), start, notes, seed)
     settings = [(OURS, None), (COVER, None), (SAFETY, None), *((COVER, one) for one in TIMES)]
-    plays = {setting: Play(world) for setting in settings + [(p, one) for p in (OURS, SAFETY) for one in SERVICES]}
+    plays = {setting: PolicyRun(world) for setting in settings + [(p, one) for p in (OURS, SAFETY) for one in SERVICES]}
     for moment, cut in enumerate(range(start, panel.length, world.step)):
         progress("Playing", moment / len(world.placing))
         if fitted_at is None or world.placing[moment].any():
@@ -132,14 +140,14 @@ def replay(sales: Source, *, progress: Progress = silent, **options: Unpack[Repl
 def _ours(position: Position, forecast: Forecast, place: Ints, service: float | None) -> Floats:
     items = replace(position.items, series=place[position.items.series])
     if service:
-        items = replace(items, service=np.full(len(items), service))
+        items = replace(items, service_level=np.full(len(items), service))
     position = replace(position, items=items)
     return decide(position, extended(forecast, horizon_for(position), len(position.weekdays))).order
 
 
 def _start(panel: Panel, terms: Position, options: ReplayOptions, notes: list[Note]) -> int:
     """The period of the first order. By default, at least half of the history stays before it."""
-    review, ahead, every = int(terms.items.review.max()), int(reach(terms).max()), panel.calendar.every
+    review, ahead, every = int(terms.items.review.max()), int(periods_to_cover(terms).max()), panel.calendar.every
     least = -(-ahead // review) + 1
     rounds = options.get("rounds", min(max(12, 3 * least), panel.length // 2 // review))
     start = panel.length - rounds * review
@@ -159,19 +167,19 @@ def _recent(panel: Panel, cut: int) -> Recent:
     return Recent.of(panel.sales[:, max(cut - panel.grain.block, 0) : cut])
 
 
-def _lanes(book: Book, panel: Panel, cut: int, options: ReplayOptions) -> Floats:
-    return lanes_of(book.stock, book.stock.labels, panel.calendar.moved(cut), options, [])[0]
+def _lanes(book: OrderInputs, panel: Panel, cut: int, options: ReplayOptions) -> Floats:
+    return lanes_of(book.stock, book.stock.labels, panel.calendar.moved(cut), OrderSettings.of(options), [])[0]
 
 
-def _world(panel: Panel, sales: Floats, terms: Position, start: int, stop: int, seed: int) -> World:
+def _world(panel: Panel, sales: Floats, terms: Position, start: int, stop: int, seed: int) -> ReplayData:
     """Every shelf starts with what the safety stock rule would have on hand and on order."""
     items = replace(terms.items, on_hand=np.zeros(len(terms.items)))
     recent = _recent(panel, start)
-    free = replace(items, supplier_minimum=items.on_hand, minimum=items.unit, pack=items.unit)
+    free = replace(items, supplier_minimum=items.on_hand, min_order=items.unit, pack_size=items.unit)
     on_hand = safety_stock(replace(terms, items=free, budget=np.inf), recent)
     position = replace(terms, items=replace(items, on_hand=on_hand), weekdays=weekdays_of(panel.calendar.moved(start)))
     demand = filled(sales[items.series, start:stop]).clip(0).T.astype(np.float32)
-    return World.of(position, demand, panel.first[items.series] + 1 - start, seed)
+    return ReplayData.of(position, demand, panel.first[items.series] + 1 - start, seed)
 
 
 def _tuned_cover(panel: Panel, terms: Position, start: int, notes: list[Note], seed: int) -> float:
@@ -182,11 +190,11 @@ def _tuned_cover(panel: Panel, terms: Position, start: int, notes: list[Note], s
     world, losses = _world(panel, panel.sales, terms, first, start, seed), []
     recents = [_recent(panel, cut) for cut in range(first, start, world.step)]
     for times in options:
-        play = Play(world)
+        play = PolicyRun(world)
         for moment, recent in enumerate(recents):
             play.turn(moment, partial(days_of_cover, recent=recent, times=times))
         losses.append(play.record().select(summary()).row(0, named=True) if recents else {})
-    wanted = terms.items.service[terms.items.service == terms.items.service]
+    wanted = terms.items.service_level[terms.items.service_level == terms.items.service_level]
     if len(wanted):
         best = next((n for n, one in enumerate(losses) if (one.get("service_level") or 0) >= wanted.mean()), -1)
     else:
@@ -196,7 +204,7 @@ def _tuned_cover(panel: Panel, terms: Position, start: int, notes: list[Note], s
     return float(options[best])
 
 
-def _result(read: Sales, plays: dict[tuple[str, float | None], Play], start: int) -> ReplayResult:
+def _result(read: Sales, plays: dict[tuple[str, float | None], PolicyRun], start: int) -> ReplayResult:
     ours, panel = plays[OURS, None], read.panel
     series = ours.world.position.items.series
     played = {key: play.record() for key, play in plays.items()}

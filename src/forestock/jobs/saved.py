@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from forestock import folders
 from forestock.demand import storage
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.demand.registry import Fitted
+from forestock.jobs.common import asked_horizon
 from forestock.messages import InputError, Note, count, some
 from forestock.options import names
-from forestock.tables.durations import asked_horizon
+from forestock.stored import folders
 
 KEPT = (
     *("encoding", "decimal", "date_format", "timezone", "rename", "drop_undated"),

@@ -7,13 +7,14 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from forestock import folders
 from forestock.arrays import Floats
-from forestock.jobs.common import check_numbers, check_outputs, given, job, levels_of, write_changes
+from forestock.jobs.common import check_numbers, check_outputs, job, levels_of, write_changes
 from forestock.jobs.inputs import check_stored_folder, input_paths
 from forestock.messages import InputError, Note, Progress, count, silent, some
 from forestock.options import names
+from forestock.options.parsing import parse_options
 from forestock.options.transit import BacktestOptions, FitOptions, PredictOptions
+from forestock.stored import folders
 from forestock.tables import Source, durations, write_table
 from forestock.transit import registry
 from forestock.transit.answers import Answerer
@@ -142,7 +143,7 @@ def transit_backtest(legs: Source, *, progress: Progress = silent, **options: Un
 
 
 def _checked(source: Source, options: Any, allowed: type) -> Any:
-    chosen = given(options, allowed)
+    chosen = parse_options(options, allowed)
     check_outputs(source, chosen)
     check_numbers(chosen)
     return chosen

@@ -10,12 +10,13 @@ from forestock.demand.cleaning import prepare
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales, read_sales
 from forestock.demand.reading.drivers import with_drivers
-from forestock.jobs.common import given, job, write_changes
+from forestock.demand.reading.settings import SalesSettings
+from forestock.jobs.common import asked_horizon, job, write_changes
 from forestock.jobs.fitting import check_fitting, fit_or_load
 from forestock.messages import InputError, Note, Progress, check_unused, silent, some
 from forestock.options import WhatIfOptions, sources, steps
+from forestock.options.parsing import parse_options
 from forestock.tables import Dialect, Source, read_table, write_table
-from forestock.tables.durations import asked_horizon
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,14 @@ class WhatIf:
 @job
 def what_if(sales: Source, *, progress: Progress = silent, **options: Unpack[WhatIfOptions]) -> WhatIf:
     """Forecast with and without a scenario. The options are those of `forestock what-if --help`, with _ for -."""
-    options = given(options, WhatIfOptions)
+    options = parse_options(options, WhatIfOptions)
     if not sources(options.get("scenario")):
         raise InputError("There is no scenario.", "Give --scenario a file of changed prices or promotions.")
     check_fitting(sales, options)
-    tables = [read_table(one, Dialect.beside(options), "the scenario") for one in sources(options["scenario"])]
-    read, history, _, fitted = fit_or_load(read_sales(sales, options), options, progress)
+    tables = [
+        read_table(one, Dialect.of(options).for_other_tables(), "the scenario") for one in sources(options["scenario"])
+    ]
+    read, history, _, fitted = fit_or_load(read_sales(sales, SalesSettings.of(options)), options, progress)
     check_unused(history.keys, ["base", "scenario", "difference", "change"])
     base = fitted.forecast(history).mean
     progress("Forecasting the scenario", 0.8)

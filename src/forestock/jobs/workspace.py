@@ -11,13 +11,16 @@ from typing import Unpack
 import polars as pl
 
 from forestock import resources
-from forestock.jobs.common import check_outputs, given
+from forestock.jobs.common import check_outputs
 from forestock.jobs.inputs import check_stored_folder, input_paths
 from forestock.jobs.plan import write_orders
 from forestock.messages import InputError, Note, Progress, silent, unknown
+from forestock.messages.as_json import error_from_json, note_from_json
 from forestock.options import File
+from forestock.options.parsing import parse_options
 from forestock.options.workspace import InitOptions, RunOptions, ServeOptions
-from forestock.tables import replacing, write_table
+from forestock.stored.atomic import replacing
+from forestock.tables import write_table
 from forestock.tables.write import TABLE_FORMATS
 from forestock.workspace import SETTINGS, Workspace, checking, making, ordering, replaying, runs, settings, tasks
 from forestock.workspace.draft import Draft, as_toml, draft
@@ -63,10 +66,10 @@ def _workspace(folder: File) -> Workspace:
 
 def init(folder: File = ".", **options: Unpack[InitOptions]) -> Draft:
     """Draft forestock.toml from the files in `folder`. The options are those of `forestock init --help`."""
-    options, space = given(options, InitOptions), _workspace(folder)
+    options, space = parse_options(options, InitOptions), _workspace(folder)
     if not options.pop("force", False) and space.settings.exists():
         raise InputError("This folder is a workspace already.", f"Edit its {SETTINGS}, or pass --force.", folder)
-    with resources.using(options):
+    with resources.using(resources.Limits.of(options)):
         found = draft(space, options)
     with replacing(space.settings) as file:
         file.write_text(as_toml(found), "utf-8")
@@ -75,7 +78,7 @@ def init(folder: File = ".", **options: Unpack[InitOptions]) -> Draft:
 
 def run(folder: File = ".", *, progress: Progress = silent, **options: Unpack[RunOptions]) -> RunResult:
     """Make the workspace's next run. The options are those of `forestock run --help`."""
-    options, space = given(options, RunOptions), _workspace(folder)
+    options, space = parse_options(options, RunOptions), _workspace(folder)
     if not space.settings.exists():
         raise InputError(f"There is no {SETTINGS} here.", "Draft one with: forestock init", folder)
     if (only := options.get("only")) not in (None, *TASKS):
@@ -84,7 +87,7 @@ def run(folder: File = ".", *, progress: Progress = silent, **options: Unpack[Ru
         raise InputError("A run is scored by the next, so two must stay.", "Give --keep 2 or more.")
     with tasks.working(space, TASKS.get(only or "", "run"), progress) as tell:
         _check_run_outputs(space, options)  # in here, so that the app shows a refusal
-        with resources.using({"memory": settings.read(space).get("memory")}):
+        with resources.using(resources.Limits.of({"memory": settings.read(space).get("memory")})):
             result = _work(space, only, tell)
         if "keep" in options and result.run and not only:
             making.prune(space, result.run, options["keep"])
@@ -109,8 +112,8 @@ def _work(space: Workspace, only: str | None, progress: Progress) -> RunResult:
     if only == "check":
         found = checking.check(space, progress)
         if found["error"]:
-            raise InputError(*found["error"])
-        return RunResult(space, runs.current(space), [Note(*note) for note in found["notes"]])
+            raise error_from_json(found["error"])
+        return RunResult(space, runs.current(space), [note_from_json(note) for note in found["notes"]])
     if not (current := runs.current(space) if only else making.make_run(space, progress)):
         raise InputError("There is no run yet.", "Make one with: forestock run")
     if only == "replay":
@@ -129,7 +132,7 @@ def serve(folder: File = ".", *, ready: Callable[[str], object] = print, **optio
     from forestock.app import make_app
     from forestock.app.guard import check_address
 
-    options, space = given(options, ServeOptions), _workspace(folder)
+    options, space = parse_options(options, ServeOptions), _workspace(folder)
     host, port = options.get("host", "127.0.0.1"), options.get("port", 8765)
     token = options.get("token") or os.environ.get("FORESTOCK_TOKEN") or None
     check_address(host, token)

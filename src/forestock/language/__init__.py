@@ -1,38 +1,44 @@
-"""English and Simplified Chinese. The English text is the key to its translation, so the code reads as plain English.
+"""English and Simplified Chinese, through gettext. The English text is the key to its translation.
 
-Pages mark their text with `t`. Notes and errors are finished sentences by the time a page shows them, and may have been
-stored in a run, so `translated` finds their shape in the catalogue: the text with {} for whatever varies.
+Each language has a folder of .po files here. `make translations` lists what the code says in them.
 """
 
 import re
-import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from gettext import GNUTranslations, NullTranslations
 from importlib.resources import files
+from io import BytesIO
 
-from forestock.messages import unknown
+from forestock.messages import Phrase, Term, unknown
+from forestock.messages.text import ENGLISH, Voice
 
 LANGUAGES = {"en": "English", "zh": "简体中文"}
-LONGEST = 2000  # a longer message is left in English, which bounds the time that matching takes
 _spoken = ContextVar("language", default="en")
+_voice = ContextVar("voice", default=ENGLISH)
 
 
 def check(language: str | None) -> str:
-    """zh-CN and ZH are zh."""
-    if (code := re.split("[-_]", (language or "en").lower())[0]) not in LANGUAGES:
+    """The language's code: zh-CN and ZH are zh."""
+    code = re.split("[-_]", (language or "en").lower())[0]
+    if code not in LANGUAGES:
         raise unknown("language", language, LANGUAGES)
     return code
 
 
 @contextmanager
-def speaking(language: str | None) -> Iterator[None]:
-    before = _spoken.set(check(language))
+def speaking(language: str | None, name_flag: Callable[[str], str] = str) -> Iterator[None]:
+    """`name_flag` says what this reader calls an option such as --lead-time."""
+    code = check(language)
+    spoken_before = _spoken.set(code)
+    voice_before = _voice.set(Voice(translations(code), name_flag))
     try:
         yield
     finally:
-        _spoken.reset(before)
+        _voice.reset(voice_before)
+        _spoken.reset(spoken_before)
 
 
 def spoken() -> str:
@@ -40,54 +46,35 @@ def spoken() -> str:
 
 
 @cache
-def catalogue(language: str) -> dict[str, dict[str, str]]:
-    """Its tables: `text` for pages, `messages` for shapes, `counts` for nouns after a number, and `words`."""
+def translations(language: str) -> NullTranslations:
+    """The .po files are compiled as they are first needed, so that no binary has to be built or kept in step."""
+    found = NullTranslations()
     if language == "en":
-        return {"text": {}, "messages": {}, "counts": {}, "words": {}}
-    return tomllib.loads((files(__name__) / f"{language}.toml").read_text("utf-8"))
+        return found
+    from babel.messages.mofile import write_mo
+    from babel.messages.pofile import read_po
+
+    for file in (files(__name__) / language).iterdir():
+        compiled = BytesIO()
+        write_mo(compiled, read_po(BytesIO(file.read_bytes())))
+        compiled.seek(0)
+        found.add_fallback(GNUTranslations(compiled))
+    return found
 
 
 def t(text: str, *values: object) -> str:
     """A page's own text, with a value for each {}."""
-    return catalogue(spoken())["text"].get(text, text).format(*values)
+    worded = [translated(value) if isinstance(value, Phrase) else value for value in values]
+    return _voice.get().translations.gettext(text).format(*worded)
 
 
 def word(text: str) -> str:
     """One of our own terms, such as a class or a part of an explanation. Anything else stays as it is."""
-    return catalogue(spoken())["words"].get(text, text)
+    return translated(Term(text))
 
 
-def translated(message: str) -> str:
-    """A finished message in the language being spoken. One whose shape is unknown stays in English."""
-    language = spoken()
-    if language == "en" or len(message) > LONGEST:
-        return message
-    if message in (words := catalogue(language)["words"]):
-        return words[message]
-    if counted := re.fullmatch(r"([\d,]+) (\D+)", message):
-        counts, (number, noun) = catalogue(language)["counts"], counted.groups()
-        if form := counts.get(noun) or counts.get(noun.removesuffix("s")):
-            return form.format(number)
-    for pattern, form in _shapes(language):
-        if found := pattern.fullmatch(message):
-            return form.format(*map(_Value, found.groups()))
-    return message
-
-
-class _Value(str):
-    """What stood for a {}. It may be a user's text, so it is translated only where the catalogue writes {:t}."""
-
-    def __format__(self, how: str) -> str:
-        if how == "t":
-            return translated(str(self))
-        if how == "and":  # a list of columns
-            return self.replace(" and ", t(", "))
-        listed = re.fullmatch(r"(.*) and ([\d,]+) more", self, re.DOTALL)
-        return t("{} and {} more", *listed.groups()) if listed else str(self)
-
-
-@cache
-def _shapes(language: str) -> list[tuple[re.Pattern[str], str]]:
-    """The shape with the most fixed text is tried first."""
-    forms = sorted(catalogue(language)["messages"].items(), key=lambda item: -len(item[0].replace("{}", "")))
-    return [(re.compile("(.*?)".join(map(re.escape, shape.split("{}"))), re.DOTALL), form) for shape, form in forms]
+def translated(message: Phrase) -> str:
+    """A note's or error's text, or a count, in the language being spoken."""
+    if isinstance(message, str):  # TRANSITION
+        return word(message)
+    return message.said(_voice.get())

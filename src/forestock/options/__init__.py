@@ -1,15 +1,23 @@
-"""Options, written once: Python takes them as keywords and the command line as flags. Here are those on demand."""
+"""Options, written once: Python takes them as keywords and the command line as flags. Here are those on demand.
+
+They go no further than the door: `parsing` checks them, and each job turns them into frozen settings at once.
+"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Annotated, Any, TypedDict
 
 from forestock.messages import InputError, unknown
 
 Names = str | Sequence[str]  # "a,b" or ["a", "b"]
-Duration = float | str  # periods of the sales, or a length of time such as "14d", "2w" or "3mo"
+Renames = Names | Mapping[str, str | None]  # "a=b,c=", ["a=b", "c="] or {"a": "b", "c": None}
+Quantiles = float | str | Sequence[float]
+Size = float | str  # gigabytes, or such as "1500MB"
+Duration = float | str | timedelta  # periods of the sales, or a length of time such as "14d", "2w" or "3mo"
 File = str | os.PathLike[str]
 Sources = Any | Sequence[Any]  # a path or frame, or a list of them
+ModelOption = Any  # a registered name, or an object that meets the contract of a model
 
 STEPS = (
     "duplicates",
@@ -31,7 +39,7 @@ PRESETS = ("fast", "default", "best")
 class Machine(TypedDict, total=False):
     """What it may use"""
 
-    memory: Annotated[str | float, "SIZE", "such as 4GB (default: all that the machine or container has)"]
+    memory: Annotated[Size, "SIZE", "such as 4GB (default: all that the machine or container has)"]
     threads: Annotated[int, "N", "how many cores (default: all that the machine or container has)"]
 
 
@@ -51,7 +59,7 @@ class Files(Machine, total=False):
     date_format: Annotated[str, "PATTERN", "such as %d/%m/%Y (default: from the dates)"]
     drop_undated: Annotated[bool, "", "leave out rows whose date is empty or impossible (default: refuse them)"]
     timezone: Annotated[str, "ZONE", "convert times with a zone to this one, such as Europe/Berlin"]
-    rename: Annotated[Names, "OLD=NEW", "read a column of any table under another header, or with OLD= not at all"]
+    rename: Annotated[Renames, "OLD=NEW", "read a column of any table under another header, or with OLD= not at all"]
     language: Annotated[str, "XX", "of reports: en (default) or zh"]
 
 
@@ -84,7 +92,7 @@ class Modelling(Reading, total=False):
 
     horizon: Annotated[Duration, "N", "periods ahead, or as in 6w (default: 48 hours, 28 days, 13 weeks or 12 months)"]
     preset: Annotated[str, "NAME", "fast, default or best"]
-    quantiles: Annotated[str | Sequence[float], "LEVELS", "such as 0.05,0.5,0.95 (default: the deciles)"]
+    quantiles: Annotated[Quantiles, "LEVELS", "such as 0.05,0.5,0.95 (default: the deciles)"]
     seed: Annotated[int, "N", "of the random sampling (default: 0)"]
     device: Annotated[str, "NAME", "where neural models run: cpu or cuda (default: a GPU if there is one)"]
     train_steps: Annotated[int, "N", "the most that a neural model trains for (default: by the size of the data)"]
@@ -95,8 +103,8 @@ class Modelling(Reading, total=False):
 class Fitting(Modelling, total=False):
     """Which model"""
 
-    model: Annotated[str, "NAME", "a registered model in place of the default, such as ets or default+log"]
-    models: Annotated[Names, "A,B", "blend these models by their held-out errors, such as default,deepar"]
+    model: Annotated[ModelOption, "NAME", "a registered model in place of the default, such as ets or default+log"]
+    models: Annotated[ModelOption, "A,B", "blend these models by their held-out errors, such as default,deepar"]
     scope: Annotated[
         str, "NAME", "fit linear, xgboost, random-forest or svr for all (default), each location or each series"
     ]
@@ -137,7 +145,7 @@ class WhatIfOptions(Fitting, total=False):
 class BacktestOptions(Modelling, Clustered, total=False):
     """This backtest"""
 
-    models: Annotated[Names, "A,B", "the models to compare with seasonal-naive (default: default)"]
+    models: Annotated[ModelOption, "A,B", "the models to compare with seasonal-naive (default: default)"]
     scope: Annotated[Names, "A,B", "fit linear, xgboost, random-forest and svr for all, each location or each series"]
     windows: Annotated[int, "N", "how many cutoffs, a horizon apart (default: up to 3)"]
     by: Annotated[Names, "A,B", "also score by horizon, cutoff, class, abc, promoted, or any key or attribute"]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypedDict
 
-from forestock.options import Clustered, Duration, File, Fitting, Modelling, Names
+from forestock.options import Clustered, Duration, File, Fitting, Modelling, ModelOption, Names
 
 
 class Terms(TypedDict, total=False):
@@ -47,7 +47,7 @@ class PlanOptions(Fitting, Ordering, Clustered, total=False):
 class ReplayOptions(Modelling, Ordering, total=False):
     """This replay"""
 
-    model: Annotated[str, "NAME", "a registered model in place of the default, such as ets"]
+    model: Annotated[ModelOption, "NAME", "a registered model in place of the default, such as ets"]
     rounds: Annotated[int, "N", "how many orders to play, a review period apart (default: up to 12)"]
     cover: Annotated[Duration, "N", "periods of sales that the days-of-cover rule orders up to (default: tuned before)"]
     out: Annotated[File, "FILE", "a row for each policy: cost, fill rate, stock, waste and bullwhip"]

@@ -1,9 +1,8 @@
 """The options of the transit jobs."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any
 
-from forestock.options import File, Files, Names
+from forestock.options import File, Files, Names, Quantiles
 
 
 class Legs(Files, total=False):
@@ -36,7 +35,7 @@ class PredictOptions(Legs, total=False):
 
     load: Annotated[Any, "DIR", "the model from `transit fit` (command line: transit-model)"]
     log: Annotated[Any, "LEGS", "a later log, which brings the network's state up to date"]
-    quantiles: Annotated[str | Sequence[float], "LEVELS", "such as 0.05,0.5,0.95 (default: the deciles)"]
+    quantiles: Annotated[Quantiles, "LEVELS", "such as 0.05,0.5,0.95 (default: the deciles)"]
     deadline: Annotated[Any, "WHEN", "give the chance of arriving by a time, within 36h or 3d, or by a column's dates"]
     now: Annotated[Any, "TIME", "give the time left for shipments that are under way at this time"]
     out: Annotated[File, "FILE", "the times, as .csv, .parquet or .xlsx (command line: times.csv)"]

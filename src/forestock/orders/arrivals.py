@@ -49,9 +49,9 @@ def cycles(position: Position) -> tuple[Ints, Ints]:
 
     Between the two lies the order's cycle. It is empty where a later order overtakes it.
     """
-    first, kind = _distinct(position.items.lane, position.items.review, position.items.days)
+    first, kind = _distinct(position.items.lane, position.items.review, position.items.delivery_days)
     items = position.items.take(first)
-    lane, review, days = (column[:, None] for column in (items.lane, items.review, items.days))
+    lane, review, days = (column[:, None] for column in (items.lane, items.review, items.delivery_days))
 
     def arrival(number: int) -> Ints:
         ready = number * review + lead_times(position.lanes, lane, chances(np.array([number])))
@@ -63,9 +63,9 @@ def cycles(position: Position) -> tuple[Ints, Ints]:
     return arrival(0).astype(np.int16)[kind], following.astype(np.int16)[kind]
 
 
-def reach(position: Position) -> Ints:
+def periods_to_cover(position: Position) -> Ints:
     """For each item, the periods until the latest next delivery."""
-    first, kind = _distinct(position.items.lane, position.items.review, position.items.days)
+    first, kind = _distinct(position.items.lane, position.items.review, position.items.delivery_days)
     parts = np.array_split(first, len(first) // 2000 + 1)
     return np.concatenate([cycles(position.take(part))[1].max(1, initial=1) for part in parts]).astype(int)[kind]
 
@@ -88,7 +88,7 @@ def overdue(position: Position) -> Ints:
 
 def open_arrivals(position: Position) -> Ints:
     """Open orders by samples: when each arrives, given that it has not yet."""
-    orders, days = position.open, position.items.days[position.open.item]
+    orders, days = position.open, position.items.delivery_days[position.open.item]
     lane, start, gone = _expected(position)
     first, kind = _distinct(lane, start, orders.placed, days)
     # An order placed today travels with today's, so a plan that is recorded and run again adds nothing.

@@ -32,10 +32,10 @@ class Costs:
     def slope(self, order: Floats) -> Floats:
         """What one more unit adds to the cost."""
         q = order.astype(np.float32)[:, None]
-        slope = self.items.holding * _count(self.held < q) - self.worth * _count(self.needed > q)
-        slope += self.items.holding * np.minimum((q - self.unwanted).clip(0) / self.selling, self._longest).sum(1)
+        slope = self.items.holding_cost * _count(self.held < q) - self.worth * _count(self.needed > q)
+        slope += self.items.holding_cost * np.minimum((q - self.unwanted).clip(0) / self.selling, self._longest).sum(1)
         if self.sellable is not None:
-            slope += self.items.waste * _count(self.sellable < q)
+            slope += self.items.waste_cost * _count(self.sellable < q)
         return np.asarray(slope / self.counted.shape[1])
 
     def __call__(self, order: Floats) -> Floats:
@@ -43,9 +43,9 @@ class Costs:
         late = (q - self.unwanted).clip(0)
         soon = np.minimum(late, self._longest * self.selling)
         held = _total(q - self.held) + _total(soon**2 / (2 * self.selling) + (late - soon) * self._longest)
-        cost = self.items.holding * held + self.worth * _total(self.needed - q)
+        cost = self.items.holding_cost * held + self.worth * _total(self.needed - q)
         if self.sellable is not None:
-            cost += self.items.waste * _total(q - self.sellable)
+            cost += self.items.waste_cost * _total(q - self.sellable)
         return np.asarray(cost / self.counted.shape[1])
 
     @property
@@ -82,7 +82,7 @@ def costs_of(
     unmet = without.short[first:] * arrived
     if not backorders:
         running(unmet)
-    expires = arrives + items.life[:, None]
+    expires = arrives + items.shelf_life[:, None]
     stop = np.minimum(following, expires).astype(np.int16)
     span = max(int(stop.max()) - first, 1)
     inside = arrived[:span] & (period[:span] < stop)
@@ -97,12 +97,12 @@ def costs_of(
     unwanted = np.where(counted & (after < during) & (expires > following), unwanted, np.inf).astype(np.float32)
 
     sellable = None
-    if (items.life < NEVER).any():
+    if (items.shelf_life < NEVER).any():
         # Past the projection, each path sells on at a pace between its own and the forecast's.
         steady = (3 * items.unit[:, None] + 0.5 * usual).astype(np.float32)
         later = (expires - periods).clip(0) * after * (demand + steady) / (usual + steady)
         sellable = at(unmet, (expires - 1 - first).clip(0, len(unmet) - 1)) + (later - without.stock[-1]).clip(0)
-        sellable = np.where(items.life[:, None] < NEVER, sellable, np.inf).astype(np.float32)
+        sellable = np.where(items.shelf_life[:, None] < NEVER, sellable, np.inf).astype(np.float32)
 
     return Costs(
         items,
@@ -110,7 +110,7 @@ def costs_of(
         2 * (expires < following).sum(1) > counted.sum(1),
         np.where(inside, unmet[:span], np.float32(np.inf)),
         unmet[:span] * inside if backorders else at_last,
-        items.shortage * (1 if backorders else _kept(items, arrives, following, demand, persisting)),
+        items.shortage_cost * (1 if backorders else _kept(items, arrives, following, demand, persisting)),
         unwanted,
         np.maximum(after, np.float32(1e-9)),
         sellable,
@@ -126,5 +126,5 @@ def _kept(items: Items, arrives: Ints, following: Ints, demand: Floats, persisti
     """
     blind = 1 - (1 - arrives.mean(1) / following.mean(1).clip(1)) * (1 - persisting * (arrives > 0).mean(1))
     busy = (demand > 0).mean(1)
-    short = items.holding * items.review / (items.holding * items.review + items.shortage)
+    short = items.holding_cost * items.review / (items.holding_cost * items.review + items.shortage_cost)
     return np.asarray(1 / (1 + 1.6 * blind**2 * short**0.15 * busy))

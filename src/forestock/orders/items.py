@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints, filled
+from forestock.stored import stored_as
 
 NEVER = 1 << 20  # periods
 ANY_DAY = 0b1111111
@@ -26,6 +27,26 @@ class Columns:
         return replace(self, **joined)
 
 
+@stored_as(
+    series="series",
+    on_hand="on_hand",
+    lane="lane",
+    supplier="supplier",
+    review="review",
+    holding_cost="holding",
+    shortage_cost="shortage",
+    waste_cost="waste",
+    priced="priced",
+    service_level="service",
+    unit="unit",
+    pack_size="pack",
+    min_order="minimum",
+    capacity="capacity",
+    shelf_life="life",
+    delivery_days="days",
+    unit_cost="price",
+    supplier_minimum="supplier_minimum",
+)
 @dataclass(frozen=True)
 class Items(Columns):
     series: Ints  # in the forecast
@@ -33,18 +54,18 @@ class Items(Columns):
     lane: Ints  # which distribution of lead times
     supplier: Ints
     review: Ints
-    holding: Floats  # where only a service level is given, the three costs are those that it implies
-    shortage: Floats
-    waste: Floats
+    holding_cost: Floats  # where only a service level is given, the three costs are those that it implies
+    shortage_cost: Floats
+    waste_cost: Floats
     priced: Bools  # the costs are the user's own
-    service: Floats  # NaN: the lowest expected cost decides
+    service_level: Floats  # NaN: the lowest expected cost decides
     unit: Floats  # the smallest amount: 1, or a small one for goods sold loose
-    pack: Floats
-    minimum: Floats  # a whole number of packs, at least one
+    pack_size: Floats
+    min_order: Floats  # a whole number of packs, at least one
     capacity: Floats  # inf where there is none
-    life: Ints
-    days: Ints  # a bit for each weekday with deliveries, Monday lowest
-    price: Floats  # of buying a unit; NaN where it is not given, and then no constraint is in money
+    shelf_life: Ints
+    delivery_days: Ints  # a bit for each weekday with deliveries, Monday lowest
+    unit_cost: Floats  # of buying a unit; NaN where it is not given, and then no constraint is in money
     supplier_minimum: Floats
 
     def completed(self, whole: Bools, level: Floats, selling_price: Floats | None) -> "Items":
@@ -52,20 +73,26 @@ class Items(Columns):
 
         The arguments have a value for each series.
         """
-        whole = whole[self.series] & (self.pack == self.pack.round())
+        whole = whole[self.series] & (self.pack_size == self.pack_size.round())
         unit = np.where(whole, 1, np.where(level[self.series] < 1, 0.001, 0.01))
-        pack = np.where(self.pack > 0, self.pack, unit)
-        worth = self.price if selling_price is None else filled(selling_price[self.series].astype(float), self.price)
-        shortage = filled(self.shortage, np.where(worth > 0, worth, 1))
-        holding = filled(self.holding, shortage.clip(1e-9) * (1 - self.service) / self.service / self.review)
+        pack = np.where(self.pack_size > 0, self.pack_size, unit)
+        worth = (
+            self.unit_cost
+            if selling_price is None
+            else filled(selling_price[self.series].astype(float), self.unit_cost)
+        )
+        shortage = filled(self.shortage_cost, np.where(worth > 0, worth, 1))
+        holding = filled(
+            self.holding_cost, shortage.clip(1e-9) * (1 - self.service_level) / self.service_level / self.review
+        )
         return replace(
             self,
             unit=unit,
-            pack=pack,
-            minimum=np.maximum(packs_up(self.minimum, pack), pack),
-            shortage=shortage,
-            holding=holding,
-            waste=filled(self.waste, filled(self.price, shortage)),
+            pack_size=pack,
+            min_order=np.maximum(packs_up(self.min_order, pack), pack),
+            shortage_cost=shortage,
+            holding_cost=holding,
+            waste_cost=filled(self.waste_cost, filled(self.unit_cost, shortage)),
         )
 
 
@@ -87,6 +114,7 @@ class Amounts(Columns):
         return np.asarray(np.bincount(self.item, self.quantity, items), float)
 
 
+@stored_as(item="item", quantity="quantity", last="last")
 @dataclass(frozen=True)
 class Lots(Amounts):
     """Stock with an expiry date. It is sold oldest first, so lots may be given at their original size."""
@@ -94,6 +122,7 @@ class Lots(Amounts):
     last: Ints  # period in which it can be sold
 
 
+@stored_as(item="item", quantity="quantity", placed="placed", due="due")
 @dataclass(frozen=True)
 class OpenOrders(Amounts):
     placed: Ints  # 0 is today, -1 the period before
@@ -104,6 +133,16 @@ NO_LOTS = Lots(np.zeros(0, int), np.zeros(0), np.zeros(0, int))
 NO_ORDERS = OpenOrders(np.zeros(0, int), np.zeros(0), np.zeros(0, int), np.zeros(0))
 
 
+@stored_as(
+    items="items",
+    lots="lots",
+    open="open",
+    lanes="lanes",
+    weekdays="weekdays",
+    backorders="backorders",
+    overflow_risk="overflow_risk",
+    budget="budget",
+)
 @dataclass(frozen=True)
 class Position:
     """All that an order depends on, but for the forecast."""

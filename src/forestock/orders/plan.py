@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints
-from forestock.demand.calendar import Calendar
 from forestock.demand.distribution import Forecast
 from forestock.messages import InputError, Note, check_unused, count
 from forestock.orders import arrivals
 from forestock.orders.items import Position
-from forestock.orders.planning import Figures, Futures, decide_and_explain, horizon_for
+from forestock.orders.planning import Figures, StockSimulation, decide_and_explain, horizon_for
 from forestock.orders.policy import BOUND, Choice
-from forestock.orders.reading import Book
+from forestock.orders.reading import OrderInputs
 from forestock.orders.reading.columns import listed
-from forestock.orders.reading.given import extended
+from forestock.orders.reading.supplied import extended
+from forestock.tables.calendar import Calendar
 from forestock.tables.schema import SCHEMA
 
 CONFLICT = "constraints conflict"
@@ -23,7 +23,7 @@ CONFLICT = "constraints conflict"
 
 @dataclass(frozen=True)
 class Plan:
-    book: Book
+    book: OrderInputs
     position: Position
     forecast: Forecast
     table: pl.DataFrame  # the most money at risk first
@@ -42,7 +42,7 @@ def keys_of(table: pl.DataFrame) -> list[str]:
     return table.columns[: table.columns.index("supplier")]
 
 
-def labels_of(book: Book, series: pl.DataFrame) -> pl.DataFrame:
+def labels_of(book: OrderInputs, series: pl.DataFrame) -> pl.DataFrame:
     """The keys and the supplier; and the product's name, where the series' attributes have one beside its code."""
     keys = book.stock.labels.columns
     named = [
@@ -53,24 +53,24 @@ def labels_of(book: Book, series: pl.DataFrame) -> pl.DataFrame:
 
 
 def make_plan(
-    book: Book, forecast: Forecast, series: pl.DataFrame, selling_price: Floats | None, notes: list[Note]
+    book: OrderInputs, forecast: Forecast, series: pl.DataFrame, selling_price: Floats | None, notes: list[Note]
 ) -> Plan:
     """The forecast has a series for each of the book's. `series` has their attributes."""
     position, forecast = completed(book.position, forecast, selling_price, book.today, notes)
     labels = labels_of(book, series)
     table = lines(labels, book.today, book.warnings, position, *decide_and_explain(position, forecast))
-    return Plan(book, position, forecast, *in_order(table, book.stock.strangers, notes))
+    return Plan(book, position, forecast, *in_order(table, book.stock.unsold_items, notes))
 
 
 def completed(
     position: Position, forecast: Forecast, selling_price: Floats | None, today: Calendar, notes: list[Note]
 ) -> tuple[Position, Forecast]:
     """The items with what the forecast tells of them, and the forecast as long as they need."""
-    if (reach := int(arrivals.reach(position).max())) > (length := forecast.mean.shape[1]):
+    if (reach := int(arrivals.periods_to_cover(position).max())) > (length := forecast.mean.shape[1]):
         short, long = (count(periods, today.every) for periods in (length, reach))
         text = f"The forecast covers {short} of the {long} needed, so its end repeats."
         notes.append(Note("short forecast", text, "--horizon"))
-    if selling_price is None and (np.isnan(position.items.shortage) & np.isnan(position.items.price)).any():
+    if selling_price is None and (np.isnan(position.items.shortage_cost) & np.isnan(position.items.unit_cost)).any():
         notes.append(Note("money", "Without prices or costs, money at risk counts a unit as 1.", "--shortage-cost"))
     forecast = extended(forecast, horizon_for(position), len(position.weekdays))
     items = position.items.completed(forecast.whole, forecast.mean.mean(1), selling_price)
@@ -115,7 +115,7 @@ def lines(
     )
     figures_ = {
         "order": tidy(choice.order * known, 6),
-        "order_value": tidy(choice.order * known * items.price),
+        "order_value": tidy(choice.order * known * items.unit_cost),
         "arrives": dates(figures.arrives),
         "next_delivery": dates(figures.following),
         "on_hand": tidy(items.on_hand * known, 6),
@@ -131,7 +131,7 @@ def lines(
         "service_level": tidy(figures.service, 3),
         "expected_cost": tidy(np.where(items.priced, figures.cost, np.nan)),
         "expected_waste": tidy(figures.waste),
-        "money_at_risk": tidy(figures.lost_without * items.shortage * known),
+        "money_at_risk": tidy(figures.lost_without * items.shortage_cost * known),
         "need": tidy(choice.need, 6),
         "constraint": pl.Series(BOUND).replace("", None).gather(choice.bound),
     }
@@ -142,8 +142,8 @@ def lines(
 
 def projection(position: Position, forecast: Forecast, today: Calendar, order: float) -> pl.DataFrame:
     """One item's stock at the end of each period until its next delivery, and the chance that the order comes then."""
-    periods = int(arrivals.reach(position)[0])
-    futures = Futures(position, forecast, periods)
+    periods = int(arrivals.periods_to_cover(position)[0])
+    futures = StockSimulation(position, forecast, periods)
     having, without = futures.having(np.array([float(order)])), futures.without
     p10, p50, p90 = np.quantile(having.stock[:, 0], [0.1, 0.5, 0.9], 1)
     columns = {

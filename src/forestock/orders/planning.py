@@ -17,7 +17,7 @@ from forestock.orders.costs import Costs, costs_of
 from forestock.orders.items import NEVER, Columns, Position
 from forestock.orders.policy import Choice, choose, room, share_of
 from forestock.orders.projection import Projection, Supply, at, project, running
-from forestock.orders.shared import Ladders, ladders_of, share
+from forestock.orders.shared import CostSteps, cost_steps_of, share
 
 CELLS = 600_000  # periods by items by samples in one piece of work: enough to keep numpy busy, and within the cache
 Table = TypeVar("Table", bound=Columns)
@@ -49,10 +49,10 @@ def after_of(position: Position) -> Ints:
 
 
 def horizon_for(position: Position) -> int:
-    return int((arrivals.reach(position) + after_of(position)).max(initial=1))
+    return int((arrivals.periods_to_cover(position) + after_of(position)).max(initial=1))
 
 
-class Futures:
+class StockSimulation:
     """Some items' demand, deliveries and stock without today's order, for each sample."""
 
     def __init__(self, position: Position, forecast: Forecast, periods: int) -> None:
@@ -63,12 +63,12 @@ class Futures:
         self.until_next = at(running(self.demand.copy()), (self.cycle[1] - 1).clip(0))
         self.supply = Supply.of(items, position.lots, periods, SAMPLES)
         if len(open_):
-            self.supply.add(open_.item, open_.quantity, arrivals.open_arrivals(position), items.life)
+            self.supply.add(open_.item, open_.quantity, arrivals.open_arrivals(position), items.shelf_life)
         self.without = project(self.demand, self.supply, position.backorders)
 
     def having(self, order: Floats) -> Projection:
         supply = deepcopy(self.supply)
-        supply.add(np.flatnonzero(order), order[order > 0], self.cycle[0][order > 0], self.position.items.life)
+        supply.add(np.flatnonzero(order), order[order > 0], self.cycle[0][order > 0], self.position.items.shelf_life)
         return project(self.demand, supply, self.position.backorders)
 
     def choose(self) -> tuple[Choice, Costs]:
@@ -114,7 +114,9 @@ class Futures:
             *running_out(self.without.short),
             *running_out(having.short),
             1 - divide(((having.short > slight) & inside).any(0).sum(1), counted.sum(1)),
-            items.holding * in_cycle(having.stock) + items.shortage * in_cycle(having.short) + items.waste * waste,
+            items.holding_cost * in_cycle(having.stock)
+            + items.shortage_cost * in_cycle(having.short)
+            + items.waste_cost * waste,
             in_cycle(self.without.short),
             waste,
         )
@@ -125,12 +127,12 @@ def _joined(parts: list[Table], order: Ints) -> Table:
     return replace(parts[0], **columns)
 
 
-def _in_pieces(position: Position, forecast: Forecast, work: Callable[[Futures, Ints], list[Any]]) -> list[Any]:
+def _in_pieces(position: Position, forecast: Forecast, work: Callable[[StockSimulation, Ints], list[Any]]) -> list[Any]:
     """The tables that the work gives for a few items at a time, joined."""
     items = position.items
-    periods = arrivals.reach(position) + after_of(position) * (items.life < NEVER)
+    periods = arrivals.periods_to_cover(position) + after_of(position) * (items.shelf_life < NEVER)
     # Items that are alike share more work, and those without a constraint need not pay for it.
-    kind = periods * 8 + (items.life < NEVER) * 4 + np.isfinite(items.capacity) * 2 + (items.supplier_minimum > 0)
+    kind = periods * 8 + (items.shelf_life < NEVER) * 4 + np.isfinite(items.capacity) * 2 + (items.supplier_minimum > 0)
     rows = np.lexsort((forecast.mean.sum(1)[items.series], forecast.lasting[items.series], kind))
     ordered, pieces = position.take(rows), []
     for start, stop in pairwise([0, *np.flatnonzero(np.diff(kind[rows])) + 1, len(rows)]):
@@ -138,7 +140,7 @@ def _in_pieces(position: Position, forecast: Forecast, work: Callable[[Futures, 
         pieces += [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
     def run(piece: slice) -> list[Any]:
-        return work(Futures(ordered.between(piece), forecast, int(periods[rows[piece.start]])), rows[piece])
+        return work(StockSimulation(ordered.between(piece), forecast, int(periods[rows[piece.start]])), rows[piece])
 
     return [_joined(list(parts), np.argsort(rows)) for parts in zip(*in_parallel(run, pieces), strict=True)]
 
@@ -147,12 +149,12 @@ def is_shared(position: Position) -> bool:
     return bool(np.isfinite(position.budget) or position.items.supplier_minimum.any())
 
 
-def weigh(position: Position, forecast: Forecast, upwards: bool) -> tuple[Choice, Ladders]:
+def weigh(position: Position, forecast: Forecast, upwards: bool) -> tuple[Choice, CostSteps]:
     """Each item's own choice, and what smaller orders would cost; if `upwards`, larger ones too."""
 
-    def work(futures: Futures, _: Ints) -> list[Any]:
+    def work(futures: StockSimulation, _: Ints) -> list[Any]:
         choice, costs = futures.choose()
-        return [choice, ladders_of(costs, choice, futures.until_next.mean(1), upwards, is_shared(futures.position))]
+        return [choice, cost_steps_of(costs, choice, futures.until_next.mean(1), upwards, is_shared(futures.position))]
 
     choice, ladders = _in_pieces(position, forecast, work)
     return choice, ladders

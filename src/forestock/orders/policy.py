@@ -49,30 +49,30 @@ def room(costs: Costs, without: Projection, demand: Floats, arrives: Ints, risk:
 
 def choose(costs: Costs, room: Floats) -> Choice:
     items, needed = costs.items, costs.needed if costs.needed.ndim == 2 else costs.needed.max(0)
-    by_service = items.service == items.service
+    by_service = items.service_level == items.service_level
     need: Floats = np.zeros(len(items))
     if by_service.any():
-        enough = share_of(needed, np.where(by_service, items.service, 0), costs.counted).clip(0)
+        enough = share_of(needed, np.where(by_service, items.service_level, 0), costs.counted).clip(0)
         need = packs_up(enough.astype(float), items.unit)
     if not by_service.all():
         need = np.where(by_service, need, _cheapest(costs, needed.max(1) * ~by_service))
 
-    above = np.maximum(packs_up(need, items.pack), items.minimum) * (need > 0)
-    below = packs_down(need, items.pack)
-    below *= below > items.minimum - items.pack / 2
+    above = np.maximum(packs_up(need, items.pack_size), items.min_order) * (need > 0)
+    below = packs_down(need, items.pack_size)
+    below *= below > items.min_order - items.pack_size / 2
     order = above
     if ((above > below) & ~by_service).any():
         order = np.where(by_service | (costs(above) < costs(below)), above, below)
     bound = np.where(np.abs(order - need) < items.unit / 2, FREE, PACK)
-    bound[(bound == PACK) & (need < items.minimum) & (items.minimum > items.pack)] = MINIMUM
+    bound[(bound == PACK) & (need < items.min_order) & (items.min_order > items.pack_size)] = MINIMUM
 
-    fits = packs_down(room, items.pack)
+    fits = packs_down(room, items.pack_size)
     sells = np.full(len(items), np.inf)
     if costs.sellable is not None:  # no pack is bought that is sure to expire unopened
-        sells = packs_up(costs.sellable.max(1).astype(float), items.pack)
+        sells = packs_up(costs.sellable.max(1).astype(float), items.pack_size)
     most = np.minimum(fits, sells)
-    most = np.where(most > items.minimum - items.pack / 2, most, 0)
-    limited = most < order - items.pack / 2
+    most = np.where(most > items.min_order - items.pack_size / 2, most, 0)
+    limited = most < order - items.pack_size / 2
     bound = np.where(limited, np.where(fits <= sells, CAPACITY, LIFE), bound)
     bound[(bound == FREE) & costs.perishes & (order > 0)] = LIFE
     bound[~costs.counted.any(1)] = DAYS
@@ -85,6 +85,6 @@ def _cheapest(costs: Costs, most: Floats) -> Floats:
     low, high = np.zeros(len(unit)), np.ceil(most / unit)
     while (low < high).any():
         middle = (low + high) // 2
-        falling = (costs.slope((middle + 0.5) * unit) < -1e-9 * costs.items.shortage) & (low < high)
+        falling = (costs.slope((middle + 0.5) * unit) < -1e-9 * costs.items.shortage_cost) & (low < high)
         low, high = np.where(falling, middle + 1, low), np.where(falling, high, middle)
     return np.asarray(low * unit)

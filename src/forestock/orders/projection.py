@@ -25,13 +25,13 @@ class Supply:
         """The stock on hand."""
         arriving = np.zeros((periods + 1, len(items), samples), np.float32)
         arriving[0] = items.on_hand[:, None]
-        if not len(lots) and (items.life == NEVER).all():
+        if not len(lots) and (items.shelf_life == NEVER).all():
             return Supply(arriving, None)
         expiring = np.zeros((periods + 1, len(items)))
         np.add.at(expiring, (lots.last.clip(0, periods), lots.item), lots.quantity)
         # What has no date is taken as fresh today.
         undated = items.on_hand - expiring.sum(0)
-        expiring[(items.life - 1).clip(0, periods), np.arange(len(items))] += undated.clip(0)
+        expiring[(items.shelf_life - 1).clip(0, periods), np.arange(len(items))] += undated.clip(0)
         # Lots at their original size: as much as has been sold of them comes off the oldest.
         expiring = np.diff((expiring.cumsum(0) + undated.clip(None, 0)).clip(0), axis=0, prepend=0)
         return Supply(arriving, np.repeat(expiring[..., None].astype(np.float32), samples, 2))

@@ -15,7 +15,7 @@ Policy = Callable[[Position], Floats]
 
 
 @dataclass(frozen=True)
-class World:
+class ReplayData:
     """What happened, the same for every policy. Period 0 starts with the first order."""
 
     position: Position  # the terms, the first stock, and the lead times as they really are
@@ -25,15 +25,15 @@ class World:
     arrives: Ints
 
     @staticmethod
-    def of(position: Position, demand: Floats, since: Ints, seed: int) -> "World":
+    def of(position: Position, demand: Floats, since: Ints, seed: int) -> "ReplayData":
         """An item orders from the period `since` on. Lead times are drawn from its lane."""
         items = position.items
         step = int(np.gcd.reduce(items.review))
         moments = np.arange(0, len(demand), step)[:, None]
         draws = np.random.default_rng(seed).random((len(moments), len(items)))
         ready = moments + lead_times(position.lanes, items.lane, draws)
-        arrives = on_delivery_days(ready, items.days[None], position.weekdays)
-        return World(position, demand, step, (moments % items.review == 0) & (moments >= since), arrives)
+        arrives = on_delivery_days(ready, items.delivery_days[None], position.weekdays)
+        return ReplayData(position, demand, step, (moments % items.review == 0) & (moments >= since), arrives)
 
     @property
     def counted(self) -> Bools:
@@ -41,10 +41,10 @@ class World:
         return np.asarray(np.arange(len(self.demand))[:, None] >= np.where(self.placing, self.arrives, NEVER).min(0))
 
 
-class Play:
+class PolicyRun:
     """One policy's shelves, and its record so far."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: ReplayData) -> None:
         self.world, self.on_hand = world, world.position.items.on_hand
         self.orders = np.zeros(world.arrives.shape)
         self.stock, self.short, self.waste = np.zeros((3, *world.demand.shape), np.float32)
@@ -55,9 +55,11 @@ class Play:
         items = replace(world.position.items, on_hand=self.on_hand)
         when, item = np.nonzero(self.orders[:moment])
         quantity, arrives = self.orders[when, item], world.arrives[when, item] - now
-        lots = Lots(item, quantity, arrives + items.life[item] - 1).take((arrives < 0) & (items.life[item] < NEVER))
-        fresh = np.flatnonzero(items.life < NEVER)  # the first stock
-        lots += Lots(fresh, world.position.items.on_hand[fresh], items.life[fresh] - 1 - now)
+        lots = Lots(item, quantity, arrives + items.shelf_life[item] - 1).take(
+            (arrives < 0) & (items.shelf_life[item] < NEVER)
+        )
+        fresh = np.flatnonzero(items.shelf_life < NEVER)  # the first stock
+        lots += Lots(fresh, world.position.items.on_hand[fresh], items.shelf_life[fresh] - 1 - now)
         seen = replace(
             world.position,
             items=items,
@@ -72,7 +74,7 @@ class Play:
         span = slice(now, now + world.step)
         supply = Supply.of(items, seen.lots, len(world.demand[span]), 1)
         when, item = np.nonzero((self.orders > 0) & (world.arrives >= now))
-        supply.add(item, self.orders[when, item], world.arrives[when, item, None] - now, items.life)
+        supply.add(item, self.orders[when, item], world.arrives[when, item, None] - now, items.shelf_life)
         done = project(world.demand[span, :, None], supply, seen.backorders)
         self.stock[span], self.short[span] = done.stock[..., 0], done.short[..., 0]
         self.waste[span] = 0 if done.waste is None else done.waste[..., 0]
@@ -97,9 +99,9 @@ class Play:
         sold = sums[moment[:, 0]] - np.take_along_axis(sums, (moment - items.review).clip(0), 0)
         ordered, sold = (np.where(steady, values, np.nan).T for values in (self.orders, sold))
         columns = {
-            "holding_cost": np.where(items.priced, items.holding * stock, np.nan),
-            "shortage_cost": np.where(items.priced, items.shortage * short, np.nan),
-            "waste_cost": np.where(items.priced, items.waste * waste, np.nan),
+            "holding_cost": np.where(items.priced, items.holding_cost * stock, np.nan),
+            "shortage_cost": np.where(items.priced, items.shortage_cost * short, np.nan),
+            "waste_cost": np.where(items.priced, items.waste_cost * waste, np.nan),
             "demand": demand,
             "missed": missed,
             "waste": waste,

@@ -43,8 +43,10 @@ def safety_stock(position: Position, recent: Recent, service: float | None = Non
     from scipy.special import ndtri
 
     items, recent, (lead, variance) = position.items, recent.of_items(position), lead_moments(position)
-    critical = items.shortage / (items.shortage + items.holding * (1 if position.backorders else items.review))
-    z = ndtri(np.clip(service or filled(items.service, critical), 1e-6, 1 - 1e-6))
+    critical = items.shortage_cost / (
+        items.shortage_cost + items.holding_cost * (1 if position.backorders else items.review)
+    )
+    z = ndtri(np.clip(service or filled(items.service_level, critical), 1e-6, 1 - 1e-6))
     periods = lead + items.review
     deviation = np.sqrt(periods * recent.variance + recent.mean**2 * variance)
     return _up_to(position, recent, periods * recent.mean + z * deviation)
@@ -54,12 +56,12 @@ def _up_to(position: Position, recent: Recent, level: Floats) -> Floats:
     """Within the constraints, as a spreadsheet would keep them."""
     items, on_its_way = position.items, lead_moments(position)[0] * recent.mean
     have = items.on_hand + position.open.totals(len(items))
-    need = (np.minimum(level, on_its_way + items.life * recent.mean) - have) / items.unit
-    order = packs_up(need.round() * items.unit, items.pack)
-    order = np.where(order > 0, np.maximum(order, items.minimum), 0)
-    order = np.minimum(order, packs_down(items.capacity - (have - on_its_way).clip(0), items.pack))
-    if np.isfinite(position.budget) and order @ items.price > position.budget:
-        order = packs_down(order * position.budget / (order @ items.price), items.pack)
-    order = order * (order > items.minimum - items.pack / 2)
-    spent = np.bincount(items.supplier, order * filled(items.price))[items.supplier]
+    need = (np.minimum(level, on_its_way + items.shelf_life * recent.mean) - have) / items.unit
+    order = packs_up(need.round() * items.unit, items.pack_size)
+    order = np.where(order > 0, np.maximum(order, items.min_order), 0)
+    order = np.minimum(order, packs_down(items.capacity - (have - on_its_way).clip(0), items.pack_size))
+    if np.isfinite(position.budget) and order @ items.unit_cost > position.budget:
+        order = packs_down(order * position.budget / (order @ items.unit_cost), items.pack_size)
+    order = order * (order > items.min_order - items.pack_size / 2)
+    spent = np.bincount(items.supplier, order * filled(items.unit_cost))[items.supplier]
     return np.asarray(order * (spent >= items.supplier_minimum))

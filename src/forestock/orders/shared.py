@@ -16,25 +16,25 @@ TRIALS = 40  # under a budget, more suppliers with minimums than this are tried 
 
 
 @dataclass(frozen=True)
-class Ladders(Columns):
+class CostSteps(Columns):
     """Items by rungs: orders that each item's own constraints allow, rising from nothing, and their costs."""
 
     order: Floats
     cost: Floats
 
 
-def ladders_of(costs: Costs, choice: Choice, usual: Floats, upwards: bool, shared: bool) -> Ladders:
+def cost_steps_of(costs: Costs, choice: Choice, usual: Floats, upwards: bool, shared: bool) -> CostSteps:
     """`usual` is the mean demand until the next delivery. Items that share no constraint need no costs."""
     items = costs.items
-    pack, order, minimum = items.pack[:, None], choice.order[:, None], items.minimum[:, None]
+    pack, order, minimum = items.pack_size[:, None], choice.order[:, None], items.min_order[:, None]
     rungs = [np.zeros_like(order), np.minimum(minimum + packs_up(BELOW * (order - minimum), pack), order)]
     if upwards:
         # The last rung meets the supplier's minimum alone.
-        more = np.c_[ABOVE * usual[:, None], items.supplier_minimum / np.maximum(items.price, 1e-9)]
+        more = np.c_[ABOVE * usual[:, None], items.supplier_minimum / np.maximum(items.unit_cost, 1e-9)]
         more = np.maximum(order + packs_up(np.sort(more), pack), minimum)
         rungs.append(np.minimum(np.c_[np.maximum(order, minimum), more], choice.most[:, None]))
     orders = np.hstack(rungs)
-    return Ladders(orders, np.column_stack([costs(rung) for rung in orders.T]) if shared else 0 * orders)
+    return CostSteps(orders, np.column_stack([costs(rung) for rung in orders.T]) if shared else 0 * orders)
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,15 @@ class Steps(Columns):
     whole: Bools  # it is a minimum order, and cannot be split
 
 
-def _steps(items: Items, choice: Choice, ladders: Ladders) -> Steps:
+def _steps(items: Items, choice: Choice, ladders: CostSteps) -> Steps:
     units, cost = np.diff(ladders.order), np.diff(ladders.cost)
-    real = units > items.pack[:, None] / 2
-    wanted = ladders.order[:, 1:] < (choice.order + items.pack / 2)[:, None]
-    rank = np.where(real, divide(cost, units * np.maximum(items.price, 1e-9)[:, None], 0), -np.inf)
+    real = units > items.pack_size[:, None] / 2
+    wanted = ladders.order[:, 1:] < (choice.order + items.pack_size / 2)[:, None]
+    rank = np.where(real, divide(cost, units * np.maximum(items.unit_cost, 1e-9)[:, None], 0), -np.inf)
     rank = np.maximum.accumulate(rank, 1)  # an item's steps stay in order, whatever rounding did
     item, rung = np.nonzero(real)
     steps = Steps(
-        item, units[real], cost[real], units[real] * items.price[item], wanted[real], ladders.order[item, rung] == 0
+        item, units[real], cost[real], units[real] * items.unit_cost[item], wanted[real], ladders.order[item, rung] == 0
     )
     return steps.take(np.lexsort((rank[real], ~steps.wanted)))
 
@@ -70,13 +70,13 @@ def _to_minimums(items: Items, steps: Steps) -> Floats:
     before = np.empty(len(steps))
     before[order] = spent[:-1] - spent[np.searchsorted(supplier[order], supplier[order])]
     lacking = (items.supplier_minimum[steps.item] * (1 - 1e-9) - before).clip(0)
-    part = packs_up(divide(lacking, items.price[steps.item], 0), items.pack[steps.item])
+    part = packs_up(divide(lacking, items.unit_cost[steps.item], 0), items.pack_size[steps.item])
     return np.where(steps.whole, steps.units * (lacking > 0), np.minimum(part, steps.units))
 
 
 def _within(items: Items, steps: Steps, units: Floats, budget: float) -> Floats:
     """As many of these units as the budget buys, in order."""
-    price, pack = items.price[steps.item], items.pack[steps.item]
+    price, pack = items.unit_cost[steps.item], items.pack_size[steps.item]
     fits = (units * price).cumsum() <= budget * (1 + 1e-12)
     taken = units * fits
     left, rest = budget - taken @ price, np.flatnonzero(~fits & (units > 0))
@@ -93,10 +93,10 @@ def _within(items: Items, steps: Steps, units: Floats, budget: float) -> Floats:
     return np.asarray(taken)
 
 
-def share(items: Items, choice: Choice, ladders: Ladders, budget: float) -> Choice:
+def share(items: Items, choice: Choice, ladders: CostSteps, budget: float) -> Choice:
     """A supplier's order is filled up to its minimum, or left for the next round if that costs less."""
     steps, suppliers = _steps(items, choice, ladders), items.supplier.max(initial=0) + 1
-    supplier, price = items.supplier[steps.item], items.price[steps.item]
+    supplier, price = items.supplier[steps.item], items.unit_cost[steps.item]
 
     def summed(values: Floats) -> Floats:
         return np.asarray(np.bincount(supplier, values, suppliers), float)
@@ -105,7 +105,7 @@ def share(items: Items, choice: Choice, ladders: Ladders, budget: float) -> Choi
     least[items.supplier] = items.supplier_minimum
     forced = _to_minimums(items, steps)
     free = (steps.units - forced) * steps.wanted
-    promised = summed(steps.wanted & (items.service == items.service)[steps.item]) > 0
+    promised = summed(steps.wanted & (items.service_level == items.service_level)[steps.item]) > 0
     reachable = summed(forced * price) >= least * (1 - 1e-6)
     gain = -summed((forced + free) / steps.units * steps.cost)
     buying = (
@@ -133,8 +133,8 @@ def share(items: Items, choice: Choice, ladders: Ladders, budget: float) -> Choi
             trying = buying | np.isin(np.arange(suppliers), some)
             if entry[trying].sum() <= budget and ((trial := bought(trying)) - taken) / steps.units @ steps.cost < 0:
                 buying, taken = trying, trial
-    order = packs_down(np.bincount(steps.item, taken, len(items)) + items.pack / 2, items.pack)
-    bound = np.where(np.abs(uncut - choice.order) > items.pack / 2, SUPPLIER, choice.bound)
-    bound = np.where(order < uncut - items.pack / 2, BUDGET, bound)
+    order = packs_down(np.bincount(steps.item, taken, len(items)) + items.pack_size / 2, items.pack_size)
+    bound = np.where(np.abs(uncut - choice.order) > items.pack_size / 2, SUPPLIER, choice.bound)
+    bound = np.where(order < uncut - items.pack_size / 2, BUDGET, bound)
     conflict = choice.conflict | (~reachable[items.supplier] & (choice.order > 0))
     return replace(choice, order=order, bound=bound, conflict=conflict)

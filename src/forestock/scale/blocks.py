@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Ints
-from forestock.demand.reading import Sales, completed
+from forestock.demand.reading import Sales, with_drivers_and_events
 from forestock.demand.reading.attributes import grown, with_attributes
 from forestock.demand.reading.columns import SalesColumns
 from forestock.demand.reading.sales import to_panel
+from forestock.demand.reading.settings import SalesSettings
 from forestock.options import names, steps
 from forestock.scale.layout import ID, LABEL, arrange, describe, shuffle, whole_of
 from forestock.scale.pieces import Pieces
@@ -62,7 +63,9 @@ class Blocks:
         options["skip"] = [*names(options.get("skip")), "labels", "totals"]  # the whole has had these
         table = Pieces.of(self.work, 0).table(cells)
         table.notes.clear()  # those of the files are in the plan
-        panel, totals, absent = to_panel(table, SalesColumns(**self.plan["columns"]), options, whole_of(self.work))
+        panel, totals, absent = to_panel(
+            table, SalesColumns(**self.plan["columns"]), SalesSettings.of(options), whole_of(self.work)
+        )
         notes = table.notes
 
         panel = grown(panel, series.select(keys).join(panel.series, keys, "anti", maintain_order="left"))
@@ -76,7 +79,7 @@ class Blocks:
             wanted = pl.col(ID).is_between(labels[0], labels[-1]) & pl.col(ID).is_in(labels.implode())
             if len(rows := self._rows(number, wanted, labels[0], labels[-1])):
                 drivers.append(Pieces.of(self.work, number).table(rows.sort(ROW).drop(ID)))
-        panel = completed(panel, drivers, options, notes)
+        panel = with_drivers_and_events(panel, drivers, SalesSettings.of(options), notes)
         return Sales(self.layout["name"], panel, totals, notes, absent), series[ID].to_numpy().astype(int)
 
 

@@ -13,15 +13,15 @@ import polars as pl
 from forestock import resources
 from forestock.arrays import Ints
 from forestock.demand.panel import Panel
-from forestock.demand.reading import described
+from forestock.demand.reading import with_all_attributes
 from forestock.demand.reading.columns import SalesColumns, find_columns
-from forestock.demand.reading.keys import identify, match
+from forestock.demand.reading.driver_scope import joined_on
 from forestock.demand.reading.lines import VOID, as_sales
 from forestock.demand.reading.overlaps import Span, parts_of, spans_of
 from forestock.demand.reading.periods import Timeline, find_timeline, refuse_strays
-from forestock.demand.reading.reach import joined_on
 from forestock.demand.reading.sales import Whole, cells_of, find_totals, note_keys
 from forestock.demand.reading.series_keys import order_number
+from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import InputError, Note, count
 from forestock.options import steps
 from forestock.scale.pieces import BYTES_PER_ROW, Pieces, count_stagers, stage
@@ -30,6 +30,7 @@ from forestock.scale.workers import Workers
 from forestock.tables import ROW, Table, roles
 from forestock.tables.changes import changes
 from forestock.tables.coded import Coded, one_spelling
+from forestock.tables.keys import identify, match
 from forestock.tables.order_lines import with_order_fields
 from forestock.tables.units import unit_column
 from forestock.tables.wide import dated
@@ -71,7 +72,7 @@ def _of_pieces(said: list[list[list[str]]]) -> list[tuple[str, str, str]]:
 def describe(work: Work, _: int) -> dict[str, Any]:
     """The columns, as a sample shows them."""
     sample = Pieces.of(work, 0).sample()
-    table, columns = find_columns(sample, work.options)
+    table, columns = find_columns(sample, SalesSettings.of(work.options))
     notes = [note for note in table.notes if note.topic != "layout" or not note.rows]  # each piece has its own totals
     date = columns.date
     # A title above the header is no reason to read the sales whole, as a layout that was changed is.
@@ -145,7 +146,7 @@ def timeline_of(work: Work) -> Timeline:
     times, plan = work.scan("times").collect(), work.result(describe)
     table = Pieces.of(work, 0).table(work.scan("dates").collect())
     moments, rows = times["time"].to_numpy().astype("M8[s]"), times["rows"].to_numpy()
-    return find_timeline(table, plan["date"], moments, rows, work.options, plan["columns"]["is_log"])
+    return find_timeline(table, plan["date"], moments, rows, SalesSettings.of(work.options), plan["columns"]["is_log"])
 
 
 def whole_of(work: Work) -> Whole:
@@ -185,11 +186,11 @@ def arrange(work: Work, _: int) -> dict[str, Any]:
         outline, series = outline.take(kept), series[kept]
     if plan["unit"]:  # stock and orders are converted to it
         outline = replace(outline, series=outline.series.with_columns(series[UNIT].alias(plan["unit"])))
-    outline = described(outline, options, notes)
+    outline = with_all_attributes(outline, SalesSettings.of(options), notes)
 
     if "changes" in options:
         work.write(changes(notes), "changes", "whole")
-    rows, each = series["\0rows"].to_numpy(), cells_of(timeline, options)
+    rows, each = series["\0rows"].to_numpy(), cells_of(timeline, SalesSettings.of(options))
     cells = np.maximum(rows, each)
     place = roles.having(keys, "location")[:1]
     whole = outline.series.with_columns(pl.Series("\0cells", np.pad(cells, (0, len(outline) - len(series)))))

@@ -17,7 +17,7 @@ from forestock.tables.files import InputFile, find_files
 from forestock.tables.formats import Format, format_of
 from forestock.tables.frames import open_parquet, read_parquet
 from forestock.tables.limits import Room, spare_memory, table_bytes
-from forestock.tables.read import check_dialect, merge_notes, read_file, renamed, stack, with_folder_keys
+from forestock.tables.read import merge_notes, read_file, renamed, stack, with_folder_keys
 from forestock.tables.table import PART
 from forestock.tables.text import estimate_size, open_text, read_lots
 
@@ -55,8 +55,7 @@ def stage(work: Work, number: int) -> list[dict[str, Any]]:
     """The pieces of some files. Parquet stays where it is; text and workbooks are copied, every cell still as text."""
     found = []
     for place, (table, file) in list(enumerate(inputs(work)))[number :: work.result(count_stagers)]:
-        dialect = Dialect.beside(work.options) if table else Dialect.of(work.options)
-        check_dialect(dialect)
+        dialect = Dialect.of(work.options).for_other_tables() if table else Dialect.of(work.options)
         about = {"table": table, "place": place, "keys": file.keys}
         if format_of(file.path) is Format.PARQUET:
             parquet = open_parquet(file.path)
@@ -102,7 +101,7 @@ class Pieces:
     def of(work: Work, table: int) -> "Pieces":
         staged = [one for number in range(work.result(count_stagers)) for one in work.result(stage, number)]
         files = sorted((one for one in staged if one["table"] == table), key=lambda one: one["place"])
-        return Pieces(files, Dialect.beside(work.options))
+        return Pieces(files, Dialect.of(work.options).for_other_tables())
 
     def __len__(self) -> int:
         return sum(file["rows"] for file in self.files)

@@ -17,7 +17,7 @@ import polars as pl
 from forestock.messages import InputError, Note
 from forestock.options import sources
 from forestock.resources import give_back
-from forestock.tables import replacing
+from forestock.stored.atomic import replacing
 from forestock.tables.files import find_files
 from forestock.tables.frames import as_polars
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -30,7 +30,7 @@ class Workers:
         if self.client is None:
             check_memory(needs)
             at_once = min(resources.threads(), int((resources.memory() - BASE) // max(needs, 1)))
-            pool = ThreadPoolExecutor(max(at_once, 1))
+            pool = resources.thread_pool(max(at_once, 1))
             try:
                 self._wait(as_completed([pool.submit(perform, task, work, one) for one in left]), doing, number, left)
             finally:

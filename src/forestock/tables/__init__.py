@@ -1,7 +1,8 @@
 """Files in and out. One reader serves every table of every command."""
 
+from forestock.tables.dialect import Dialect
 from forestock.tables.read import Source, read_table
-from forestock.tables.table import ROW, UNKNOWN, Dialect, Table
-from forestock.tables.write import check_writable, replacing, write_table
+from forestock.tables.table import ROW, UNKNOWN, Table
+from forestock.tables.write import write_table
 
-__all__ = ["ROW", "UNKNOWN", "Dialect", "Source", "Table", "check_writable", "read_table", "replacing", "write_table"]
+__all__ = ["ROW", "UNKNOWN", "Dialect", "Source", "Table", "read_table", "write_table"]

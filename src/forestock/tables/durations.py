@@ -3,11 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from forestock.messages import InputError
+from forestock.messages import InputError, Text
 from forestock.tables.schema import plain
 
 MAX_HORIZON = 10_000
@@ -80,15 +78,23 @@ def readings_of_header(header: str) -> list[tuple[str, str | None]]:
     return [*readings, (header, named[0] if named else None)]
 
 
-def asked_horizon(options: Mapping[str, Any], every: str) -> int | None:
-    """--horizon in whole periods, if it is given. A span of time is covered in full."""
-    if "horizon" not in options:
+def parse_horizon(value: object) -> Duration | None:
+    """--horizon, if it is given. The sales may have periods shorter than months, in which it is checked again."""
+    if value is None:
         return None
-    duration = of_option(options["horizon"], "--horizon")
-    periods = duration.periods(every)
-    if not 0 < periods <= MAX_HORIZON or (duration.unit is None and periods % 1):
+    horizon = of_option(value, "--horizon")
+    horizon_periods(horizon, "month")
+    return horizon
+
+
+def horizon_periods(horizon: Duration | None, every: str) -> int | None:
+    """In whole periods, if there is one. A span of time is covered in full."""
+    if horizon is None:
+        return None
+    periods = horizon.periods(every)
+    if not 0 < periods <= MAX_HORIZON or (horizon.unit is None and periods % 1):
         raise InputError(
-            f"A horizon of {options['horizon']} cannot be forecast.",
-            f"Give --horizon a whole number of periods from 1 to {MAX_HORIZON:,}.",
+            Text("A horizon of {horizon} cannot be forecast.", horizon=f"{periods:g}"),
+            Text("Give --horizon a whole number of periods from 1 to {most:,}.", most=MAX_HORIZON),
         )
     return math.ceil(periods)

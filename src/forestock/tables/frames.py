@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from forestock.messages import InputError, Note, some
+from forestock.tables.dialect import Dialect
 from forestock.tables.formats import unreadable
 from forestock.tables.limits import Room, check_width, table_bytes
-from forestock.tables.table import ROW, Dialect, Table
+from forestock.tables.table import ROW, Table
 
 LONGEST_CODE = 32  # bytes, as of a SHA-256. Anything longer that is not text is a blob
 SAMPLE_ROWS = 100

@@ -7,7 +7,8 @@ import polars as pl
 
 from forestock.messages import Note
 from forestock.tables import layout
-from forestock.tables.table import ROW, Dialect, Table
+from forestock.tables.dialect import Dialect
+from forestock.tables.table import ROW, Table
 
 
 def from_grid(grid: pl.DataFrame, head: Sequence[layout.Cells], name: str, dialect: Dialect) -> Table:

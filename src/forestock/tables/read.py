@@ -1,32 +1,32 @@
 """From paths and frames to a Table."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import methodcaller
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from forestock.arrays import in_parallel
-from forestock.messages import InputError, Note, some, unknown
+from forestock.messages import Note, some
 from forestock.tables import roles
+from forestock.tables.dialect import Dialect
 from forestock.tables.files import InputFile, find_files
 from forestock.tables.formats import Format, format_of
 from forestock.tables.frames import open_parquet, read_frame, read_parquet
 from forestock.tables.limits import Room
-from forestock.tables.table import PART, ROW, Dialect, Table
+from forestock.tables.table import PART, ROW, Table
 from forestock.tables.text import open_text, read_text
 from forestock.tables.workbook import read_workbook
 
-Source: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Any"
+Source: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Any
 """A file, folder or glob; `book.xlsx#Sheet`; a polars or pandas frame; or a list of these."""
 
 
 def read_table(source: Source, dialect: Dialect, name: str = "the table") -> Table:
     """Read any source. Several files or sheets are stacked; `name` stands for a frame in messages."""
-    check_dialect(dialect)
     given: list[Any] = list(source) if isinstance(source, list | tuple) and source else [source]
     if all(isinstance(one, str | os.PathLike) for one in given):
         room = Room()
@@ -35,18 +35,6 @@ def read_table(source: Source, dialect: Dialect, name: str = "the table") -> Tab
     if isinstance(source, list | tuple) and source:
         return stack([read_table(one, dialect, name) for one in source])
     return renamed(read_frame(source, name, dialect))
-
-
-def check_dialect(dialect: Dialect) -> None:
-    if dialect.decimal not in (None, ".", ","):
-        raise unknown("decimal mark", dialect.decimal, [".", ","])
-    if dialect.rows and not re.fullmatch(r"\d*[:-]\d*", dialect.rows):
-        raise InputError(f'"{dialect.rows}" is not a range of rows.', "Write it as --rows 7:71.")
-    if dialect.timezone:
-        from zoneinfo import available_timezones
-
-        if dialect.timezone not in (zones := available_timezones()):
-            raise unknown("time zone", dialect.timezone, sorted(zones))
 
 
 def read_file(file: InputFile, dialect: Dialect, room: Room) -> list[Table]:
@@ -74,7 +62,7 @@ def with_folder_keys(table: Table, keys: Mapping[str, str | None]) -> Table:
 
 def renamed(table: Table) -> Table:
     """With the headers that --rename gives. A column that has such a header already makes way."""
-    for old, new in _renamings(table.dialect.rename).items():
+    for old, new in table.dialect.rename:
         if (column := roles.same_header(old, table.columns)) is None or column == new:
             continue
         dropped = [other for other in table.columns if other != column and roles.same_header(new, [other])]
@@ -85,16 +73,6 @@ def renamed(table: Table) -> Table:
             table.notes.append(Note("columns", f'{table.name}: "{column}" is read as "{new}".', "--rename"))
             table = replace(table, cells=table.cells.rename({column: new}))
     return table
-
-
-def _renamings(option: Any) -> dict[str, str]:
-    """From "Qty 1=on_hand,Notes=", a list of such entries, or a dict."""
-    if isinstance(option, Mapping):
-        return {str(old): str(new or "") for old, new in option.items()}
-    entries = re.findall(r"[^=]+=[^,]*|[^=]+$", option) if isinstance(option, str) else list(option or [])
-    for entry in (entry for entry in entries if "=" not in entry):
-        raise InputError(f'"{entry}" does not say what to rename.', 'Write it as --rename "Qty 1=on_hand".')
-    return {old.strip(", "): new.strip() for old, _, new in (entry.rpartition("=") for entry in entries)}
 
 
 def stack(tables: list[Table]) -> Table:
@@ -139,14 +117,14 @@ def merge_notes(notes: Sequence[tuple[str, Note]]) -> list[Note]:
     alike: dict[Note, dict[str, None]] = defaultdict(dict)
     rows = defaultdict(list)
     for part, note in notes:
-        shape = Note(note.topic, note.text.replace(part, "\0"), note.flag)
+        shape = Note(note.topic, note.message.with_strings(methodcaller("replace", part, "\0")), note.flag)
         alike[shape][part] = None
         if note.rows:
             rows[shape].append(note.rows)
 
     def merged(shape: Note) -> Note:
-        text = shape.text.replace("\0", some(alike[shape], most=1))
+        message = shape.message.with_strings(methodcaller("replace", "\0", str(some(alike[shape], most=1))))
         touched = rows[shape]
-        return replace(shape, text=text, rows=(lambda: pl.concat(one() for one in touched)) if touched else None)
+        return replace(shape, message=message, rows=(lambda: pl.concat(one() for one in touched)) if touched else None)
 
     return [merged(shape) for shape in alike]

@@ -1,9 +1,9 @@
 """A table as it was found, whose columns are converted when their roles are known."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, SupportsInt
 
 import numpy as np
@@ -11,9 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from forestock.arrays import Bools, Floats, Ints
-from forestock.messages import InputError, Note, some, unknown
+from forestock.messages import InputError, Note, Text, some, unknown
 from forestock.tables import dates, numbers, roles
 from forestock.tables.coded import Coded, as_text
+from forestock.tables.dialect import Dialect
 from forestock.tables.durations import Duration
 from forestock.tables.durations import parse as parse_duration
 
@@ -21,32 +22,6 @@ ROW = "\0row"  # the row's number as a spreadsheet shows it, plus PART times the
 PART = 1 << 32
 UNKNOWN = "(unknown)"
 ERROR_CELL = r"^\s*#(N/A|[A-Z][A-Z/0_]+[!?]|#+)\s*$"  # what a spreadsheet shows for a broken formula
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """What the user says about their files. Whatever is left out is worked out or asked for."""
-
-    encoding: str | None = None
-    sheet: str | None = None
-    rows: str | None = None
-    decimal: str | None = None
-    date_format: str | None = None
-    timezone: str | None = None
-    first_date: str | None = None
-    every: str | None = None
-    rename: Any = None
-    drop_undated: bool | None = None
-
-    @staticmethod
-    def of(options: Mapping[str, Any]) -> "Dialect":
-        """For a command's main table."""
-        return Dialect(**{one.name: options.get(one.name) for one in fields(Dialect)})
-
-    @staticmethod
-    def beside(options: Mapping[str, Any]) -> "Dialect":
-        """For its other tables, to which --sheet and --rows do not apply."""
-        return replace(Dialect.of(options), sheet=None, rows=None)
 
 
 @dataclass(frozen=True)
@@ -78,7 +53,7 @@ class Table:
     def keep(self, rows: Bools | pl.Series) -> "Table":
         return self if rows.all() else replace(self, cells=self.cells.filter(rows))
 
-    def error(self, cause: str, remedy: str, index: SupportsInt | None = None) -> InputError:
+    def error(self, cause: Text, remedy: Text, index: SupportsInt | None = None) -> InputError:
         if index is None:
             return InputError(cause, remedy, self.name)
         part, row = divmod(self.cells[ROW][int(index)], PART)
@@ -285,10 +260,17 @@ class Table:
         cause = f'"{self.cells[column][int(index)]}" in column "{column}" may have a thousands mark or a decimal mark.'
         raise self.error(cause, "Pass --decimal , if 1,5 means one and a half, or --decimal . if 1.5 does.", index)
 
-    def refuse(self, column: str, bad: Bools, fault: str, remedy: str = "Correct or empty those cells.") -> None:
+    def refuse(self, column: str, bad: Bools, fault: Text, remedy: Text | None = None) -> None:
         if bad.any():
             cell = str(self.cells[column][int(bad.argmax())] or "")[:60]
-            raise self.error(f'"{cell}" in column "{column}" {fault} ({bad.sum():,} in all).', remedy, bad.argmax())
+            cause = Text(
+                '"{cell}" in column "{column}" {fault} ({cells:,} in all).',
+                cell=cell,
+                column=column,
+                fault=fault,
+                cells=bad.sum(),
+            )
+            raise self.error(cause, remedy or Text("Correct or empty those cells."), bad.argmax())
 
     def try_dates(self, column: str) -> Coded:
         """The column as local clock times, null where a cell holds no date."""

@@ -17,11 +17,12 @@ import polars as pl
 
 from forestock.messages import InputError
 from forestock.tables import layout
+from forestock.tables.dialect import Dialect
 from forestock.tables.encoding import encoding_of
 from forestock.tables.formats import is_gzip, open_bytes, unreadable
 from forestock.tables.grid import from_grid
 from forestock.tables.limits import Room, check_width, table_bytes
-from forestock.tables.table import ROW, Dialect, Table
+from forestock.tables.table import ROW, Table
 
 Rows = list[list[str]]
 

@@ -17,7 +17,7 @@ from polars.io.plugins import register_io_source
 from forestock.arrays import Floats, divide, group_sums, renumber
 from forestock.messages import InputError
 from forestock.resources import gigabytes, memory
-from forestock.tables.write import replacing
+from forestock.stored.atomic import replacing
 
 FORMAT = 1
 

@@ -13,9 +13,10 @@ import polars as pl
 from forestock.messages import InputError, Note, some, unknown
 from forestock.resources import gigabytes
 from forestock.tables import layout, workbook_process
+from forestock.tables.dialect import Dialect
 from forestock.tables.grid import from_grid
 from forestock.tables.limits import Room, check_width, table_bytes
-from forestock.tables.table import ROW, Dialect, Table
+from forestock.tables.table import ROW, Table
 
 # A workbook needs some 20 times its size. One that asks for far more has stray cells, however much memory there is.
 LEAST_MEMORY, MOST_EXPANSION = 500e6, 300

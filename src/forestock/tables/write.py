@@ -3,10 +3,6 @@
 import gzip
 import os
 import re
-import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
 from typing import IO, Any, cast
@@ -14,45 +10,10 @@ from typing import IO, Any, cast
 import polars as pl
 
 from forestock.messages import InputError
+from forestock.stored.atomic import check_writable, replacing
 
 TABLE_FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_SHEETS = 1_048_575, 16_384, 5000
-
-
-def check_writable(path: str | os.PathLike[str], formats: tuple[str, ...] = TABLE_FORMATS) -> None:
-    """Refuse an output before the work is done, not after. With no formats, the output is a folder."""
-    path = Path(path)
-    if formats and not path.name.lower().endswith(formats):
-        raise InputError("The extension names no format that can be written here.", f"Use {', '.join(formats)}.", path)
-    if path.exists() and path.is_dir() == bool(formats):
-        raise InputError(f"This is a {'folder' if formats else 'file'}.", "Choose another name.", path)
-    if not path.parent.is_dir():
-        raise InputError(f'There is no folder "{path.parent}".', "Create it, or choose another path.", path)
-    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-        raise InputError("It cannot be written: permission denied.", "Choose another path.", path)
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A temporary name for a file or folder, which takes the place of `path` once the block ends well."""
-    final = Path(path).resolve()
-    draft, old = (final.with_name(f".{uuid.uuid4().hex[:12]}.{stage}") for stage in ("new", "old"))
-    try:
-        yield draft
-        if draft.is_dir() and final.is_dir():
-            final.rename(old)
-        draft.replace(final)
-    except (OSError, pl.exceptions.ComputeError) as error:
-        if old.exists():
-            old.rename(final)
-        remedy = "Close it if it is open in another program, check the free space, or choose another path."
-        raise InputError(f"It cannot be written: {getattr(error, 'strerror', None) or error}.", remedy, path) from None
-    finally:
-        for leftover in (draft, old):
-            if leftover.is_dir():
-                shutil.rmtree(leftover)
-            elif leftover.exists():
-                leftover.unlink()
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str], sheets: str | None = None) -> None:
@@ -62,7 +23,7 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str], sheets: str |
 
 def write_parts(parts: list[pl.LazyFrame], path: str | os.PathLike[str], sheets: str | None = None) -> None:
     """One file from parts that need not fit in memory together."""
-    check_writable(path)
+    check_writable(path, TABLE_FORMATS)
     name, whole = Path(path).name.lower(), pl.concat(parts, how="diagonal_relaxed")
     if name.endswith(".xlsx"):
         height, width = whole.select(pl.len()).collect().item(), len(whole.collect_schema())

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Ints
+from forestock.stored import stored_as
 
 LINK = "\x1f"  # between the nodes in the name of a lane or route
 END = "\x1e"  # after each name
@@ -16,6 +17,7 @@ def tidy_names(labels: pl.Series) -> pl.Series:
     return labels.str.replace_all(f"[{LINK}{END}]", " ")
 
 
+@stored_as(text="text")
 @dataclass(frozen=True)
 class Keys:
     """Distinct names in order. They are one text, which is stored and read far quicker than a list."""

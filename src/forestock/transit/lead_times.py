@@ -8,13 +8,12 @@ import polars as pl
 
 from forestock.arrays import Floats
 from forestock.messages import InputError, Note
-from forestock.options import Files
-from forestock.tables import Source
+from forestock.tables import Dialect, Source, read_table
 from forestock.transit.cases import Cases
 from forestock.transit.columns import find_roles
 from forestock.transit.keys import LINK, Keys
 from forestock.transit.network import Network
-from forestock.transit.reading import beside, describe, open_table, read_log
+from forestock.transit.reading import describe, read_log
 from forestock.transit.registry import MODELS
 from forestock.transit.times import Grid
 
@@ -57,16 +56,15 @@ class LeadTimes:
         return np.asarray(answer.clip(0, 1))
 
 
-def learn_lead_times(shipments: Source, options: Files, notes: list[Note], now: datetime) -> LeadTimes:
+def learn_lead_times(shipments: Source, dialect: Dialect, notes: list[Note], now: datetime) -> LeadTimes:
     """From what the log knew by `now`, a local time. Its other columns are not used, since a new order lacks them."""
     said: list[Note] = []
-    files = {name: value for name, value in beside(options).items() if name in Files.__annotations__}
-    table = open_table(shipments, files, "the shipment log")
+    table = read_table(shipments, dialect, "the shipment log")
     roles = find_roles(table, {}, {})
     if "origin" in roles and roles.keys() & {"arrived", "travel"}:  # or else the error lists every column
         table.note_unused(roles.values())
         table = table.with_columns(without=set(table.columns) - set(roles.values()))
-    whole, _ = read_log(table, files, said)
+    whole, _ = read_log(table, {}, said)
     moment = float(whole.clock.axis(pl.Series([now]).cast(pl.Datetime("us")))[0])
     log = whole.until(moment).direct()
     if log.under_way.all():

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from forestock import folders, stored
 from forestock.arrays import Floats, Ints
 from forestock.options import File
+from forestock.stored import fits, folders
 from forestock.transit.cases import Cases
 from forestock.transit.clock import Clock
 from forestock.transit.keys import Keys
@@ -79,7 +79,7 @@ class Predictor:
     def save(self, folder: File) -> None:
         fields = {"model": self.name, "layout": asdict(self.layout), "doubts": self.doubts}
         with folders.writing(KIND, folder, fields | {"now": self.log.now, "step": self.log.step}) as draft:
-            stored.write(self.fitted, draft)
+            fits.write(self.fitted, draft)
             self.log.legs.drop(one.column for one in self.log.known).write_parquet(draft / LEGS, compression="lz4")
 
     @staticmethod
@@ -89,7 +89,7 @@ class Predictor:
             known = tuple(Known(one["name"], one["kind"], Keys(**one["labels"])) for one in read["known"])
             layout = Layout(read["roles"], known, Clock(**read["clock"]), Keys(**read["nodes"]))
             log = Log(pl.read_parquet(Path(folder) / LEGS, glob=False), (), layout.clock, fields["now"], fields["step"])
-            fitted = stored.read(lookup(fields["model"]).kind, Path(folder))
+            fitted = fits.read(lookup(fields["model"]).kind, Path(folder))
             return Predictor(fields["model"], fitted, log, layout, fields["doubts"])
 
 

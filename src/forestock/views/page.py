@@ -7,8 +7,9 @@ import polars as pl
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from forestock.language import spoken, t, translated, word
+from forestock.messages.as_json import text_from_json
 from forestock.options import File
-from forestock.tables import replacing
+from forestock.stored.atomic import replacing
 from forestock.views import text
 
 HEADINGS = {
@@ -44,7 +45,7 @@ def templates(*packages: str) -> Environment:
     loader = ChoiceLoader([PackageLoader(package) for package in (*packages, "forestock.views")])
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, auto_reload=False)
     pages.filters |= {"number": text.number, "share": text.share, "grid": _grid, "heading": heading, "terms": terms}
-    pages.filters |= {"word": word, "translated": translated}
+    pages.filters |= {"word": word, "translated": translated, "stored_text": text_from_json}
     pages.globals |= {"_": t, "language": lambda: {"zh": "zh-Hans"}.get(spoken(), spoken())}
     return pages
 

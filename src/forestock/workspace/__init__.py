@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from forestock.messages import InputError, Note
+
 SETTINGS = "forestock.toml"
 NOTICE = "SYNTHETIC.txt"  # in a folder that has it, every page says that the data is not real
 
@@ -34,5 +36,13 @@ class Workspace:
         return path
 
     def shortened(self, text: object) -> str:
-        """A message with the workspace's files named as the settings name them."""
+        """With the workspace's files named as the settings name them."""
         return str(text).replace(str(self.folder / "_")[:-1], "")
+
+    def shortened_note(self, note: Note) -> Note:
+        return Note(note.topic, note.message.with_strings(self.shortened), note.flag)
+
+    def shortened_error(self, error: InputError) -> InputError:
+        cause = error.cause.with_strings(self.shortened)
+        remedy = error.remedy.with_strings(self.shortened)
+        return InputError(cause, remedy, self.shortened(error.file or ""), error.row)

@@ -9,14 +9,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from forestock.demand.reading.keys import match
 from forestock.messages import Note, count
 from forestock.orders.items import OpenOrders
-from forestock.orders.reading import Book
+from forestock.orders.reading import OrderInputs
 from forestock.orders.reading.columns import listed as named
+from forestock.tables.keys import match
 
 
-def settled(approved: pl.DataFrame, book: Book, before: pl.DataFrame | None) -> pl.DataFrame:
+def settled(approved: pl.DataFrame, book: OrderInputs, before: pl.DataFrame | None) -> pl.DataFrame:
     """The approved lines with their `item` in this book and their `status`: open, listed, delivered or unknown.
 
     `before` is the same table of the run before.
@@ -56,7 +56,7 @@ def settled(approved: pl.DataFrame, book: Book, before: pl.DataFrame | None) -> 
     return lines.select(*approved.columns, "item", "placed", status=status)
 
 
-def with_approved(book: Book, lines: pl.DataFrame, notes: list[Note]) -> Book:
+def with_approved(book: OrderInputs, lines: pl.DataFrame, notes: list[Note]) -> OrderInputs:
     def tell(status: str) -> tuple[str, str] | None:
         items = lines.filter(status=status)["item"].to_numpy()
         mask = np.bincount(items, minlength=len(book.position.items)) > 0

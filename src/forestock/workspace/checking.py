@@ -9,11 +9,14 @@ import polars as pl
 
 from forestock.demand.cleaning import prepare
 from forestock.demand.reading import read_sales
+from forestock.demand.reading.settings import SalesSettings
 from forestock.jobs.common import check_numbers, horizon_of
 from forestock.messages import InputError, Progress
+from forestock.messages.as_json import error_to_json, note_to_json
 from forestock.options import steps
-from forestock.orders.reading.terms import check_terms
-from forestock.tables import Dialect, read_table, replacing
+from forestock.orders.settings import OrderSettings
+from forestock.stored.atomic import replacing
+from forestock.tables import Dialect, read_table
 from forestock.workspace import Workspace, settings
 from forestock.workspace.making import book_of, overrides_of
 from forestock.workspace.scopes import Index
@@ -35,8 +38,8 @@ def check(space: Workspace, progress: Progress) -> dict[str, Any]:
             found["head"] = table.cells.head(SHOWN).select(table.columns[:30]).cast(pl.String).to_dict(as_series=False)
             del table
         check_numbers(options)
-        check_terms(options)
-        read = read_sales(options["sales"], options)
+        OrderSettings.of(options)
+        read = read_sales(options["sales"], SalesSettings.of(options))
         notes, panel = read.notes, read.panel
         progress("Cleaning", 0.6)
         history = prepare(panel, horizon_of(panel, options, notes), notes, steps(options))
@@ -46,8 +49,8 @@ def check(space: Workspace, progress: Progress) -> dict[str, Any]:
         book_of(history, options, notes)
         overrides_of(Index(history), options, notes)
     except InputError as error:
-        found["error"] = [space.shortened(part or "") for part in error.args]
-    found["notes"] = [(note.topic, space.shortened(note.text), note.flag) for note in notes]
+        found["error"] = error_to_json(space.shortened_error(error))
+    found["notes"] = [note_to_json(space.shortened_note(note)) for note in notes]
     with replacing(space.scratch / "checked.json") as draft:
         draft.write_text(json.dumps(found), "utf-8")
     return found

@@ -12,6 +12,7 @@ from forestock.demand.reading.attributes import with_attributes
 from forestock.demand.reading.drivers import with_drivers
 from forestock.demand.reading.plans import edges
 from forestock.demand.reading.series_keys import describes_lines
+from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import InputError
 from forestock.options import Sources
 from forestock.orders.reading.columns import figures, with_role
@@ -85,9 +86,9 @@ def draft(space: Workspace, options: Mapping[str, Any]) -> Draft:
         if path.name[0] in "._~":
             continue
         try:
-            table = read_table(path, Dialect.beside(options))
+            table = read_table(path, Dialect.of(options).for_other_tables())
         except InputError as error:
-            found.unused[path.name] = error.cause
+            found.unused[path.name] = str(error.cause)
             continue
         part = _part_of(table)
         is_result = any(_has(table, header) for header in _RESULTS) or (part == "stock" and _has(table, "order"))
@@ -99,7 +100,7 @@ def draft(space: Workspace, options: Mapping[str, Any]) -> Draft:
             found.unused[path.name] = f"{found.settings[part]} is used in its place."
     if "open_orders" in found.settings and not any(map(_may_be_sales, rest.values())):
         name = found.settings.pop("open_orders")  # with no other sales, these are customers' orders
-        rest[name] = read_table(space.folder / name, Dialect.beside(options))
+        rest[name] = read_table(space.folder / name, Dialect.of(options).for_other_tables())
     if sales := _sales(rest):
         found.settings = {"sales": sales if len(sales) > 1 else sales[0]} | found.settings
         _beside(space, sales, {name: rest[name] for name in sorted(rest) if name not in sales}, options, found)
@@ -134,7 +135,7 @@ def _sales(tables: dict[str, Table]) -> list[str]:
 def _beside(space: Workspace, sales: list[str], tables: dict[str, Table], options: Any, found: Draft) -> None:
     """A file is a driver or an attribute if the reader of those takes it."""
     try:
-        panel = read_sales([space.folder / name for name in sales], options).panel
+        panel = read_sales([space.folder / name for name in sales], SalesSettings.of(options)).panel
     except InputError as error:
         found.unused |= dict.fromkeys(tables, f"The sales cannot be read yet. {error.cause}")
         return
@@ -153,7 +154,7 @@ def _beside(space: Workspace, sales: list[str], tables: dict[str, Table], option
                 with_drivers(panel, [tables[name]], [], None, [])
             found.settings.setdefault("drivers" if name in dated else "attributes", []).append(name)
         except InputError as error:
-            found.unused[name] = error.cause
+            found.unused[name] = str(error.cause)
 
 
 def as_toml(found: Draft) -> str:

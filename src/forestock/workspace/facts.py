@@ -12,10 +12,10 @@ from forestock.demand.distribution import Forecast
 from forestock.demand.hierarchy import Level, forecast_levels
 from forestock.demand.money import unit_prices
 from forestock.demand.panel import Panel
-from forestock.demand.reading.keys import match
 from forestock.demand.registry import Fitted, Model, lookup
 from forestock.messages import InputError
 from forestock.tables import roles
+from forestock.tables.keys import match
 from forestock.tables.vectors import read_vectors
 from forestock.workspace.scopes import Index
 

@@ -40,8 +40,8 @@ def mark_received(decisions: Decisions, run: int, series: int, name: str, seen: 
 def faults(items: Items, series: int, quantity: float, on_arrival: float) -> list[str]:
     """The constraints that a planner's own quantity breaks. They may know better, so it is not refused."""
     broken = {
-        "not whole packs": not np.isclose(packs_up(np.array(quantity), items.pack[series]), quantity, 1e-6),
-        "below the minimum": quantity < items.minimum[series] and items.minimum[series] > items.pack[series],
+        "not whole packs": not np.isclose(packs_up(np.array(quantity), items.pack_size[series]), quantity, 1e-6),
+        "below the minimum": quantity < items.min_order[series] and items.min_order[series] > items.pack_size[series],
         "may not fit": quantity + on_arrival > items.capacity[series],
     }
     return [fault for fault, found in broken.items() if found and quantity > 0]

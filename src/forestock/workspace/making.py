@@ -11,20 +11,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from forestock import folders, resources
+from forestock import resources
 from forestock.arrays import Ints
 from forestock.demand import storage
-from forestock.demand.outlook import Outlook
+from forestock.demand.labelled import LabelledForecast
 from forestock.demand.panel import Panel
 from forestock.demand.registry import lookup
 from forestock.jobs.common import levels_of
 from forestock.jobs.forecast import ForecastResult, forecast
 from forestock.messages import Note, Progress, count
+from forestock.messages.as_json import note_to_json
 from forestock.options import Fitting
-from forestock.orders.reading import Book, read_book
-from forestock.orders.reading.terms import check_terms
+from forestock.orders.reading import OrderInputs, read_order_inputs
+from forestock.orders.settings import OrderSettings
+from forestock.stored import folders, mapped
 from forestock.tables import Dialect
-from forestock.workspace import SETTINGS, Workspace, facts, ordering, packed, review, runs, settings
+from forestock.workspace import SETTINGS, Workspace, facts, ordering, review, runs, settings
 from forestock.workspace.decisions import Decisions
 from forestock.workspace.override_file import read_overrides
 from forestock.workspace.overrides import Override, applied
@@ -38,14 +40,17 @@ def make_run(space: Workspace, progress: Progress, instead: Mapping[str, Any] | 
     written = settings.read(space)
     options = settings.located(space, written) | dict(instead or {})
     options = {name: value for name, value in options.items() if value is not None}
-    check_terms(options)
+    OrderSettings.of(options)
     space.runs.mkdir(exist_ok=True)
     for leftover in space.runs.glob(".*.new"):  # of a run that was killed
         shutil.rmtree(leftover)
     number = max(runs.numbers(space), default=0) + 1
     about = {"at": now(), "version": version("forestock"), "settings": written}
     about["fingerprint"] = "" if instead else settings.fingerprint(space, written)
-    with resources.using(options), folders.writing(runs.KIND, runs.folder_of(space, number), about) as draft:
+    with (
+        resources.using(resources.Limits.of(options)),
+        folders.writing(runs.KIND, runs.folder_of(space, number), about) as draft,
+    ):
         _fill(space, draft, number, options, about, progress)
         for path in draft.rglob("*.*"):  # or a power cut could leave a current run with empty files
             with path.open("rb+") as file:
@@ -80,20 +85,20 @@ def _fill(space: Workspace, draft: Path, number: int, options: Any, about: dict[
         "parts": parts,
         "facts": known,
     }.items():
-        packed.write(draft / name, record)
+        mapped.write(draft / name, record)
 
     run = Run(draft, number, about, history, demand, known)
     about |= {"sales": space.shortened(result.sales.name), "model": result.model, "orders": book is not None}
     about |= {"until": history.calendar.show(history.length - 1), "series": len(history)}
     about["approved_from"] = str((earlier or run).first_day)
-    about["notes"] = [(note.topic, space.shortened(note.text), note.flag) for note in notes]
+    about["notes"] = [note_to_json(space.shortened_note(note)) for note in notes]
     if overrides is not None:
         Decisions(space).take_in(overrides, SETTINGS, from_settings=True)
     if book:
         progress("Planning orders", 0.8)
         before = ordering.read_orders(found).approved if last and (found := ordering.latest(space, last)) else None
-        packed.write(draft / "book", book)
-        packed.write(draft / "orders", ordering.plan_orders(space, run, book, before))
+        mapped.write(draft / "book", book)
+        mapped.write(draft / "orders", ordering.plan_orders(space, run, book, before))
     progress("Writing", 0.95)
 
 
@@ -110,17 +115,17 @@ def _look_back(space: Workspace, earlier: Run | None, last: Run | None, read: Pa
 def overrides_of(index: Index, options: Any, notes: list[Note]) -> list[Override] | None:
     if "overrides" not in options:
         return None
-    overrides = read_overrides(options["overrides"], Dialect.beside(options), index, SETTINGS)
+    overrides = read_overrides(options["overrides"], Dialect.of(options).for_other_tables(), index, SETTINGS)
     notes.append(Note("overrides", f"{count(len(overrides), 'override')} from a file.", "--overrides"))
     return overrides
 
 
-def book_of(history: Panel, options: Any, notes: list[Note]) -> Book | None:
+def book_of(history: Panel, options: Any, notes: list[Note]) -> OrderInputs | None:
     if "stock" not in options:
         notes.append(Note("orders", "There is no stock file, so no orders are planned.", "--stock"))
         return None
     labels, today = history.series.select(history.keys), history.calendar.moved(history.length)
-    return read_book(labels, history.series, today, options, notes)
+    return read_order_inputs(labels, history.series, today, OrderSettings.of(options), notes)
 
 
 def _earlier(space: Workspace, read: Panel) -> Run | None:
@@ -140,7 +145,7 @@ def final_forecast(space: Workspace, run: Run, members: Ints | slice = slice(Non
     mean = applied(run.demand.mean, Decisions(space).overrides(run.first_day), run.index)[members]
     dates = history.calendar.dates(history.length + np.arange(history.horizon)).to_frame()
     labels = history.series.select(history.keys)
-    outlook = Outlook(labels[members] if labels.width else labels, dates, own.with_mean(mean))
+    outlook = LabelledForecast(labels[members] if labels.width else labels, dates, own.with_mean(mean))
     return outlook.table(levels_of(run.settings)).with_columns(untouched=own.mean.ravel().astype(float).round(4))  # type: ignore[arg-type]
 
 

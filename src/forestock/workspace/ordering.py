@@ -7,28 +7,38 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from forestock import folders, resources
+from forestock import resources
 from forestock.arrays import Floats, Ints, divide, filled
-from forestock.demand.calendar import Calendar
 from forestock.jobs.plan import plan_for
 from forestock.messages import Note
 from forestock.orders import arrivals
 from forestock.orders.items import Position
 from forestock.orders.plan import projection
 from forestock.orders.planning import horizon_for
-from forestock.orders.reading import Book
-from forestock.orders.reading.given import extended
-from forestock.workspace import Workspace, packed
+from forestock.orders.reading import OrderInputs
+from forestock.orders.reading.supplied import extended
+from forestock.stored import folders, mapped, stored_as
+from forestock.tables.calendar import Calendar
+from forestock.workspace import Workspace
 from forestock.workspace.approvals import settled, with_approved
 from forestock.workspace.decisions import Decisions
 from forestock.workspace.overrides import applied
 from forestock.workspace.review import exceptions_of
 from forestock.workspace.runs import Run
 
-KIND = folders.Kind("set of orders", format=1, made_by="forestock run")
+KIND = folders.Kind("set of orders", format=2, made_by="forestock run")
 LIKELY = 0.5
 
 
+@stored_as(
+    revision="revision",
+    table="table",
+    series="series",
+    position="position",
+    approved="approved",
+    exceptions="exceptions",
+    notes="notes",
+)
 @dataclass(frozen=True)
 class Orders:
     revision: int  # the last decision that they allow for
@@ -51,7 +61,7 @@ def today_of(run: Run) -> Calendar:
     return run.history.calendar.moved(run.history.length)
 
 
-def plan_orders(space: Workspace, run: Run, book: Book, before: pl.DataFrame | None) -> Orders:
+def plan_orders(space: Workspace, run: Run, book: OrderInputs, before: pl.DataFrame | None) -> Orders:
     """From the run's forecast with the overrides in force, and with the orders approved before it."""
     decisions, notes = Decisions(space), list[Note]()
     revision = decisions.revision(run.number)  # first: whatever comes after it makes these orders out of date
@@ -76,7 +86,7 @@ def _exceptions(lines: pl.DataFrame, position: Position, today: Calendar, rate: 
     chance, held = number["stockout_chance_with"], number["on_hand"] + number["on_order"]
     periods = (np.where((out < arrives) & (number["order"] > 0), arrives, following) - out).clip(1)
     short = np.flatnonzero((chance >= LIKELY) & (held == held))
-    excess = np.where(held > 2 * number["demand_p90"] + position.items.minimum, held - number["demand_p90"], 0)
+    excess = np.where(held > 2 * number["demand_p90"] + position.items.min_order, held - number["demand_p90"], 0)
     excess = np.maximum(excess, filled(number["expected_waste"]).round())
     over = np.flatnonzero(excess > 0)
 
@@ -104,17 +114,17 @@ def latest(space: Workspace, run: Run) -> Path | None:
 
 
 def read_orders(folder: Path) -> Orders:
-    return packed.read(folder / "orders", Orders)
+    return mapped.read(folder / "orders", Orders)
 
 
 def revise(space: Workspace, run: Run) -> None:
     """Plan again until no decision is left out."""
     decisions = Decisions(space)
     while (folder := latest(space, run)) and (now := read_orders(folder)).revision < decisions.revision(run.number):
-        with resources.using(run.settings):
-            orders = plan_orders(space, run, packed.read(run.folder / "book", Book), now.approved)
+        with resources.using(resources.Limits.of(run.settings)):
+            orders = plan_orders(space, run, mapped.read(run.folder / "book", OrderInputs), now.approved)
         with folders.writing(KIND, space.scratch / f"orders-{run.number}-{orders.revision}", {}) as draft:
-            packed.write(draft / "orders", orders)
+            mapped.write(draft / "orders", orders)
     kept = _revisions(space, run)[-2:]  # a page may still be reading the one before the last
     for folder in set(space.scratch.glob("orders-*-*")) - set(kept):
         shutil.rmtree(folder, ignore_errors=True)

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from forestock.demand.reading.keys import match, shared_columns
 from forestock.demand.reading.plans import edges
 from forestock.messages import InputError, some, unknown
 from forestock.tables import Dialect, Source, Table, read_table, roles
+from forestock.tables.keys import match, shared_columns
 from forestock.tables.layout import without_remarks
 from forestock.tables.schema import SCHEMA
 from forestock.workspace.overrides import KINDS, Override, steps_between

@@ -4,18 +4,21 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from forestock import folders
 from forestock.jobs.replay import OURS, replay
 from forestock.messages import InputError, Note, Progress
 from forestock.options.orders import ReplayOptions
-from forestock.workspace import Workspace, packed, settings
+from forestock.stored import folders, mapped, stored_as
+from forestock.workspace import Workspace, settings
 from forestock.workspace.runs import Run
 from forestock.workspace.tasks import now
 
-KIND = folders.Kind("replay", format=1, made_by="forestock run --only replay")
+KIND = folders.Kind("replay", format=2, made_by="forestock run --only replay")
 LISTED = 8
 
 
+@stored_as(
+    run="run", at="at", keys="keys", table="table", curves="curves", gains="gains", losses="losses", notes="notes"
+)
 @dataclass(frozen=True)
 class Replay:
     run: int
@@ -34,7 +37,7 @@ def replay_run(space: Workspace, run: Run, progress: Progress) -> list[Note]:
         raise InputError("An order depends on the stock.", "Give --stock a file with the keys and on_hand.")
     graph = options.pop("graph", None)
     result = replay(options["sales"], progress=progress, **settings.among(options, ReplayOptions))
-    notes = [Note(note.topic, space.shortened(note.text), note.flag) for note in result.notes]
+    notes = [space.shortened_note(note) for note in result.notes]
     if graph:
         notes.append(Note("graph", "The graph's vectors are left out, since the graph has seen these periods."))
     keys, items = result.sales.panel.keys, result.items()
@@ -47,7 +50,7 @@ def replay_run(space: Workspace, run: Run, progress: Progress) -> list[Note]:
     )
     with folders.writing(KIND, space.scratch / "replay", {}) as draft:
         found = Replay(run.number, now(), keys, result.table, result.curves(), gains, losses, tuple(notes))
-        packed.write(draft / "forestock-replay", found)
+        mapped.write(draft / "forestock-replay", found)
     return notes
 
 
@@ -55,4 +58,4 @@ def last_replay(space: Workspace) -> Replay | None:
     if not (folder := space.scratch / "replay").exists():
         return None
     with folders.reading(KIND, folder):
-        return packed.read(folder / "forestock-replay", Replay)
+        return mapped.read(folder / "forestock-replay", Replay)

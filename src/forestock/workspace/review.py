@@ -14,7 +14,7 @@ import polars as pl
 from forestock.arrays import Floats, Ints, divide, filled
 from forestock.demand.panel import Panel
 from forestock.scores import point_scores, range_scores
-from forestock.workspace import packed
+from forestock.stored import mapped
 from forestock.workspace.overrides import Override, applied, cells
 from forestock.workspace.runs import Run
 from forestock.workspace.scopes import rows_in
@@ -126,7 +126,7 @@ def movement(earlier: Run | None, history: Panel, parts: dict[str, Floats]) -> d
     if earlier is None or start is None or not 0 <= (skip := history.length - start) < earlier.history.horizon:
         return {"against": None}
     steps, row = min(earlier.history.horizon - skip, history.horizon), rows_in(earlier.history, history)
-    then, kept = packed.read(earlier.folder / "parts", dict[str, Floats]), row >= 0
+    then, kept = mapped.read(earlier.folder / "parts", dict[str, Floats]), row >= 0
 
     def aligned(matrix: Floats) -> Floats:
         return np.asarray(matrix[row, skip : skip + steps] * kept[:, None])

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from forestock import folders
 from forestock.arrays import Floats, Ints
 from forestock.demand import storage
 from forestock.demand.distribution import SCORES, SHARES, Forecast
 from forestock.demand.panel import Panel
 from forestock.demand.registry import Fitted
 from forestock.messages import Note
-from forestock.workspace import Workspace, packed
+from forestock.messages.as_json import note_from_json
+from forestock.stored import folders, mapped
+from forestock.workspace import Workspace
 from forestock.workspace.scopes import Index
 
-KIND = folders.Kind("run", format=1, made_by="forestock run, once this folder is removed")
+KIND = folders.Kind("run", format=2, made_by="forestock run, once this folder is removed")
 EXACT = 2000  # up to this many series are summed from their own rows; more, in one pass over all
 
 
@@ -33,8 +34,8 @@ def folder_of(space: Workspace, number: int) -> Path:
 
 def open_run(space: Workspace, number: int) -> "Run":
     with folders.reading(KIND, folder := folder_of(space, number)) as fields:
-        history, demand = packed.read(folder / "history", Panel), packed.read(folder / "demand", Forecast)
-        return Run(folder, number, fields, history, demand, packed.read(folder / "facts", dict[str, Any]))
+        history, demand = mapped.read(folder / "history", Panel), mapped.read(folder / "demand", Forecast)
+        return Run(folder, number, fields, history, demand, mapped.read(folder / "facts", dict[str, Any]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Run:
 
     @property
     def notes(self) -> list[Note]:
-        return [Note(*note) for note in self.about["notes"]]
+        return [note_from_json(note) for note in self.about["notes"]]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -93,7 +94,7 @@ class Run:
 
     @cached_property
     def _groups(self) -> Forecast:
-        return packed.read(self.folder / "groups", Forecast)
+        return mapped.read(self.folder / "groups", Forecast)
 
     def demand_of(self, members: Ints) -> Forecast:
         """One row, for the sum of these series."""

@@ -10,8 +10,8 @@ import polars as pl
 from forestock.arrays import Ints
 from forestock.demand.diagnosis.keywords import KEYWORD
 from forestock.demand.panel import GRAPH, Panel
-from forestock.demand.reading.keys import match
 from forestock.tables import roles
+from forestock.tables.keys import match
 
 Scope = Mapping[str, str]
 """A label for each of some keys and attributes. With none, it is the total."""

@@ -14,7 +14,7 @@ from forestock.jobs.inputs import input_files, input_paths
 from forestock.messages import InputError, unknown
 from forestock.options import Duration, Names, Sources, sources
 from forestock.options.orders import PlanOptions, ReplayOptions
-from forestock.tables import replacing
+from forestock.stored.atomic import replacing
 from forestock.tables.durations import of_option
 from forestock.tables.encoding import narrowed
 from forestock.workspace import SETTINGS, Workspace

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from typing import Any
 
 from forestock.messages import InputError, Progress, silent
-from forestock.tables import replacing
+from forestock.messages.as_json import error_to_json
+from forestock.stored.atomic import replacing
 from forestock.workspace import Workspace
 
 TASKS = {"check": "check", "orders": "plan", "replay": "replay"}  # beside a run; each with the name of its lock
@@ -20,7 +22,7 @@ class Status:
     doing: str = "Starting"
     done: float = 0.0
     at: str = ""  # when it began
-    error: list[str] = field(default_factory=list)  # as InputError takes them
+    error: list[Any] = field(default_factory=list)  # as `error_to_json` gives it
 
 
 def now() -> str:
@@ -53,7 +55,7 @@ def working(space: Workspace, kind: str, progress: Progress = silent) -> Iterato
         try:
             yield tell
         except InputError as error:
-            parts = [space.shortened(part or "") for part in error.args]
+            parts = error_to_json(space.shortened_error(error))
             record(replace(began, state="failed", error=parts))
             raise
         except Exception as error:

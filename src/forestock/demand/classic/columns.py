@@ -6,8 +6,10 @@ import numpy as np
 
 from forestock.arrays import Floats, Ints, divide, filled, mean
 from forestock.demand.panel import Panel
+from forestock.stored import stored_as
 
 
+@stored_as(driver="driver", label="label", low="low", high="high")
 @dataclass(frozen=True)
 class Column:
     driver: str

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from forestock import stored
 from forestock.arrays import Bools, Floats, Ints, chunks, divide, filled, in_parallel, mean
 from forestock.demand.classic.columns import Column, columns_of
 from forestock.demand.classic.ranges import Ranges, fit_ranges, is_held_out
@@ -13,6 +12,7 @@ from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.rows import Rows
 from forestock.messages import Note, unknown
+from forestock.stored import fits, stored_as
 
 HIDDEN = (3, 6, 12, 24)  # the sizes that are tried
 RATE, BATCH = 0.001, 32
@@ -90,9 +90,10 @@ class Depot:
         return FittedDepot(columns, history.names(), first, second, low, span, ranges)
 
     def load(self, folder: Path) -> "FittedDepot":
-        return stored.read(FittedDepot, folder)
+        return fits.read(FittedDepot, folder)
 
 
+@stored_as(columns="columns", names="names", first="first", second="second", low="low", span="span", ranges="ranges")
 @dataclass(frozen=True)
 class FittedDepot:
     columns: tuple[Column, ...]
@@ -120,4 +121,4 @@ class FittedDepot:
         return []
 
     def save(self, folder: Path) -> None:
-        stored.write(self, folder)
+        fits.write(self, folder)

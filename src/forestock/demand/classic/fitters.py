@@ -7,12 +7,14 @@ from lightgbm import Booster, Dataset, train
 
 from forestock.arrays import Floats, chunks
 from forestock.extras import require
+from forestock.stored import stored_as
 
 KINDS = ("linear", "xgboost", "random-forest", "svr")
 FEWEST = 20  # rows; with fewer, only a line is fitted
 MOST_SUPPORT = 2000  # rows for SVR, whose cost grows with their square
 
 
+@stored_as(slopes="slopes", intercept="intercept", support="support", gamma="gamma", forest="forest", boosted="boosted")
 @dataclass(frozen=True)
 class Fitter:
     slopes: Floats | None = None  # of the features or, with support vectors, of those

@@ -11,6 +11,7 @@ from forestock.demand.models.losses import Loss
 from forestock.demand.models.regression import Linear, fit_linear
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.rows import Rows, at
+from forestock.stored import stored_as
 
 
 def is_held_out(history: Panel, periods: Ints) -> Bools:
@@ -19,6 +20,7 @@ def is_held_out(history: Panel, periods: Ints) -> Bools:
     return np.asarray((history.length - 1 - periods) // stretch % 5 == 1)
 
 
+@stored_as(spread="spread", calibration="calibration")
 @dataclass(frozen=True)
 class Ranges:
     spread: Linear

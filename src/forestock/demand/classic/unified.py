@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from forestock import stored
 from forestock.arrays import Floats, Ints, divide, filled, in_parallel, mean
 from forestock.demand.classic.columns import Column, columns_of
 from forestock.demand.classic.fitters import Fitter, fit_one
@@ -17,6 +16,7 @@ from forestock.demand.panel import GRAPH, Panel
 from forestock.demand.patterns.rows import Rows, at
 from forestock.extras import require
 from forestock.messages import InputError, Note, unknown
+from forestock.stored import fits, stored_as
 from forestock.tables import roles
 
 ROWS = 20_000  # windows for a model of all series
@@ -40,6 +40,7 @@ def window_length(sales: Floats, cycle: int) -> int:
     return int(lags[max(peaks, key=lambda i: alike[i])] if peaks else min(lags[-1], 7))
 
 
+@stored_as(length="length", top="top", columns="columns", vectors="vectors", holidays="holidays")
 @dataclass(frozen=True)
 class Windows:
     """How a series at an origin becomes numbers."""
@@ -71,6 +72,7 @@ class Windows:
         return np.column_stack([fixed, *drivers]).astype(np.float32)
 
 
+@stored_as(kind="kind", parts="parts")
 @dataclass(frozen=True)
 class Unified:
     kind: str
@@ -135,9 +137,10 @@ class Unified:
         return FittedUnified(self, windows, names.tolist(), fitters, ranges)
 
     def load(self, folder: Path) -> "FittedUnified":
-        return stored.read(FittedUnified, folder)
+        return fits.read(FittedUnified, folder)
 
 
+@stored_as(settings="settings", windows="windows", scopes="scopes", fitters="fitters", ranges="ranges")
 @dataclass(frozen=True)
 class FittedUnified:
     settings: Unified
@@ -178,4 +181,4 @@ class FittedUnified:
         return []
 
     def save(self, folder: Path) -> None:
-        stored.write(self, folder)
+        fits.write(self, folder)

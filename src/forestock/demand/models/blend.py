@@ -1,12 +1,10 @@
 """The default model: global trees stacked with local methods and calibrated, and a quantile network beside them."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from forestock import stored
 from forestock.arrays import Floats, Ints, chunks, in_parallel
 from forestock.demand.calibration import Calibration, Errors, calibrate
 from forestock.demand.diagnosis.describe import level_changes
@@ -27,6 +25,8 @@ from forestock.demand.patterns.inputs import Inputs, choose_inputs
 from forestock.demand.patterns.lookback import Lookback
 from forestock.demand.patterns.rows import ahead
 from forestock.messages import Note, unknown
+from forestock.resources import thread_pool
+from forestock.stored import fits, stored_as
 
 ROWS = 40_000  # to train on, whatever the number of series or the length of their history
 SHARE = 0.55  # of the network, given enough to learn from
@@ -47,6 +47,7 @@ PARTS = (
 )
 
 
+@stored_as(local="local", losses="losses", parts="parts", effort="effort")
 @dataclass(frozen=True)
 class Blend:
     local: tuple[str, ...] = ("seasonal-naive", "moving-average", "ets", "theta", "tsb")
@@ -65,7 +66,7 @@ class Blend:
         folds, pairs = draw(designer, int(ROWS * self.effort), seed)
         rows = folds[0].rows + folds[1].rows
         y, weight = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("y", "weight"))
-        with ThreadPoolExecutor(1) as beside:
+        with thread_pool(1) as beside:
             networked = self.learns("network", folds)
             learning = beside.submit(fit_quantiles, folds, self.effort, seed) if networked else None
             fits = [
@@ -115,7 +116,7 @@ class Blend:
         return Designer(history, self.local, inputs, frozenset(self.parts), described)
 
     def load(self, folder: Path) -> "FittedBlend":
-        return stored.read(FittedBlend, folder)
+        return fits.read(FittedBlend, folder)
 
     def with_part(self, name: str) -> "Blend":
         """With a loss in place of its own, or a part added or, as no-NAME, taken away."""
@@ -126,6 +127,18 @@ class Blend:
         return replace(self, parts=changed(self.parts, name, PARTS))
 
 
+@stored_as(
+    settings="settings",
+    inputs="inputs",
+    globals_="globals_",
+    clusters="clusters",
+    weights="weights",
+    spread="spread",
+    calibration="calibration",
+    network="network",
+    share="share",
+    offers="offers",
+)
 @dataclass(frozen=True)
 class FittedBlend:
     settings: Blend
@@ -201,7 +214,7 @@ class FittedBlend:
         return self.inputs.review(history) if self.inputs else []
 
     def save(self, folder: Path) -> None:
-        stored.write(self, folder)
+        fits.write(self, folder)
 
 
 def changed(parts: tuple[str, ...], name: str, choices: tuple[str, ...]) -> tuple[str, ...]:

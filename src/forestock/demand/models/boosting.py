@@ -12,14 +12,17 @@ from forestock.demand.models.losses import Loss, label_weights, likeliest_expone
 from forestock.demand.models.regression import Linear, fit_linear
 from forestock.demand.models.training import Fold
 from forestock.demand.models.trees import grow, inputs_of, scores_of
+from forestock.stored import stored_as
 
 
+@stored_as(linear="linear", trees="trees")
 @dataclass(frozen=True)
 class Half:
     linear: Linear
     trees: Booster | None
 
 
+@stored_as(of_linear="of_linear", of_trees="of_trees", loss="loss", halves="halves", trust="trust", gain="gain")
 @dataclass(frozen=True)
 class Global:
     of_linear: tuple[str, ...]  # the features that each stage reads

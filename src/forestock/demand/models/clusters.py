@@ -6,6 +6,7 @@ import numpy as np
 
 from forestock.arrays import Floats, Ints, divide, filled, mean
 from forestock.demand.patterns.lookback import Lookback
+from forestock.stored import stored_as
 
 TRAITS = ("size", "selling", "noise", "cycle", "drivers", "drift", "age")
 
@@ -28,6 +29,7 @@ def traits(look: Lookback) -> Floats:
     return np.column_stack(columns).astype(np.float32)
 
 
+@stored_as(deviations="deviations", centres="centres")
 @dataclass(frozen=True)
 class Clusters:
     deviations: Floats

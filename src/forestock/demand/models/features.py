@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled, last_true, quantiles
-from forestock.demand.calendar import day_of_month, weekday
 from forestock.demand.patterns.lookback import HOLIDAY, SEASON, Lookback
 from forestock.demand.patterns.rows import Rows, at
 from forestock.demand.windows import Running
+from forestock.tables.calendar import day_of_month, weekday
 
 LATEST = (0.25, 0.5, 0.8)  # quantiles of the last periods
 

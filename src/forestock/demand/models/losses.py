@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forestock.arrays import Floats, Ints
+from forestock.stored import stored_as
 
 FLOOR = 0.1  # of the first guess, added before a transform so that zero has one
 NOISE = np.array([-2.5, -1.8, -1.2, -0.7, -0.2, 0.3])  # edges of the classes of log volatility
 
 
+@stored_as(power="power", exponent="exponent", residuals="residuals")
 @dataclass(frozen=True)
 class Loss:
     """Tweedie of some power on the log scale; or, with an exponent, least squares after a Box-Cox transform."""

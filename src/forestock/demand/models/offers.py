@@ -15,6 +15,7 @@ from forestock.demand.models.driver_features import DEEP
 from forestock.demand.models.losses import Loss
 from forestock.demand.models.training import Fold
 from forestock.demand.models.trees import grow, inputs_of, scores_of
+from forestock.stored import stored_as
 
 MOST = 0.35  # of their share, which is the variance of the lift's logarithm
 SLACK = 1.02  # held-out errors flatter the main model, whose lifts saw every row
@@ -22,6 +23,7 @@ SLACK = 1.02  # held-out errors flatter the main model, whose lifts saw every ro
 SETTINGS = {"learning_rate": 0.3, "num_leaves": 24, "feature_fraction": 0.7, "extra_trees": False}
 
 
+@stored_as(features="features", halves="halves", share="share")
 @dataclass(frozen=True)
 class Offers:
     features: tuple[str, ...]

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from forestock.arrays import Floats, Ints
+from forestock.stored import stored_as
 
 WIDTH = 48
 RATE, DECAY, DROPOUT = 0.006, 0.5, 0.1
 
 
+@stored_as(layers="layers")
 @dataclass(frozen=True)
 class Perceptron:
     """Two hidden layers, the second added to the first."""

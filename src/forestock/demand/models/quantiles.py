@@ -15,6 +15,7 @@ from forestock.demand.models.design import Design
 from forestock.demand.models.perceptron import Perceptron, fit_perceptron
 from forestock.demand.models.standard import Columns, label_sizes, labels_of, numbers_of
 from forestock.demand.models.training import Fold
+from forestock.stored import stored_as
 
 STEPS, BATCH = 600, 256  # with more steps it learns the dates by heart
 MOST_LABELS = 60
@@ -27,6 +28,7 @@ BENDS = 0.5 * np.array(
 )
 
 
+@stored_as(numbers="numbers", labels="labels", signed="signed", signs="signs", ranges="ranges")
 @dataclass(frozen=True)
 class Reader:
     """How a design becomes the network's inputs."""
@@ -98,6 +100,7 @@ class Start:
         return ratios, factor, np.column_stack([unit / rise, self.pushes * odds / (1 + odds)])
 
 
+@stored_as(reader="reader", networks="networks", widening="widening")
 @dataclass(frozen=True)
 class QuantileNetwork:
     reader: Reader

@@ -6,8 +6,10 @@ import numpy as np
 
 from forestock.arrays import Floats, Ints
 from forestock.demand.models.losses import Loss
+from forestock.stored import stored_as
 
 
+@stored_as(low="low", high="high", slopes="slopes", intercept="intercept")
 @dataclass(frozen=True)
 class Linear:
     low: Floats  # features are held to the range that was trained on

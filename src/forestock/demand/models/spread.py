@@ -9,8 +9,10 @@ from forestock.demand.models.design import Design
 from forestock.demand.models.losses import Loss
 from forestock.demand.models.regression import Linear, fit_linear
 from forestock.demand.models.training import Fold
+from forestock.stored import stored_as
 
 
+@stored_as(features="features", halves="halves")
 @dataclass(frozen=True)
 class Spread:
     features: tuple[str, ...]

@@ -8,11 +8,13 @@ import numpy as np
 from forestock.arrays import Floats, filled, mean
 from forestock.demand.models.design import Design
 from forestock.demand.models.features import Feature
+from forestock.stored import stored_as
 
 PLACES = ("weekday", "hour")  # numbers to a tree, but labels to a network
 DISTANCES = ("until a holiday", "since a holiday")
 
 
+@stored_as(names="names", centre="centre", spread="spread", ranges="ranges")
 @dataclass(frozen=True)
 class Columns:
     """Features that are read side by side, and how they were standardised in training."""

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from forestock.demand.calendar import Grain
 from forestock.demand.neural.network import Network
 from forestock.demand.neural.windows import Batch, Layout
+from forestock.tables.calendar import Grain
 
 SIZE = 32
 

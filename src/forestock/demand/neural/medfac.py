@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from forestock.demand.calendar import Grain
 from forestock.demand.neural.network import SIZE, Network
 from forestock.demand.neural.seq2seq import EncoderDecoder
 from forestock.demand.neural.windows import Batch, Layout
+from forestock.tables.calendar import Grain
 
 STEPS, RECENT, FILTERS = 56, 28, 24  # the long branch's steps at most, the short branch's periods, and its filters
 

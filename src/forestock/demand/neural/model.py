@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from forestock import stored
 from forestock.arrays import Floats, Ints, chunks
 from forestock.demand.distribution import Forecast
 from forestock.demand.models.blend import changed, finished
@@ -21,6 +20,7 @@ from forestock.demand.patterns.inputs import Inputs, choose_inputs
 from forestock.demand.patterns.rows import Rows
 from forestock.extras import require
 from forestock.messages import Note, count, unknown
+from forestock.stored import fits, stored_as
 
 if TYPE_CHECKING:
     from forestock.demand.neural.network import Network
@@ -81,12 +81,13 @@ class Neural:
         return fitted
 
     def load(self, folder: Path) -> "FittedNeural":
-        fitted = stored.read(FittedNeural, folder)
+        fitted = fits.read(FittedNeural, folder)
         fitted = replace(fitted, learned=replace(fitted.learned, device=self.setup.device))
         fitted.learned.network.eval()  # weights that do not fit are found now, and reported as damage
         return fitted
 
 
+@stored_as(kind="kind", layout="layout", weights="weights", device="device")
 @dataclass(frozen=True)
 class Learned:
     """A trained network, in a form that can be stored."""
@@ -122,6 +123,15 @@ class Learned:
         return answers
 
 
+@stored_as(
+    output="output",
+    parts="parts",
+    inputs="inputs",
+    learned="learned",
+    ranges="ranges",
+    steps="steps",
+    out_of_time="out_of_time",
+)
 @dataclass(frozen=True)
 class FittedNeural:
     output: str | None
@@ -184,4 +194,4 @@ class FittedNeural:
         return self.inputs.review(history)
 
     def save(self, folder: Path) -> None:
-        stored.write(self, folder)
+        fits.write(self, folder)

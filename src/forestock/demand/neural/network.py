@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from forestock.arrays import Floats
-from forestock.demand.calendar import Grain
 from forestock.demand.neural.outputs import Output
 from forestock.demand.neural.windows import Batch, Layout
+from forestock.tables.calendar import Grain
 from forestock.training import diverged
 
 SIZE = 48  # of every hidden state

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from forestock import stored
 from forestock.arrays import Floats, chunks, divide, filled
 from forestock.demand.calibration import Calibration, Errors, calibrate, neighbours
 from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast
@@ -23,6 +22,7 @@ from forestock.demand.patterns.inputs import Inputs, choose_inputs
 from forestock.demand.patterns.rows import ahead
 from forestock.extras import require
 from forestock.messages import InputError, Note, unknown
+from forestock.stored import fits, stored_as
 
 SOURCE = "amazon/chronos-2"
 PARTS = ("drivers", "events", "shifts")
@@ -79,13 +79,14 @@ class Chronos:
         return fitted
 
     def load(self, folder: Path) -> "FittedChronos":
-        fitted = stored.read(FittedChronos, folder)
+        fitted = fits.read(FittedChronos, folder)
         source = self.setup.pretrained or fitted.reader.source
         fitted = replace(fitted, reader=replace(fitted.reader, source=source, device=self.setup.device))
         fitted.setups.append(self.setup)
         return fitted
 
 
+@stored_as(source="source", inputs="inputs", parts="parts", busy_only="busy_only", device="device")
 @dataclass(frozen=True)
 class Reader:
     source: str
@@ -125,6 +126,7 @@ def _moments(grid: Floats) -> tuple[Floats, Floats]:
     return mean, divide(np.abs(grid - mean[..., None]) @ SHARES, mean, 2).clip(0.003, 2)
 
 
+@stored_as(reader="reader", calibration="calibration")
 @dataclass(frozen=True)
 class FittedChronos:
     reader: Reader
@@ -150,4 +152,4 @@ class FittedChronos:
 
     def save(self, folder: Path) -> None:
         """Without the pretrained weights, which are named."""
-        stored.write(self, folder)
+        fits.write(self, folder)

@@ -12,8 +12,10 @@ from forestock.demand.models.regression import Linear, fit_linear
 from forestock.demand.neural.windows import held_out
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.rows import Rows, at
+from forestock.stored import stored_as
 
 
+@stored_as(gains="gains", correction="correction", calibration="calibration")
 @dataclass(frozen=True)
 class Ranges:
     gains: Floats  # on the mean of a Student-t, which skewed sales exceed, and of a negative binomial

@@ -17,8 +17,10 @@ from forestock.demand.models.standard import Columns, label_sizes, labels_of, nu
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.inputs import Inputs
 from forestock.demand.patterns.rows import Rows, at, sample
+from forestock.stored import stored_as
 
 
+@stored_as(context="context", past="past", future="future", fixed="fixed", labels="labels")
 @dataclass(frozen=True)
 class Layout:
     """What a network reads. It is settled when fitting, and saved."""

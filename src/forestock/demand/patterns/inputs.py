@@ -9,11 +9,23 @@ from forestock.arrays import blocks, divide, filled, group_sums, mean
 from forestock.demand.diagnosis.keywords import KEYWORD
 from forestock.demand.panel import GRAPH, Panel
 from forestock.messages import Note, some
+from forestock.stored import stored_as
 from forestock.tables import roles
 
 MOST_LABELS = 255
 
 
+@stored_as(
+    groupings="groupings",
+    kinds="kinds",
+    numbers="numbers",
+    known="known",
+    past="past",
+    campaigns="campaigns",
+    labels="labels",
+    festivals="festivals",
+    products="products",
+)
 @dataclass(frozen=True)
 class Inputs:
     groupings: tuple[str, ...]  # the keys or attributes whose series move together, coarse to fine

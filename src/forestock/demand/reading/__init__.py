@@ -6,7 +6,6 @@ import numpy as np
 
 from forestock.arrays import Floats
 from forestock.demand.diagnosis.keywords import keyword_seasons
-from forestock.demand.festivals import public_holidays
 from forestock.demand.panel import Panel
 from forestock.demand.reading.attributes import with_attributes
 from forestock.demand.reading.bundles import split_bundles
@@ -15,10 +14,10 @@ from forestock.demand.reading.drivers import with_drivers
 from forestock.demand.reading.lines import as_sales
 from forestock.demand.reading.plans import read_events
 from forestock.demand.reading.sales import to_panel
+from forestock.demand.reading.settings import SalesSettings
 from forestock.demand.reading.vectors import with_vectors
 from forestock.messages import Note, some
-from forestock.options import Reading, names, sources, steps
-from forestock.tables import UNKNOWN, Dialect, Source, Table, read_table
+from forestock.tables import UNKNOWN, Source, Table, read_table
 from forestock.tables.vectors import read_vectors
 
 
@@ -31,46 +30,37 @@ class Sales:
     absent: str | None = None  # what a missing row was taken to mean
 
 
-def read_sales(source: Source, options: Reading, most: float = np.inf) -> Sales:
+def read_sales(source: Source, settings: SalesSettings, most: float = np.inf) -> Sales:
     """Raises `Larger` if there are more than `most` rows or cells."""
-    dialect = Dialect.beside(options)
-    check_country(options)
-    table = read_table(source, Dialect.of(options), "the sales")
+    dialect = settings.dialect.for_other_tables()
+    table = read_table(source, settings.dialect, "the sales")
     notes = table.notes
-    table, columns = find_columns(table, options)
-    panel, totals, absent = to_panel(as_sales(table, columns), columns, options, most=most)
-    for bundles in sources(options.get("bundles")):
+    table, columns = find_columns(table, settings)
+    panel, totals, absent = to_panel(as_sales(table, columns), columns, settings, most=most)
+    for bundles in settings.bundles:
         panel, totals = split_bundles(panel, totals, read_table(bundles, dialect, "the bundles"), notes)
-    panel = described(panel, options, notes)
-    drivers = [read_table(one, dialect, "the drivers") for one in sources(options.get("drivers"))]
-    panel = completed(panel, drivers, options, notes)
+    panel = with_all_attributes(panel, settings, notes)
+    drivers = [read_table(one, dialect, "the drivers") for one in settings.drivers]
+    panel = with_drivers_and_events(panel, drivers, settings, notes)
     return Sales(table.name, panel, np.pad(totals, (0, len(panel) - len(totals))), notes, absent)
 
 
-def check_country(options: Reading) -> None:
-    """An unknown one is refused before the files are read."""
-    if country := options.get("country"):
-        public_holidays(country, 2020, 2020)
-
-
-def described(panel: Panel, options: Reading, notes: list[Note]) -> Panel:
+def with_all_attributes(panel: Panel, settings: SalesSettings, notes: list[Note]) -> Panel:
     """With what is fixed for a series: attributes and graph vectors. Launches add series."""
-    attributes = [
-        read_table(one, Dialect.beside(options), "the attributes") for one in sources(options.get("attributes"))
-    ]
-    panel = with_attributes(panel, attributes, "labels" in steps(options), notes)
-    return with_vectors(panel, read_vectors(options["graph"]), notes) if "graph" in options else panel
+    attributes = [read_table(one, settings.dialect.for_other_tables(), "the attributes") for one in settings.attributes]
+    panel = with_attributes(panel, attributes, "labels" in settings.steps, notes)
+    return with_vectors(panel, read_vectors(settings.graph), notes) if settings.graph is not None else panel
 
 
-def completed(panel: Panel, drivers: list[Table], options: Reading, notes: list[Note]) -> Panel:
+def with_drivers_and_events(panel: Panel, drivers: list[Table], settings: SalesSettings, notes: list[Note]) -> Panel:
     """With what varies over time: drivers, events, seasons and holidays."""
-    dialect, country = Dialect.beside(options), options.get("country")
-    panel = with_drivers(panel, drivers, names(options.get("known")), options.get("date"), notes)
-    calendars = [read_table(one, dialect, "the events") for one in sources(options.get("events"))]
+    dialect, country = settings.dialect.for_other_tables(), settings.country
+    panel = with_drivers(panel, drivers, list(settings.known), settings.date, notes)
+    calendars = [read_table(one, dialect, "the events") for one in settings.events]
     events = tuple(event for table in calendars for event in read_events(table))
     if events:
         notes.append(Note("events", f"Events: {some(event.name for event in events)}.", "--events"))
-    seasons = [read_table(one, dialect, "the seasons") for one in sources(options.get("seasons"))]
+    seasons = [read_table(one, dialect, "the seasons") for one in settings.seasons]
     keywords = keyword_seasons(panel.series, seasons)
     notes += [note for table in (*calendars, *seasons) for note in table.notes]
     if keywords.null_count() < len(keywords):

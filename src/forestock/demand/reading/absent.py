@@ -37,7 +37,7 @@ def with_absent_rows(
 
 
 def _on_sale_since(panel: Panel, stop: int) -> Ints:
-    """A slow seller is on the shelf long before its first line. It is new only if its lines start too late for chance."""
+    """A slow seller is on the shelf long before its first line. It is new only if that is too late for chance."""
     location = panel.groups(*roles.having(panel.keys, "location")[:1])
     opened = np.full(location.max() + 1, panel.length)
     np.minimum.at(opened, location, panel.first)

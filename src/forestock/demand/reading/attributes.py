@@ -7,10 +7,10 @@ import polars as pl
 
 from forestock.arrays import Bools, Ints
 from forestock.demand.panel import Panel
-from forestock.demand.reading.keys import identify, match, matching_columns, unmatched
 from forestock.messages import Note, some
 from forestock.tables import UNKNOWN, Table, roles
 from forestock.tables.coded import Coded, one_spelling
+from forestock.tables.keys import identify, match, matching_columns, unmatched
 from forestock.tables.layout import without_remarks
 from forestock.tables.order_lines import with_codes_filled
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from forestock.arrays import Floats, filled, group_sums
 from forestock.demand.panel import Panel
-from forestock.demand.reading.keys import match
 from forestock.messages import Note, count, some
 from forestock.tables import Table, roles
+from forestock.tables.keys import match
 from forestock.tables.schema import SCHEMA
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from forestock.demand.reading.series_keys import describes_lines, find_keys, is_log, order_number, product_of
+from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import Note, some
-from forestock.options import Reading, names
+from forestock.options import names
 from forestock.tables import Table, roles
 from forestock.tables.order_lines import with_a_row_for_each_product, with_order_fields
 from forestock.tables.schema import SCHEMA
@@ -26,24 +27,24 @@ class SalesColumns:
     has_mixed_units: bool
 
 
-def find_columns(table: Table, options: Reading) -> tuple[Table, SalesColumns]:
+def find_columns(table: Table, settings: SalesSettings) -> tuple[Table, SalesColumns]:
     """The table with a row for each date and series, and what its columns are for."""
     table = with_order_fields(table, order_number(table))
-    if "quantity" not in options:
+    if not settings.quantity:
         table = with_a_row_for_each_product(table)
-    table, date = dated(table, options.get("date"))
+    table, date = dated(table, settings.date)
     if not describes_lines(table):
         table = _keys_filled_down(table)
-    named = [key for key in dict.fromkeys(names(options.get("keys"))) if key != "none"]
+    named = settings.keys or ()
     # A key may be the column that stacking makes of the products' headers.
     present = [found for key in named if (found := roles.same_header(key, table.columns))]
-    table, quantity = _find_quantity(table, [c for c in table.columns if c not in (date, *present)], options, present)
+    table, quantity = _find_quantity(table, [c for c in table.columns if c not in (date, *present)], settings, present)
     stamps = table.dates(date)
     if quantity != LINES and _has_no_figures(table, quantity):
         raise table.error(f'Column "{quantity}" is empty.', "Name the column of quantities with --quantity.")
 
     others = [column for column in table.columns if column not in (date, quantity)]
-    if "keys" in options:
+    if settings.keys is not None:
         keys = [table.column(key) for key in named]
         log = is_log(table, [column for column in others if column not in keys], keys, stamps)
     else:
@@ -55,7 +56,7 @@ def find_columns(table: Table, options: Reading) -> tuple[Table, SalesColumns]:
         table.notes.append(Note("columns", f'Dates in "{date}"; each line is one unit.', "--date, --quantity"))
     else:
         table.notes.append(Note("columns", f'Dates in "{date}"; quantities in "{quantity}".', "--date, --quantity"))
-    if not options.get("timezone") and _in_utc(table, date):
+    if not settings.dialect.timezone and _in_utc(table, date):
         table.notes.append(Note("periods", "The times are in UTC, and so are the periods.", "--timezone"))
     return table, SalesColumns(date, quantity, keys, log or quantity == LINES, _has_mixed_units(table, quantity, keys))
 
@@ -93,16 +94,16 @@ def _keys_filled_down(table: Table) -> Table:
     return table
 
 
-def _find_quantity(table: Table, columns: list[str], options: Reading, keys: list[str]) -> tuple[Table, str]:
+def _find_quantity(table: Table, columns: list[str], settings: SalesSettings, keys: list[str]) -> tuple[Table, str]:
     """The column to forecast. If there is one for each product, they are stacked."""
-    asked = options.get("quantity")
-    if isinstance(asked, str) and asked in table.columns:
-        return table, asked
-    if names(asked) == ["none"]:
+    asked = settings.quantity
+    if len(asked) == 1 and asked[0] not in table.columns:  # one header may itself have a comma
+        asked = tuple(names(asked[0]))
+    if asked == ("none",) and "none" not in table.columns:
         return table, LINES
-    found = [table.column(name) for name in names(asked)]
+    found = [table.column(name) for name in asked]
     found = found or _by_header(table, columns) or _unnamed(table, columns, keys)
-    if not asked and "stock" in options and _is_money(table, found[0]):
+    if not asked and settings.must_be_units and _is_money(table, found[0]):
         raise table.error(
             f'The sales in "{found[0]}" look like money, and orders are in units.',
             f'Name the column of units with --quantity, or pass --quantity "{found[0]}" if the stock is counted alike.',

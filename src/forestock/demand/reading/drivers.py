@@ -9,14 +9,14 @@ from forestock.arrays import Bools, Floats, Ints, filled, last_true
 from forestock.demand.panel import Driver, Panel
 from forestock.demand.reading import plans
 from forestock.demand.reading.cells import Cells
-from forestock.demand.reading.keys import identify, match, unmatched
+from forestock.demand.reading.driver_scope import joined_on, keys_of_plan, refuse_misnamed_keys, tells_apart
 from forestock.demand.reading.overlaps import parts_of
 from forestock.demand.reading.periods import periods_of, spacing, times_of
-from forestock.demand.reading.reach import joined_on, keys_of_plan, refuse_misnamed_keys, tells_apart
 from forestock.messages import InputError, Note, count, some, unknown
 from forestock.tables import Table, roles
 from forestock.tables.coded import one_spelling
 from forestock.tables.durations import MAX_HORIZON
+from forestock.tables.keys import identify, match, unmatched
 from forestock.tables.wide import dated
 
 NONE = "(none)"

@@ -5,9 +5,9 @@ import polars as pl
 
 from forestock.arrays import Bools, Floats
 from forestock.demand.reading.columns import LINES, SalesColumns
-from forestock.demand.reading.keys import identify
 from forestock.messages import Note, count, some
 from forestock.tables import Table, roles, statuses
+from forestock.tables.keys import identify
 from forestock.tables.order_lines import product_names, with_codes_filled
 from forestock.tables.schema import SCHEMA
 from forestock.tables.units import Units

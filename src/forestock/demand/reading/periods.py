@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Ints
-from forestock.demand.calendar import GRAINS, Calendar, Times, day_of_month, days_in_month, weekday
+from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import unknown
-from forestock.options import Reading, steps
 from forestock.tables import Table, roles
+from forestock.tables.calendar import GRAINS, Calendar, Times, day_of_month, days_in_month, weekday
 from forestock.tables.coded import Coded
 
 MAX_PERIODS = 500_000
@@ -134,12 +134,14 @@ class Timeline:
     aside: list[int]  # unfinished periods that have sales
 
 
-def find_timeline(table: Table, column: str, times: Times, rows: Ints, options: Reading, is_log: bool) -> Timeline:
+def find_timeline(
+    table: Table, column: str, times: Times, rows: Ints, settings: SalesSettings, is_log: bool
+) -> Timeline:
     """`rows` are those with a quantity, at each of the times."""
-    calendar, found = find_calendar(table, column, times[rows > 0], options.get("every"), is_log)
+    calendar, found = find_calendar(table, column, times[rows > 0], settings.dialect.every, is_log)
     period = periods_of(calendar, times, found)
     start, stop = 0, int(period[rows > 0].max()) + 1
-    if "unfinished" in steps(options):
+    if "unfinished" in settings.steps:
         early, late = unfinished(calendar, times[rows > 0], rows[rows > 0], found)
         start, stop = int(early and stop > 1 + late), stop - int(late)
     if (span := max(int(period.max()) + 1, stop)) > MAX_PERIODS:

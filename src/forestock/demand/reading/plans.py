@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, divide, filled, forward_fill
-from forestock.demand.calendar import Times
 from forestock.demand.festivals import Festival
 from forestock.demand.panel import PRICES, Driver, Panel
 from forestock.messages import some
 from forestock.tables import Table, roles
+from forestock.tables.calendar import Times
 from forestock.tables.layout import without_remarks
 from forestock.tables.schema import SCHEMA
 

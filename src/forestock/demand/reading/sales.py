@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,16 +12,16 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading.absent import with_absent_rows
 from forestock.demand.reading.cells import Cells
 from forestock.demand.reading.columns import SalesColumns
-from forestock.demand.reading.keys import identify
 from forestock.demand.reading.lines import VOID, in_one_unit
 from forestock.demand.reading.other_columns import with_other_columns
-from forestock.demand.reading.overlaps import MEANINGS, Span, restated_rows
+from forestock.demand.reading.overlaps import Span, restated_rows
 from forestock.demand.reading.periods import Timeline, find_timeline, periods_of, refuse_strays, times_of
 from forestock.demand.reading.series_keys import order_number
-from forestock.messages import Note, count, unknown
-from forestock.options import Reading, names, steps
+from forestock.demand.reading.settings import SalesSettings
+from forestock.messages import Note, count
 from forestock.tables import UNKNOWN, Table, roles
-from forestock.tables.durations import asked_horizon
+from forestock.tables.durations import horizon_periods
+from forestock.tables.keys import identify
 from forestock.tables.limits import check_size
 from forestock.tables.order_lines import ROUNDED_CODE
 from forestock.tables.table import ERROR_CELL
@@ -40,30 +39,30 @@ class Whole:
     spans: dict[int, Span]  # of each file
 
 
-def cells_of(timeline: Timeline, options: Any) -> int:
+def cells_of(timeline: Timeline, settings: SalesSettings) -> int:
     """What one series takes: its history, and five cells for each period of its forecast."""
     calendar = timeline.calendar
-    return timeline.span + 5 * (asked_horizon(options, calendar.every) or calendar.grain.horizon)
+    return timeline.span + 5 * (horizon_periods(settings.horizon, calendar.every) or calendar.grain.horizon)
 
 
 def to_panel(
-    table: Table, columns: SalesColumns, options: Reading, whole: Whole | None = None, most: float = np.inf
+    table: Table, columns: SalesColumns, settings: SalesSettings, whole: Whole | None = None, most: float = np.inf
 ) -> tuple[Panel, Floats, str | None]:
     """The panel with the table's own attributes and drivers, each series' total as read, and what a missing row meant.
 
     The table is as `as_sales` gives it, and its notes are added to.
     """
-    cleaning, notes, date, keys = steps(options), table.notes, columns.date, columns.keys
+    cleaning, notes, date, keys = settings.steps, table.notes, columns.date, columns.keys
     respelt: list[Note] | None = notes if "labels" in cleaning else None
     series, row = identify(table, keys, respelt)
-    if (kept := _rows_that_count(table, columns, row, options, whole)) is not None:
+    if (kept := _rows_that_count(table, columns, row, settings, whole)) is not None:
         if not kept.any():
             raise table.error("Every line is cancelled, void or a draft.", "Export the orders that went through.")
         table, (row, used) = table.keep(kept), renumber(row[kept])
         series = series[used] if keys else series
     table = in_one_unit(table, columns)
     stamps, amounts = table.dates(date), table.numbers(columns.quantity)
-    _refuse_broken_labels(table, series, columns, "keys" in options)
+    _refuse_broken_labels(table, series, columns, settings.keys is not None)
     size = max(len(series), 1)
     note_keys(series, notes)
 
@@ -73,8 +72,8 @@ def to_panel(
     else:
         refuse_strays(table, date, stamps)
         rows_at = np.bincount(stamps.codes[given] if amounts.has_nulls() else stamps.codes, minlength=len(times))
-        timeline = find_timeline(table, date, times, rows_at, options, columns.is_log)
-    if max(size * cells_of(timeline, options), len(table)) > most:
+        timeline = find_timeline(table, date, times, rows_at, settings, columns.is_log)
+    if max(size * cells_of(timeline, settings), len(table)) > most:
         raise Larger
     calendar, start, stop, span = timeline.calendar, timeline.start, timeline.stop, timeline.span
     check_size(size, span, table.name)
@@ -95,12 +94,12 @@ def to_panel(
     if lines is not None:
         panel = _with_lines(panel, table, cells, values, lines, stamps.codes, "duplicates" in cleaning, notes)
     present = cells.shaped(cells.present)
-    sales, absent = with_absent_rows(panel, present, stop, options.get("absent"), columns.is_log, notes)
+    sales, absent = with_absent_rows(panel, present, stop, settings.absent, columns.is_log, notes)
 
     others = [column for column in table.columns if column not in (date, columns.quantity, *keys)]
     # A saved model may read any column, and picks its own.
-    known = [roles.same_header(name, others) for name in names(options.get("known"))]
-    wanted = [column for column in others if column in known or "load" in options]
+    known = [roles.same_header(name, others) for name in settings.known]
+    wanted = [column for column in others if column in known or settings.keeps_all_columns]
     panel = with_other_columns(replace(panel, sales=sales), table, others, cells, stop, columns.is_log, wanted)
     panel = panel.between(start, stop, span - stop) if (start, stop) != (0, span) else panel
     totals = np.asarray(np.bincount(row, filled(values) if amounts.has_nulls() else values, size), float)
@@ -124,16 +123,14 @@ def _refuse_broken_labels(table: Table, series: pl.DataFrame, columns: SalesColu
 
 
 def _rows_that_count(
-    table: Table, columns: SalesColumns, series: Ints, options: Reading, whole: Whole | None
+    table: Table, columns: SalesColumns, series: Ints, settings: SalesSettings, whole: Whole | None
 ) -> Bools | None:
     """None if all do. Void lines go last, since a later export may cancel a line that an earlier one has."""
-    if options.get("overlap") not in (None, *MEANINGS):
-        raise unknown("meaning of an overlap", options["overlap"], MEANINGS)
     left_out = np.zeros(len(table), bool)
     if len(table.parts) > 1:
         stamps, amounts = table.dates(columns.date), table.numbers(columns.quantity).to_numpy()
         marks, spans = (order_number(table),), whole.spans if whole else None
-        left_out = restated_rows(table, series, stamps, amounts, options.get("overlap"), spans, marks)
+        left_out = restated_rows(table, series, stamps, amounts, settings.overlap, spans, marks)
     if VOID in table.cells.columns:
         left_out |= table.cells[VOID].fill_null(False).to_numpy()
     return ~left_out if left_out.any() else None

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Ints
-from forestock.demand.reading.keys import identify
 from forestock.demand.reading.periods import spacing, times_of
 from forestock.messages import some
 from forestock.tables import Table, numbers, roles, statuses
 from forestock.tables.coded import Coded
+from forestock.tables.keys import identify
 from forestock.tables.order_lines import product_codes, product_names, variants
 from forestock.tables.schema import SCHEMA, words_of
 from forestock.tables.units import unit_column

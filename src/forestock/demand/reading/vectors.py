@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from forestock.demand.panel import GRAPH, Panel
-from forestock.demand.reading.keys import match
 from forestock.messages import InputError, Note, some
 from forestock.tables import UNKNOWN, roles
+from forestock.tables.keys import match
 from forestock.tables.vectors import Vectors
 
 DIRECTIONS = 16

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from forestock.demand.reading import check_country, read_sales
+from forestock.demand.reading import read_sales
 from forestock.demand.reading.sales import Larger
+from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import InputError, Progress
 from forestock.options import sources
 from forestock.scale import layout
@@ -29,12 +30,11 @@ def read_or_run(job: str, sales: Source, options: Any, progress: Progress) -> ob
         most = layout.WHOLE if in_files and not whole_only and (job != "forecast" or "out" in options) else np.inf
         try:
             if most == np.inf or estimated_rows(sales) <= most:
-                return read_sales(sales, options, most)
+                return read_sales(sales, SalesSettings.of(options), most)
         except Larger:
             pass
     elif whole_only:
         raise InputError(f"--{whole_only} needs all series on one machine.", "Leave it out, or leave out --cluster.")
-    check_country(options)
     beside = Path(options.get("out", job))
     with connected(options) as client, working(job, options | {"sales": sales}, beside) as work:
         workers = Workers(work, client, progress)
@@ -42,4 +42,4 @@ def read_or_run(job: str, sales: Source, options: Any, progress: Progress) -> ob
             return import_module(f"{__name__}.{job}").run(workers, found)
     if "cluster" in options:
         raise InputError("A cluster needs sales with keys, and a row for each date.", "Leave out --cluster.")
-    return read_sales(sales, options)
+    return read_sales(sales, SalesSettings.of(options))

@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from forestock import folders
 from forestock.demand import storage
 from forestock.demand.backtest import replay
 from forestock.demand.panel import Panel
@@ -22,6 +21,7 @@ from forestock.scale.blocks import Blocks, settled_by
 from forestock.scale.work import Work, plain
 from forestock.scale.workers import Workers
 from forestock.scores import added_up
+from forestock.stored import folders
 
 
 @dataclass(frozen=True, repr=False)

@@ -61,7 +61,7 @@ def run(workers: Workers, layout: dict[str, Any]) -> WrittenForecast:
 def _read_back(path: str, schema: pl.Schema) -> pl.DataFrame:
     if path.lower().endswith(".parquet"):
         return pl.read_parquet(path, glob=False)
-    table = read_table(path, Dialect.beside({}))
+    table = read_table(path, Dialect())
 
     def column(name: str, kind: pl.DataType) -> pl.Series:
         if kind.is_numeric():

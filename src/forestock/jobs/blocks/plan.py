@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from forestock.demand.calendar import Calendar
 from forestock.demand.distribution import Forecast
 from forestock.jobs.blocks.common import (
     check_blocks,
@@ -19,19 +18,21 @@ from forestock.jobs.blocks.common import (
     ready,
     told,
 )
+from forestock.jobs.common import asked_horizon
 from forestock.jobs.plan import note_today, selling_prices
 from forestock.messages import Note
 from forestock.orders import planning
 from forestock.orders.items import Columns, Items, Lots, OpenOrders, Position
 from forestock.orders.plan import completed, in_order, labels_of, lines
 from forestock.orders.policy import Choice
-from forestock.orders.reading import read_book, weekdays_of
-from forestock.orders.shared import Ladders, share
+from forestock.orders.reading import read_order_inputs, weekdays_of
+from forestock.orders.settings import OrderSettings
+from forestock.orders.shared import CostSteps, share
 from forestock.scale.blocks import Blocks
 from forestock.scale.layout import timeline_of
 from forestock.scale.work import Work, plain
 from forestock.scale.workers import Workers
-from forestock.tables.durations import asked_horizon
+from forestock.tables.calendar import Calendar
 
 Table = TypeVar("Table", bound=Columns)
 
@@ -76,7 +77,7 @@ def read_stock(work: Work, _: int) -> dict[str, Any]:
     notes: list[Note] = []
     series = work.scan("series").collect()
     labels = series.select(Blocks(work).plan["keys"])
-    book = read_book(labels, series, _today(work), work.options, notes)
+    book = read_order_inputs(labels, series, _today(work), OrderSettings.of(work.options), notes)
     note_today(book.today, notes)
     position = book.position.take(np.arange(len(labels)))
     for name in ("items", "lots", "open"):
@@ -84,7 +85,7 @@ def read_stock(work: Work, _: int) -> dict[str, Any]:
     work.write(pl.DataFrame({"lanes": position.lanes}), "lanes")
     work.write(labels_of(book, series), "labels")
     work.write(pl.DataFrame(book.warnings), "warnings")
-    work.write(book.stock.strangers, "strangers")
+    work.write(book.stock.unsold_items, "strangers")
     return {
         "horizon": max(planning.horizon_for(position), asked_horizon(work.options, book.today.every) or 0),
         "shared": planning.is_shared(position),
@@ -134,7 +135,7 @@ def share_out(work: Work, _: int) -> None:
     items, choice, ladders = (
         _table(Items, whole("terms")),
         _table(Choice, whole("choice")),
-        _table(Ladders, whole("ladders")),
+        _table(CostSteps, whole("ladders")),
     )
     work.write(_frame(share(items, choice, ladders, work.options.get("budget", np.inf))), "shared")
 

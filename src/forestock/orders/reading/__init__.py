@@ -1,13 +1,11 @@
-"""The door: stock, terms, lead times and open orders are checked and converted once, into a Book."""
+"""The door: stock, terms, lead times and open orders are checked and converted once, into OrderInputs."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints
-from forestock.demand.calendar import Calendar, weekday
 from forestock.messages import InputError, Note, check_unused, count
 from forestock.orders import arrivals
 from forestock.orders.items import ANY_DAY, NO_ORDERS, OpenOrders, Position
@@ -15,12 +13,16 @@ from forestock.orders.reading.columns import listed
 from forestock.orders.reading.leads import lanes_of
 from forestock.orders.reading.open_orders import read_open_orders
 from forestock.orders.reading.stock import Stock, read_stock
+from forestock.orders.settings import OrderSettings
+from forestock.stored import stored_as
 from forestock.tables import UNKNOWN, Dialect, read_table
+from forestock.tables.calendar import Calendar, weekday
 from forestock.tables.units import unit_column
 
 
+@stored_as(stock="stock", today="today", position="position", warnings="warnings")
 @dataclass(frozen=True)
-class Book:
+class OrderInputs:
     """An item for each series, in their order, and the stock rows that match none."""
 
     stock: Stock
@@ -33,27 +35,29 @@ def weekdays_of(today: Calendar) -> Ints:
     return weekday(today.starts(np.arange(today.grain.week)))
 
 
-def read_book(labels: pl.DataFrame, series: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]) -> Book:
+def read_order_inputs(
+    labels: pl.DataFrame, series: pl.DataFrame, today: Calendar, settings: OrderSettings, notes: list[Note]
+) -> OrderInputs:
     """`labels` are the keys of each series, and `series` the attributes of those that have sales."""
     check_unused(labels.columns, ["supplier", "on_hand"])
-    table = read_table(options["stock"], Dialect.beside(options), "the stock") if "stock" in options else None
+    table = read_table(settings.stock, settings.dialect, "the stock") if settings.stock is not None else None
     sold_in = _sales_units(series.drop(labels.columns), max(len(labels), 1))
-    stock, on_order = read_stock(table, labels, sold_in, today, options, notes)
+    stock, on_order = read_stock(table, labels, sold_in, today, settings, notes)
     items, warnings = stock.items, dict(stock.warnings)
-    if today.grain.week == 1 and (items.days != ANY_DAY).any():
+    if today.grain.week == 1 and (items.delivery_days != ANY_DAY).any():
         text = f"Delivery days make no difference to a plan by {today.every}."
         notes.append(Note("delivery days", text, "--every"))
-        items = replace(items, days=np.full(len(items), ANY_DAY))
-    if "shipments" not in options and np.isnan(stock.lead_time).any():
+        items = replace(items, delivery_days=np.full(len(items), ANY_DAY))
+    if settings.shipments is None and np.isnan(stock.lead_time).any():
         raise InputError(
             f"There is no lead time for {listed(labels, np.isnan(stock.lead_time))}.",
             "Give --lead-time N, a lead_time column in the stock file, or a log with --shipments.",
         )
-    lanes, lane, warnings["unknown supplier"] = lanes_of(stock, labels, today, options, notes)
+    lanes, lane, warnings["unknown supplier"] = lanes_of(stock, labels, today, settings, notes)
     open_ = NO_ORDERS
-    if "open_orders" in options:
-        pack_size = np.where(items.pack > 0, items.pack, np.nan)
-        open_ = read_open_orders(labels, today, pack_size, sold_in, options, notes)
+    if settings.open_orders is not None:
+        pack_size = np.where(items.pack_size > 0, items.pack_size, np.nan)
+        open_ = read_open_orders(labels, today, pack_size, sold_in, settings, notes)
     open_ += _only_in_stock_file(on_order, open_, labels, notes)
     position = Position(
         replace(items, lane=lane),
@@ -61,9 +65,9 @@ def read_book(labels: pl.DataFrame, series: pl.DataFrame, today: Calendar, optio
         open_,
         lanes,
         weekdays_of(today),
-        bool(options.get("backorders")),
-        options.get("overflow_risk", 0.02),
-        options.get("budget", np.inf),
+        settings.backorders,
+        settings.overflow_risk,
+        settings.budget,
     )
     late = arrivals.overdue(position) > 0
     warnings["overdue order"] = np.bincount(open_.item[late], minlength=len(items)) > 0
@@ -72,7 +76,7 @@ def read_book(labels: pl.DataFrame, series: pl.DataFrame, today: Calendar, optio
         notes.append(
             Note("overdue", f"{orders} overdue, and taken to need up to as long again: {names}.", "--open-orders")
         )
-    return Book(stock, today, position, warnings)
+    return OrderInputs(stock, today, position, warnings)
 
 
 def _sales_units(attributes: pl.DataFrame, length: int) -> pl.Series:

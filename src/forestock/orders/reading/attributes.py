@@ -1,21 +1,19 @@
 """Terms that stand in the attributes: a product list's suppliers, packs and costs."""
 
-from typing import Any
-
 import polars as pl
 
 from forestock.demand.reading.attributes import keyed
-from forestock.demand.reading.keys import match
-from forestock.options import sources
 from forestock.orders.reading.terms import TermTable
-from forestock.tables import Dialect, read_table, roles
+from forestock.orders.settings import OrderSettings
+from forestock.tables import read_table, roles
+from forestock.tables.keys import match
 
 
-def attribute_terms(labels: pl.DataFrame, options: Any) -> list[TermTable]:
+def attribute_terms(labels: pl.DataFrame, settings: OrderSettings) -> list[TermTable]:
     """Finest first: by more keys, and by product before location. `labels` are the keys of each item."""
     found = []
-    for source in sources(options.get("attributes")):
-        table, on, theirs, row = keyed(read_table(source, Dialect.beside(options), "the attributes"), labels)
+    for source in settings.attributes:
+        table, on, theirs, row = keyed(read_table(source, settings.dialect, "the attributes"), labels)
         # In a product list, the origin is a country.
         table = table.changed(lambda cells: cells.drop(c for c in cells.columns if roles.plain(c) == "origin"))
         table.notes.clear()  # reading the attributes has told them

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, filled, renumber
-from forestock.demand.calendar import Calendar
-from forestock.demand.reading.keys import identify, match, matching_columns, share_found
-from forestock.messages import Note, count, some
+from forestock.messages import Names, Note, count, some
 from forestock.tables import ROW, UNKNOWN, Table, roles
+from forestock.tables.calendar import Calendar
 from forestock.tables.coded import Coded
+from forestock.tables.keys import identify, match, matching_columns, share_found
 from forestock.tables.layout import without_remarks
 from forestock.tables.order_lines import full_names, product_names, variants, with_codes_filled
 from forestock.tables.schema import SCHEMA, Role, words_of
@@ -107,7 +107,7 @@ def place_in(labels: pl.DataFrame, theirs: pl.DataFrame) -> Ints:
     return match(theirs, labels) if labels.width else np.zeros(1, int)
 
 
-def listed(labels: pl.DataFrame, chosen: Bools) -> str:
+def listed(labels: pl.DataFrame, chosen: Bools) -> Names:
     """The first few, for a message."""
     names = (" / ".join(row) for row in labels.filter(chosen).head(3).rows()) if labels.width else ["all sales"]
     return some(names, int(chosen.sum()), most=3)

@@ -1,22 +1,20 @@
 """Lead times in periods: fixed, or learned for each supplier and location from a shipment log."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints
-from forestock.demand.calendar import Calendar
 from forestock.messages import Note, count, some
 from forestock.orders.arrivals import SAMPLES
 from forestock.orders.reading.columns import listed, place_in
 from forestock.orders.reading.stock import Stock
-from forestock.orders.reading.terms import MAX_PERIODS
+from forestock.orders.settings import MAX_PERIODS, OrderSettings
 from forestock.tables import roles
+from forestock.tables.calendar import Calendar
 
 
 def lanes_of(
-    stock: Stock, labels: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]
+    stock: Stock, labels: pl.DataFrame, today: Calendar, settings: OrderSettings, notes: list[Note]
 ) -> tuple[Floats, Ints, Bools]:
     """The chance of each lead time or a shorter one on each lane, each item's lane, and whose supplier is unknown."""
     learn = np.isnan(stock.lead_time)
@@ -27,9 +25,9 @@ def lanes_of(
     if learn.any():
         places = [labels[name] for name in roles.having(labels.columns, "location")[:1]]
         asked = pl.DataFrame([stock.supplier.alias("origin"), *(one.alias("destination") for one in places)])
-        learned, own, unknown[learn] = _learned(asked.filter(learn), today, options, notes)
+        learned, own, unknown[learn] = _learned(asked.filter(learn), today, settings, notes)
         lane[learn] = len(fixed) + own
-    if "shipments" in options and not learn.all():
+    if settings.shipments is not None and not learn.all():
         text = f"{count(int((~learn).sum()), 'item')} with a given lead time, which overrides the shipment log."
         notes.append(Note("lead times", text, "--lead-time"))
     if (unknown := unknown & stock.listed).any():
@@ -42,10 +40,12 @@ def lanes_of(
     return np.vstack([periods >= fixed[:, None], learned]), lane, unknown
 
 
-def _learned(asked: pl.DataFrame, today: Calendar, options: Any, notes: list[Note]) -> tuple[Floats, Ints, Bools]:
+def _learned(
+    asked: pl.DataFrame, today: Calendar, settings: OrderSettings, notes: list[Note]
+) -> tuple[Floats, Ints, Bools]:
     from forestock.transit.lead_times import learn_lead_times
 
-    times = learn_lead_times(options["shipments"], options, notes, today.starts(0).astype("M8[us]").item())
+    times = learn_lead_times(settings.shipments, settings.dialect, notes, today.starts(0).astype("M8[us]").item())
     for name, seen in (("origin", times.origins), ("destination", times.destinations)):
         if name in asked.columns:  # as the log spells them
             known, ours = pl.DataFrame({name: sorted(seen)}, {name: pl.String}), asked[name].fill_null("").unique()

@@ -1,21 +1,19 @@
 """Orders that are still to come, less those that are closed and the parts that have arrived."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, filled
-from forestock.demand.calendar import Calendar
-from forestock.demand.reading.keys import unmatched
 from forestock.demand.reading.overlaps import parts_of
 from forestock.messages import Note, count, some
-from forestock.options import names
 from forestock.orders.items import NO_ORDERS, OpenOrders
 from forestock.orders.reading import columns
 from forestock.orders.reading.columns import Keyed, listed
 from forestock.orders.reading.shipped import logged
-from forestock.tables import UNKNOWN, Dialect, Table, read_table, roles, statuses
+from forestock.orders.settings import OrderSettings
+from forestock.tables import UNKNOWN, Table, read_table, roles, statuses
+from forestock.tables.calendar import Calendar
+from forestock.tables.keys import unmatched
 from forestock.tables.order_lines import with_order_fields
 from forestock.tables.schema import SCHEMA, Role
 
@@ -23,10 +21,15 @@ ORDERS = SCHEMA["open_orders"]
 
 
 def read_open_orders(
-    labels: pl.DataFrame, today: Calendar, pack_size: Floats, sold_in: pl.Series, options: Any, notes: list[Note]
+    labels: pl.DataFrame,
+    today: Calendar,
+    pack_size: Floats,
+    sold_in: pl.Series,
+    settings: OrderSettings,
+    notes: list[Note],
 ) -> OpenOrders:
     """`labels`, `pack_size` and `sold_in` are those of each series."""
-    table = read_table(options["open_orders"], Dialect.beside(options), "the open orders")
+    table = read_table(settings.open_orders, settings.dialect, "the open orders")
     if not len(table):
         return NO_ORDERS
     number = ORDERS["number"].first(table.columns)
@@ -39,7 +42,7 @@ def read_open_orders(
         raise unmatched(table, keyed.labels)
     item = place[keyed.row]
 
-    is_open = ~_closed(table, header, today, names(options.get("open_status")), used)
+    is_open = ~_closed(table, header, today, list(settings.open_status), used)
     quantity = table.blanked(header, ~is_open).strict_numbers(header)
     if (bad := is_open & ~(quantity >= 0)).any():
         cause = f'"{header}" is empty or negative ({bad.sum():,} in all).'
@@ -53,7 +56,7 @@ def read_open_orders(
 
     left = (quantity - received).clip(0)
     if not is_outstanding:
-        arrived, under_way = logged(table, item, placed, labels, today, options)
+        arrived, under_way = logged(table, item, placed, labels, today, settings)
         # If the log shows more than the order, the order's quantity is already what is left.
         left = np.minimum(quantity, np.maximum(quantity, arrived + under_way) - np.maximum(received, arrived)).clip(0)
     left = _once(table, keyed.row, left * is_open, number, used)
@@ -153,7 +156,7 @@ def _first_date(table: Table, role: Role, is_open: Bools, today: Calendar, used:
 
 
 def _columns_of_a_line(table: Table, line_numbers: list[str]) -> list[str]:
-    """Those in which two lines of one order and item differ: a line's number and delivery, or else all but its progress."""
+    """Those in which two lines of one order and item differ: its number and delivery, or else all but its progress."""
     if line_numbers:
         return [*line_numbers, *ORDERS["due"].among(table.columns)[:1], *roles.having(table.columns, "location")]
     progress = {

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, filled
-from forestock.demand.reading.keys import match
 from forestock.messages import Note, count, some
 from forestock.orders.reading import columns
 from forestock.tables import Table, roles, statuses
+from forestock.tables.keys import match
 from forestock.tables.schema import SCHEMA
 from forestock.tables.wide import stacked
 

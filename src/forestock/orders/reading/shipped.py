@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints, filled
-from forestock.demand.calendar import Calendar
-from forestock.demand.reading.keys import identify, shared_columns
 from forestock.orders.reading import columns
-from forestock.tables import Dialect, Table, read_table, roles
+from forestock.orders.settings import OrderSettings
+from forestock.tables import Table, read_table, roles
+from forestock.tables.calendar import Calendar
+from forestock.tables.keys import identify, shared_columns
 from forestock.tables.schema import SCHEMA
 from forestock.transit.columns import find_roles
 
@@ -17,16 +18,16 @@ ORDERS = SCHEMA["open_orders"]
 
 
 def logged(
-    orders: Table, item: Ints, placed: Floats, labels: pl.DataFrame, today: Calendar, options: Any
+    orders: Table, item: Ints, placed: Floats, labels: pl.DataFrame, today: Calendar, settings: OrderSettings
 ) -> tuple[Floats, Floats]:
     """The units of each order that the shipment log shows as arrived, and as under way.
 
     A line is the order's if it has its number, or else its item and day.
     """
     nothing = np.zeros(len(orders)), np.zeros(len(orders))
-    if "shipments" not in options:
+    if settings.shipments is None:
         return nothing
-    log = read_table(options["shipments"], Dialect.beside(options), "the shipments")
+    log = read_table(settings.shipments, settings.dialect, "the shipments")
     found = find_roles(log, {}, {})
     quantity = next((c for c in columns.figures(log, ORDERS["quantity"]) if c not in found.values()), None)
     if not quantity or "arrived" not in found:

@@ -1,14 +1,11 @@
 """The stock file: what is on hand, when it expires, and on which terms it is ordered."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, filled
-from forestock.demand.calendar import Calendar
-from forestock.demand.reading.keys import unmatched
 from forestock.messages import InputError, Note, count, some
 from forestock.options.orders import Terms
 from forestock.orders.items import NEVER, Items, Lots
@@ -16,9 +13,23 @@ from forestock.orders.reading import columns, shelves
 from forestock.orders.reading.attributes import attribute_terms
 from forestock.orders.reading.columns import Keyed, listed
 from forestock.orders.reading.terms import TermSources, TermTable
+from forestock.orders.settings import OrderSettings
+from forestock.stored import stored_as
 from forestock.tables import Dialect, Table, read_table
+from forestock.tables.calendar import Calendar
+from forestock.tables.keys import unmatched
 
 
+@stored_as(
+    labels="labels",
+    supplier="supplier",
+    listed="listed",
+    items="items",
+    lots="lots",
+    lead_time="lead_time",
+    unsold_items="strangers",
+    warnings="warnings",
+)
 @dataclass(frozen=True)
 class Stock:
     labels: pl.DataFrame  # the keys of each series
@@ -27,12 +38,17 @@ class Stock:
     items: Items
     lots: Lots
     lead_time: Floats  # NaN: to be learned
-    strangers: pl.DataFrame  # rows without sales: the keys, supplier and on_hand
+    unsold_items: pl.DataFrame  # rows without sales: the keys, supplier and on_hand
     warnings: dict[str, Bools]
 
 
 def read_stock(
-    table: Table | None, labels: pl.DataFrame, sold_in: pl.Series, today: Calendar, options: Any, notes: list[Note]
+    table: Table | None,
+    labels: pl.DataFrame,
+    sold_in: pl.Series,
+    today: Calendar,
+    settings: OrderSettings,
+    notes: list[Note],
 ) -> tuple[Stock, Floats]:
     """The stock, and what the file says is on order for each series. `sold_in` is the unit of each one's sales.
 
@@ -58,8 +74,8 @@ def read_stock(
     table, item = table.keep(detail), item[detail]
 
     everyone = pl.concat([labels, theirs.filter(strange)]) if labels.width else labels
-    others = attribute_terms(everyone, options)
-    sources = TermSources([TermTable(table, item, size, np.arange(size), used), *others], options, today.every)
+    others = attribute_terms(everyone, settings)
+    sources = TermSources([TermTable(table, item, size, np.arange(size), used), *others], settings, today.every)
     terms = {name: sources.term(name)[:series] for name in Terms.__annotations__}
     supplier = sources.suppliers()
 
@@ -68,10 +84,10 @@ def read_stock(
     has_row = np.bincount(item, ~np.isnan(found.sellable), size)[:series] > 0
     warnings = {"no stock row": ~has_row}
     last = _last_periods(table, today, used)
-    on_hand, lots = _on_hand(item, filled(found.sellable) * factors, last, labels, options, warnings, notes)
+    on_hand, lots = _on_hand(item, filled(found.sellable) * factors, last, labels, settings, warnings, notes)
     on_order = np.bincount(item, found.coming * factors, size)[:series]
 
-    _check(terms, has_row, labels, options)
+    _check(terms, has_row, labels, settings)
     for name in ("lead_time", "review", "holding_cost", "shortage_cost", "service_level"):
         # What a series without a row would need is worked out on the usual terms.
         if (terms[name][has_row] == terms[name][has_row]).mean() >= 0.5:
@@ -83,18 +99,18 @@ def read_stock(
         lane=np.zeros(series, int),
         supplier=number,
         review=terms["review"].astype(int),
-        holding=terms["holding_cost"],
-        shortage=terms["shortage_cost"],
-        waste=terms["waste_cost"],
+        holding_cost=terms["holding_cost"],
+        shortage_cost=terms["shortage_cost"],
+        waste_cost=terms["waste_cost"],
         priced=np.isfinite(terms["holding_cost"] + terms["shortage_cost"]),
-        service=terms["service_level"],
+        service_level=terms["service_level"],
         unit=np.ones(series),
-        pack=filled(terms["pack_size"]),
-        minimum=filled(terms["min_order"]),
+        pack_size=filled(terms["pack_size"]),
+        min_order=filled(terms["min_order"]),
         capacity=filled(terms["capacity"], np.inf),
-        life=np.where(terms["shelf_life"] < 10_000, terms["shelf_life"], NEVER).astype(int),
-        days=terms["delivery_days"].astype(int),
-        price=np.where(has_row, terms["unit_cost"], 0),  # what is not ordered takes nothing from a budget
+        shelf_life=np.where(terms["shelf_life"] < 10_000, terms["shelf_life"], NEVER).astype(int),
+        delivery_days=terms["delivery_days"].astype(int),
+        unit_cost=np.where(has_row, terms["unit_cost"], 0),  # what is not ordered takes nothing from a budget
         supplier_minimum=_minimums(number, terms["supplier_minimum"] * has_row, supplier),
     )
     table.note_unused(used, "--stock")
@@ -144,12 +160,12 @@ def _on_hand(
     amounts: Floats,
     last: Floats,
     labels: pl.DataFrame,
-    options: Any,
+    settings: OrderSettings,
     warnings: dict[str, Bools],
     notes: list[Note],
 ) -> tuple[Floats, Lots]:
     """An item's rows are its lots, and add up. `item`, `amounts` and `last` are by row."""
-    series, backorders = max(len(labels), 1), bool(options.get("backorders"))
+    series, backorders = max(len(labels), 1), settings.backorders
     expired, dated = (last < 0) & (amounts > 0), (last >= 0) & (amounts > 0)
     on_hand = np.asarray(np.bincount(item, amounts * ~expired, series), float)
     if (several := np.bincount(item, minlength=series)[:series] > 1).any():
@@ -168,12 +184,12 @@ def _on_hand(
     return on_hand if backorders else on_hand.clip(0), Lots(item[dated], amounts[dated], last[dated].astype(int))
 
 
-def _check(terms: dict[str, Floats], has_row: Bools, labels: pl.DataFrame, options: Any) -> None:
+def _check(terms: dict[str, Floats], has_row: Bools, labels: pl.DataFrame, settings: OrderSettings) -> None:
     if not has_row.any():
         raise InputError("No item with sales has a number for its stock.", "Fill in on_hand; an empty shelf is 0.")
     lacking, leadless = (np.isnan(terms[name]) & has_row for name in ("review", "lead_time"))
     aimless = np.isnan(terms["holding_cost"] + terms["shortage_cost"]) & np.isnan(terms["service_level"]) & has_row
-    if int(lacking.any()) + aimless.any() + (leadless.any() and "shipments" not in options) > 1:
+    if int(lacking.any()) + aimless.any() + (leadless.any() and settings.shipments is None) > 1:
         raise InputError(
             "An order needs a lead time, the time until the next order, and an aim. More than one is lacking.",
             "Give --lead-time or --shipments, --review, and --service-level or both costs. Stock columns will do too.",
@@ -188,7 +204,7 @@ def _check(terms: dict[str, Floats], has_row: Bools, labels: pl.DataFrame, optio
             f"There are neither costs nor a service level for {listed(labels, aimless)}.",
             "Give --holding-cost and --shortage-cost, or --service-level, or such columns in the stock file.",
         )
-    in_money = has_row & ("budget" in options or (terms["supplier_minimum"] > 0).any())
+    in_money = has_row & (settings.budget < np.inf or (terms["supplier_minimum"] > 0).any())
     if (lacking := np.isnan(terms["unit_cost"]) & in_money).any():
         raise InputError(
             f"A budget or a supplier's minimum is in money, and there is no unit cost for {listed(labels, lacking)}.",

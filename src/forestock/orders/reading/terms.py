@@ -1,97 +1,18 @@
 """Costs and constraints: from a column of the stock file, or of an attributes table, or else from the option."""
 
-import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Floats, Ints, divide, filled
-from forestock.messages import InputError, Note, count, some
-from forestock.options import names
-from forestock.orders.items import ANY_DAY
+from forestock.arrays import Floats, Ints, divide, filled
+from forestock.messages import Note, count, some
+from forestock.orders.settings import DURATIONS, RULES, OrderSettings, in_periods, weekday_bits
 from forestock.tables import Table, durations, units
 from forestock.tables.coded import Coded, one_spelling
 from forestock.tables.schema import SCHEMA, plain
 
-MAX_PERIODS = 2000  # of a lead time or a review period
 TERMS = SCHEMA["terms"]
-DURATIONS = ("lead_time", "review", "shelf_life", "cover")
-
-Rule = tuple[Callable[[Floats], Bools], str]
-_AMOUNT: Rule = (lambda x: (x >= 0) & (x < np.inf), "a number from 0")
-_POSITIVE: Rule = (lambda x: (x > 0) & (x < np.inf), "a number above 0")
-RULES: dict[str, Rule] = {
-    "lead_time": (lambda x: (x >= 0) & (x <= MAX_PERIODS), f"a number of periods from 0 to {MAX_PERIODS:,}"),
-    "review": (lambda x: (x >= 1) & (x <= MAX_PERIODS) & (x == x.round()), f"a whole number from 1 to {MAX_PERIODS:,}"),
-    "holding_cost": _POSITIVE,
-    "shortage_cost": _AMOUNT,
-    "service_level": (lambda x: (x > 0) & (x < 1), "a share between 0 and 1, such as 0.95"),
-    "pack_size": _AMOUNT,
-    "min_order": _AMOUNT,
-    "capacity": _AMOUNT,
-    "shelf_life": (lambda x: (x >= 1) & (x < np.inf), "a number of periods from 1"),
-    "unit_cost": _AMOUNT,
-    "waste_cost": _AMOUNT,
-    "supplier_minimum": _AMOUNT,
-    "budget": _AMOUNT,
-    "overflow_risk": (lambda x: (x >= 0) & (x <= 0.5), "a chance from 0 to 0.5"),
-    "cover": _POSITIVE,
-}
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_CHINESE = dict(zip("一二三四五六日天", "12345677", strict=True))
-
-
-def flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
-def check_terms(options: Any) -> None:
-    """Before any file is read. A length of time with a unit is checked once the sales' period is known."""
-    for name in RULES.keys() & options.keys():
-        if name not in DURATIONS or durations.of_option(options[name], flag(name)).unit is None:
-            option(name, options, "")
-    if "delivery_days" in options and not weekday_bits(",".join(names(options["delivery_days"]))):
-        raise InputError(f'"{options["delivery_days"]}" are not weekdays.', "Give --delivery-days such as mon,thu.")
-
-
-def option(name: str, options: Any, every: str) -> float:
-    """Its value, with a length of time in periods of the sales; NaN if it is not given."""
-    if (value := options.get(name)) is None:
-        return np.nan
-    if name in DURATIONS:
-        value = _in_periods(name, durations.of_option(value, flag(name)), every)
-    allowed, text = RULES[name]
-    if not (isinstance(value, int | float | np.number) and allowed(np.array(float(value)))):
-        raise InputError(f"{flag(name)} cannot be {options[name]}.", f"Give it {text}.")
-    return float(value)
-
-
-def _in_periods(name: str, duration: durations.Duration, every: str) -> float:
-    """Orders are placed between periods, so a review that ends inside one lasts to its end."""
-    periods = duration.periods(every)
-    if duration.unit and periods > 0 and name == "review":
-        return float(np.ceil(periods))
-    return max(periods, 1) if duration.unit and periods > 0 and name == "shelf_life" else periods
-
-
-def weekday_bits(text: str) -> int:
-    """From "Mon, Thu", "mon-fri", "1 4" or "周一、周四"; 0 if it is none of these."""
-    text = re.sub(r"周|星期", " ", text.casefold()).translate(str.maketrans(_CHINESE))
-    bits = 0
-    for part in re.findall(r"\w+(?:-\w+)?", re.sub(r"\s*(-|–|至|到|\bto\b)\s*", "-", re.sub(r"\band\b", " ", text))):
-        ends = [
-            [day for day, name in enumerate(WEEKDAYS) if word == str(day + 1) or name.startswith(word)]
-            for word in part.split("-")
-        ]
-        if part == "daily":
-            return ANY_DAY
-        if any(len(found) != 1 for found in ends):
-            return 0
-        bits |= sum(1 << (ends[0][0] + step) % 7 for step in range((ends[-1][0] - ends[0][0]) % 7 + 1))
-    return bits
 
 
 @dataclass(frozen=True)
@@ -139,7 +60,7 @@ class TermTable:
             return self._pack_sizes(header)
         if name in DURATIONS:
             lengths, row = self.table.durations(header, unit)
-            values = np.array([_in_periods(name, one, every) if one else np.nan for one in lengths])[row]
+            values = np.array([in_periods(name, one, every) if one else np.nan for one in lengths])[row]
         else:
             values = self.table.strict_numbers(header)
         if name == "unit_cost":  # a system's average cost turns negative with its stock
@@ -209,16 +130,14 @@ class TermSources:
     """The tables that may give terms, finest first, and the options. The first that has a value wins."""
 
     tables: list[TermTable]
-    options: Any
+    settings: OrderSettings
     every: str
 
     def term(self, name: str) -> Floats:
         values = self.tables[0].term(name, self.every)
         for table in self.tables[1:]:
             values = filled(values, table.term(name, self.every))
-        if name == "delivery_days":
-            return filled(values, weekday_bits(",".join(names(self.options.get(name)))) or ANY_DAY)
-        return filled(values, option(name, self.options, self.every))
+        return filled(values, self.settings.term(name, self.every))
 
     def suppliers(self) -> pl.Series:
         found = [table.suppliers() for table in self.tables]

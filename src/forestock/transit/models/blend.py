@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from forestock.arrays import Floats, Ints, in_parallel
+from forestock.stored import stored_as
 from forestock.transit.cases import Cases
 from forestock.transit.keys import Keys
 from forestock.transit.models.history import History, pooled
@@ -23,6 +24,17 @@ HELD, MOST_HELD = 0.25, 10_000
 TRAFFIC = (2, 30)  # routes with more shipments than these get weights of their own
 
 
+@stored_as(
+    names="names",
+    weights="weights",
+    width="width",
+    busy="busy",
+    history="history",
+    timetable="timetable",
+    trees="trees",
+    gmdnet="gmdnet",
+    mdn="mdn",
+)
 @dataclass(frozen=True)
 class Blend:
     names: list[str]  # of the members that got weight

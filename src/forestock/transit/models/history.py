@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints, chunks
+from forestock.stored import stored_as
 from forestock.transit.keys import Keys
 from forestock.transit.log import Log
 from forestock.transit.times import KNOTS, LEVELS, Grid
@@ -51,12 +52,14 @@ def prior_size(values: Floats, group: Ints) -> float:
     return float(np.clip(within * (total - (sizes**2).sum() / total) / (groups - 1) / max(between, 1e-12), 0.2, 1e4))
 
 
+@stored_as(keys="keys", knots="knots")
 @dataclass(frozen=True)
 class Tier:
     keys: Keys
     knots: Floats
 
 
+@stored_as(everyone="everyone", tiers="tiers")
 @dataclass(frozen=True)
 class History:
     everyone: Floats

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints, filled
+from forestock.stored import stored_as
 from forestock.transit.cases import Cases
 from forestock.transit.keys import LINK, Keys
 from forestock.transit.models.history import prior_size
@@ -13,6 +14,7 @@ from forestock.transit.models.history import prior_size
 BLOCKS = 8
 
 
+@stored_as(keys="keys", sizes="sizes")
 @dataclass(frozen=True)
 class Effect:
     keys: Keys
@@ -29,6 +31,7 @@ class Usual:
     seen: Floats  # how many legs its least used lane has had
 
 
+@stored_as(unit="unit", weights="weights", centre="centre", effects="effects", seen="seen")
 @dataclass(frozen=True)
 class Level:
     unit: float

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from forestock.arrays import Floats, Ints, chunks
+from forestock.stored import stored_as
 from forestock.transit.cases import Cases
 from forestock.transit.clock import DAY
 from forestock.transit.keys import Keys
@@ -13,6 +14,7 @@ NEAREST = 24
 QUARTERS = (0.2, 0.5, 0.8)
 
 
+@stored_as(routes="routes", places="places", traits="traits", values="values", recency="recency", block="block")
 @dataclass(frozen=True)
 class Neighbours:
     """Past shipments, in the order of `places`: by route, and then by what is likeliest to matter within one."""

@@ -8,6 +8,7 @@ from lightgbm import Booster
 
 from forestock.arrays import Floats, Ints, divide, filled
 from forestock.resources import threads
+from forestock.stored import stored_as
 from forestock.transit.cases import Cases
 from forestock.transit.keys import Keys
 from forestock.transit.models.history import group_knots
@@ -21,6 +22,7 @@ def _means(values: Floats, group: Ints, groups: int) -> Floats:
     return divide(np.bincount(group, filled(values), groups + 1), np.bincount(group, values == values, groups + 1))
 
 
+@stored_as(routes="routes", by_route="by_route", lanes="lanes", by_lane="by_lane", overall="overall")
 @dataclass(frozen=True)
 class Average:
     """The route's mean time, else the sum of its lanes' means, else the mean of all."""
@@ -44,6 +46,7 @@ class Average:
         return Grid.point(filled(self.by_route[self.routes.find(cases.log.routes)], filled(by_lanes, self.overall)))
 
 
+@stored_as(average="average", centres="centres", sizes="sizes", widths="widths")
 @dataclass(frozen=True)
 class Kernels:
     """A Gaussian on each past time of the route, or on its percentiles if it has more than a hundred.
@@ -79,6 +82,7 @@ class Kernels:
         return Mixture(weights, self.centres[route] * mean, (self.widths[route, None] * mean).repeat(KNOTS, 1))
 
 
+@stored_as(trees="trees")
 @dataclass(frozen=True)
 class Boosted:
     """LightGBM on the flat features: one model of the mean, or one of log time for each of TREE_LEVELS."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from forestock.arrays import Floats, Ints, divide, filled
+from forestock.stored import stored_as
 from forestock.transit.cases import Cases
 from forestock.transit.clock import DAY, WEEK
 from forestock.transit.keys import Keys
@@ -17,6 +18,15 @@ SLOTS = 336  # in a period, for finding a time's neighbours without a search
 KEPT = 2000  # of each lane's latest legs
 
 
+@stored_as(
+    lanes="lanes",
+    periods="periods",
+    sizes="sizes",
+    shortest="shortest",
+    slots="slots",
+    phases="phases",
+    minutes="minutes",
+)
 @dataclass(frozen=True)
 class Timetable:
     """Past legs, by lane and then by the time within its period. The last lane is a sample of all, for unseen ones."""

@@ -8,6 +8,7 @@ import numpy as np
 from lightgbm import Booster
 
 from forestock.arrays import Floats, filled
+from forestock.stored import stored_as
 from forestock.transit.cases import Cases
 from forestock.transit.models.history import group_knots
 from forestock.transit.models.level import BLOCKS, Level, Usual
@@ -35,6 +36,22 @@ NEIGHBOURS_FIRMNESS, BACKLOG_FIRMNESS = 10, 1000
 SETTINGS = {"verbosity": -1, "num_threads": 1, "force_col_wise": True, "max_bin": 63, "cat_smooth": 30}
 
 
+def _without_queueing(stored: dict[str, object]) -> dict[str, object]:
+    """Version 1 gave the backlog no weight."""
+    return {"queueing": 0.0} | stored
+
+
+@stored_as(
+    _without_queueing,
+    level="level",
+    neighbours="neighbours",
+    trust="trust",
+    middle="middle",
+    spreads="spreads",
+    edges="edges",
+    shapes="shapes",
+    queueing="queueing",
+)
 @dataclass(frozen=True)
 class Trees:
     level: Level
@@ -44,7 +61,7 @@ class Trees:
     spreads: list[Booster]  # below and above
     edges: Floats  # of classes of the median, each with its own shape
     shapes: Floats
-    queueing: float = 0.0  # the weight of the backlog in the start; none in a model that was saved without it
+    queueing: float  # the weight of the backlog in the start
 
     @staticmethod
     def fit(cases: Cases, seed: int) -> "Trees":

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from forestock.arrays import Floats
+from forestock.stored import stored_as
 from forestock.transit.cases import Cases
 from forestock.transit.neural.inputs import Scales
 from forestock.transit.times import Times
 
 
+@stored_as(kind="kind", layers="layers", attention="attention", components="components", em="em", prior="prior")
 @dataclass(frozen=True)
 class Design:
     kind: str = "gmdnet"  # or mdn, wdr, gcgtte
@@ -23,6 +25,7 @@ class Design:
         return max(self.layers - 1, 0) if self.kind in ("gmdnet", "gcgtte") else 0
 
 
+@stored_as(design="design", scales="scales", weights="weights")
 @dataclass(frozen=True)
 class Net:
     design: Design

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from forestock.arrays import Floats, Ints, divide, filled, mean
+from forestock.stored import stored_as
 from forestock.transit.cases import FLAT, LEG, Cases
 from forestock.transit.clock import DAY, HOUR, WEEK
 from forestock.transit.network import LANE, NODE, ROUTE
@@ -22,6 +23,7 @@ def _squashed(values: Floats) -> Floats:
     return np.asarray(np.sign(values) * np.log1p(np.abs(values)), np.float32)
 
 
+@stored_as(means="means", deviations="deviations")
 @dataclass(frozen=True)
 class Standard:
     means: Floats
@@ -36,6 +38,16 @@ class Standard:
         return np.asarray(filled((values - self.means[columns]) / self.deviations[columns]).clip(-5, 5), np.float32)
 
 
+@stored_as(
+    known="known",
+    by_known="by_known",
+    by_past="by_past",
+    flat="flat",
+    legs="legs",
+    labels="labels",
+    slots="slots",
+    step="step",
+)
 @dataclass(frozen=True)
 class Scales:
     """A network predicts time as a multiple of a reference, since one log may hold both minutes and days."""

@@ -11,7 +11,7 @@ import scoringrules
 from helpers import DECILES, said
 from polars.testing import assert_frame_equal
 from scipy.stats import lognorm
-from test_report import HOSTILE, browser, visit  # noqa: F401
+from workspaces import HOSTILE
 
 import forestock
 from forestock.demo.network import START, as_of, simulate, two_peaks, write_network
@@ -314,7 +314,7 @@ def test_the_commands(cli, tmp_path):
     assert "newer forestock" in cli("transit", "predict", "new.csv", "--load", "model", ok=False)
 
 
-def test_the_report(tmp_path, visit):  # noqa: F811
+def test_the_report(tmp_path, visit):
     legs = simulate(500, 8, 12).with_columns(pl.col("origin", "destination").replace("Hub 1", HOSTILE))
     forestock.transit_backtest(legs, report=tmp_path / "report.html")
     page = visit(tmp_path / "report.html")

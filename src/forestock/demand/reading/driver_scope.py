@@ -7,10 +7,10 @@ import polars as pl
 from forestock.arrays import Ints
 from forestock.demand.panel import Panel
 from forestock.demand.reading.cells import Cells
-from forestock.demand.reading.keys import match, shared_columns
 from forestock.demand.reading.plans import names_a_kind
 from forestock.demand.reading.series_keys import is_area, is_label
 from forestock.tables import Table, roles
+from forestock.tables.keys import match, shared_columns
 
 
 def joined_on(table: Table, panel: Panel) -> dict[str, str]:

@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from helpers import as_read, day, days, of, poisson, said, sales_of
+from helpers import as_read, day, days, of, poisson, said, sales_of, till_log
 
 import forestock
 from forestock import InputError
@@ -95,16 +95,6 @@ def test_an_unfinished_week_is_set_aside():
 def test_a_week_that_ends_on_the_last_open_day_is_finished():
     sales = sales_of(np.resize([10] * 6 + [0], 7 * 8 - 1)).filter(pl.col("quantity") > 0)
     assert list(as_read(forestock.inspect(sales, every="week")).values()) == [60] * 8
-
-
-def till_log(length=60, seed=0):
-    random, lines = np.random.default_rng(seed), 80 * length
-    seconds = np.sort(random.integers(0, length, lines) * 86_400 + random.integers(8 * 3600, 20 * 3600, lines))
-    columns = {"Receipt No": np.arange(lines), "Time": np.datetime64("2022-01-03", "us") + seconds.astype("m8[s]")}
-    columns |= {"Store": random.choice([1, 2], lines), "Item": random.choice(["tea", "milk"], lines)}
-    return pl.DataFrame(
-        columns | {"Paid by": random.choice(["cash", "card"], lines), "Qty": random.integers(1, 4, lines)}
-    )
 
 
 def test_a_till_log_is_summed_to_days_without_its_unfinished_last_one():

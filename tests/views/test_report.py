@@ -5,31 +5,9 @@ import re
 import numpy as np
 import pytest
 from helpers import poisson, sales_of
-from workspaces import HOSTILE, TERMS, chain, chromium, watched
+from workspaces import HOSTILE, TERMS, chain
 
 import forestock
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def visit(browser):
-    faults = watched(page := browser.new_page(), "file:")
-
-    def open_(path):
-        page.goto(path.as_uri())
-        page.wait_for_selector("body[data-drawn]")
-        assert page.locator(".chart .main-svg").count() >= page.locator(".chart").count() > 0
-        assert page.evaluate("window.ran") is None
-        assert page.locator(".modebar-btn").count() == 0  # one of them uploads the chart
-        return page
-
-    yield open_
-    assert not faults
 
 
 @pytest.fixture(scope="module")

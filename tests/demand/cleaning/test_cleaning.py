@@ -5,8 +5,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from helpers import as_read, day, days, of, poisson, said, sales_of
-from test_reading import till_log
+from helpers import as_read, day, days, of, poisson, said, sales_of, till_log
 
 import forestock
 from forestock import InputError

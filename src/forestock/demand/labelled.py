@@ -7,34 +7,34 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints, divide
-from forestock.demand.calendar import GRAINS, Calendar
 from forestock.demand.distribution import Forecast
 from forestock.demand.paths import over_time
 from forestock.messages import InputError, check_unused, unknown
 from forestock.scores import column_of
+from forestock.tables.calendar import GRAINS, Calendar
 
 SPANS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 
 
 @dataclass(frozen=True)
-class Outlook:
+class LabelledForecast:
     labels: pl.DataFrame  # a row for each series; no columns if there is only one
     dates: pl.DataFrame  # a row for each period; no columns for a total over the horizon
     forecast: Forecast
     value: Floats | None = None  # the mean in money
 
-    def between(self, start: int, stop: int) -> "Outlook":
+    def between(self, start: int, stop: int) -> "LabelledForecast":
         value = None if self.value is None else self.value[:, start:stop]
-        return Outlook(self.labels, self.dates[start:stop], self.forecast.between(start, stop), value)
+        return LabelledForecast(self.labels, self.dates[start:stop], self.forecast.between(start, stop), value)
 
-    def over_time(self, starts: Ints, dates: pl.DataFrame) -> "Outlook":
+    def over_time(self, starts: Ints, dates: pl.DataFrame) -> "LabelledForecast":
         value = None if self.value is None else np.add.reduceat(self.value, starts, 1)
         return replace(self, dates=dates, forecast=over_time(self.forecast, starts), value=value)
 
-    def total(self) -> "Outlook":
+    def total(self) -> "LabelledForecast":
         return self.over_time(np.zeros(1, int), pl.DataFrame())
 
-    def rolled_up(self, span: str) -> "Outlook":
+    def rolled_up(self, span: str) -> "LabelledForecast":
         """`periods` says how many periods each row sums, since the first and the last may be parts."""
         spans = (
             self.dates.select(pl.col("date").dt.truncate(SPANS[span]).cast(pl.Date))

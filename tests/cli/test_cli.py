@@ -11,7 +11,7 @@ import pytest
 from helpers import DECILES, poisson, sales_of
 
 GOOD = sales_of(poisson(9, 2, 60)).write_csv()
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def test_the_file_alone_is_enough(cli, tmp_path):

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from forestock.arrays import Ints
+from forestock.stored import stored_as
 
 Times = NDArray[np.datetime64]
 
@@ -41,6 +42,7 @@ GRAINS = {
 }
 
 
+@stored_as(every="every", start="start", label="label")
 @dataclass(frozen=True)
 class Calendar:
     every: str

@@ -9,11 +9,11 @@ import polars as pl
 
 from forestock import arrays
 from forestock.arrays import Bools, Floats, Ints, chunks, divide, filled, in_parallel
-from forestock.demand.calendar import Calendar
 from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast, interpolate
 from forestock.messages import Note, count
 from forestock.orders.reading import columns
 from forestock.tables import Table, roles
+from forestock.tables.calendar import Calendar
 from forestock.tables.schema import SCHEMA
 
 MEANS = np.geomspace(1e-3, 1e5, 161)
@@ -24,7 +24,7 @@ PERSISTING = 0.2  # of the variance beyond Poisson's: this share lasts, and as m
 
 
 @dataclass(frozen=True)
-class Given:
+class SuppliedForecast:
     labels: pl.DataFrame  # those of the sales, then any that only the file has
     mean: Floats  # series by periods, NaN where the file has none
     quantiles: Floats  # and by levels
@@ -36,7 +36,7 @@ class Given:
         return int(np.r_[known, False].argmin())
 
 
-def read_given(table: Table, labels: pl.DataFrame, today: Calendar, notes: list[Note]) -> Given:
+def read_supplied(table: Table, labels: pl.DataFrame, today: Calendar, notes: list[Note]) -> SuppliedForecast:
     remedy = "Give it the columns that `forestock forecast` writes, without --wide."
     header = columns.needed(table, "mean", remedy, SCHEMA["forecast"]["mean"])
     if "level" in table.columns and "level" not in labels.columns:  # groups have an empty key
@@ -69,7 +69,7 @@ def read_given(table: Table, labels: pl.DataFrame, today: Calendar, notes: list[
     table.note_unused([*keyed.used, date, header, "level", *map(found.get, levels)], "--forecast")
     notes += table.notes
     notes.append(Note("forecast", f"Demand is as {table.name} has it.", "--forecast"))
-    return Given(labels, values[..., 0], values[..., 1:], levels)
+    return SuppliedForecast(labels, values[..., 0], values[..., 1:], levels)
 
 
 def extended(forecast: Forecast, periods: int, cycle: int) -> Forecast:
@@ -82,7 +82,7 @@ def extended(forecast: Forecast, periods: int, cycle: int) -> Forecast:
     return replace(forecast, mean=forecast.mean[:, step], grid=forecast.grid[:, step], adjustments={})
 
 
-def as_forecast(given: Given, model: Forecast | None, whole: Bools, notes: list[Note]) -> Forecast:
+def as_forecast(given: SuppliedForecast, model: Forecast | None, whole: Bools, notes: list[Note]) -> Forecast:
     """The file's figures laid over the model's. A mean without quantiles keeps the model's range, in proportion."""
     series, width = given.mean.shape
     periods = given.covered() if model is None else model.mean.shape[1]

@@ -1,7 +1,7 @@
 """What was stored in each format version opens, and answers as it did.
 
-A version's folder has the formats that changed in it. `python tests/test_stored.py 2 transit` writes one from synthetic
-data. Never do so once it is released.
+A version's folder has the formats that changed in it. `python tests/stored/test_stored.py 2 transit` writes one from
+synthetic data. Never do so once it is released.
 """
 
 import json
@@ -24,8 +24,8 @@ from forestock.demo.network import simulate
 from forestock.graph.features import BUCKETS, describe
 from forestock.graph.network import Network
 
-STORED = Path(__file__).parent / "stored"
-VERSIONS = sorted(path.name for path in STORED.iterdir() if path.is_dir())
+STORED = Path(__file__).parent
+VERSIONS = sorted(path.name for path in STORED.iterdir() if (path / "answers").is_dir())
 ANSWERS = {
     "model": lambda at: forestock.forecast(at / "sales.csv", drivers=at / "plan.csv", load=at / "model").table,
     "transit": lambda at: forestock.transit_predict(at / "requests.csv", load=at / "transit").table,

@@ -9,7 +9,7 @@ from typing import Any
 
 from forestock.messages import InputError
 from forestock.options import File
-from forestock.tables import check_writable, replacing
+from forestock.stored.atomic import check_writable, replacing
 
 
 @dataclass(frozen=True)

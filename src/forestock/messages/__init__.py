@@ -1,0 +1,34 @@
+"""What forestock says to its user: errors that end a job, notes on what it assumed, and progress."""
+
+from collections.abc import Callable
+
+from forestock.messages.errors import InputError, check_unused, unknown
+from forestock.messages.notes import Note, add_up
+from forestock.messages.text import Flag, Names, Phrase, Term, Text, count, some, span, total, verbatim
+
+__all__ = [
+    "Flag",
+    "InputError",
+    "Names",
+    "Note",
+    "Phrase",
+    "Progress",
+    "Term",
+    "Text",
+    "add_up",
+    "check_unused",
+    "count",
+    "silent",
+    "some",
+    "span",
+    "total",
+    "unknown",
+    "verbatim",
+]
+
+Progress = Callable[[str, float], None]
+"""Told what a job is doing, and the share of it that is done."""
+
+
+def silent(doing: str, done: float) -> None:
+    """The progress of a job that nobody watches."""

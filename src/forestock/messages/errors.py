@@ -1,0 +1,45 @@
+"""Errors that end a job. Each gives the file, the row, the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from forestock.messages.text import Term, Text, some, verbatim
+
+
+class InputError(ValueError):
+    """Input that cannot be used."""
+
+    def __init__(self, cause: Text, remedy: Text, file: object = None, row: int | None = None) -> None:
+        cause, remedy = (verbatim(one) if isinstance(one, str) else one for one in (cause, remedy))  # TRANSITION
+        super().__init__(cause, remedy, file, row)
+        self.cause = cause
+        self.remedy = remedy
+        self.file = file
+        self.row = row
+
+    def __str__(self) -> str:
+        places = [str(self.file or ""), f"row {self.row}" if self.row else ""]
+        place = ", ".join(filter(None, places))
+        return f"{place}{': ' if place else ''}{self.cause}\n{self.remedy}"
+
+
+def unknown(kind: str, name: object, choices: Iterable[str], file: object = None) -> InputError:
+    """The error for a name that is not among the choices. `kind` is one of our terms, or a column's header."""
+    choices = list(choices)
+    listed = some(choices, most=30)
+    if not choices:
+        remedy = Text("There are none to choose from.")
+    elif close := get_close_matches(str(name), choices, n=1):
+        remedy = Text('Did you mean "{guess}"? Choose from: {choices}.', guess=close[0], choices=listed)
+    else:
+        remedy = Text("Choose from: {choices}.", choices=listed)
+    return InputError(Text('There is no {kind} "{name}".', kind=Term(kind), name=str(name)), remedy, file)
+
+
+def check_unused(keys: Iterable[str], ours: Iterable[str]) -> None:
+    """Refuses a column of the user's that has the name of one of ours, beside which it is about to stand."""
+    if clashes := set(keys) & set(ours):
+        raise InputError(
+            Text('The result has a column "{name}" of its own.', name=min(clashes)),
+            Text("Rename yours, or leave it out of --keys and --levels."),
+        )
