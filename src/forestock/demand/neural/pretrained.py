@@ -144,6 +144,10 @@ class FittedChronos:
             grid *= look.lift[:, history.length :, None]
         return finished(self.calibration.forecast(*_moments(grid), history.whole_units, grid), look, history, ())
 
+    def notes(self) -> list[Note]:
+        """Nothing was trained, so there is nothing to tell."""
+        return []
+
     def needs(self) -> list[str]:
         return [*self.reader.inputs.groupings, *(self.reader.inputs.known if "drivers" in self.reader.parts else ())]
 
