@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from forestock.arrays import Floats, filled, mean
+from forestock.demand.contract import Fitted, Model
 from forestock.demand.distribution import Forecast
 from forestock.demand.models.stacking import stack
 from forestock.demand.panel import Panel
 from forestock.messages import Note
 from forestock.stored import fits, stored_as
-
-if TYPE_CHECKING:
-    from forestock.demand.registry import Fitted, Model
 
 
 @stored_as(names="names", weights="weights", busy_only="busy_only", lacking="lacking")

@@ -2,47 +2,23 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from forestock.demand.best import Best
 from forestock.demand.classic.depot import Depot
 from forestock.demand.classic.fitters import KINDS
 from forestock.demand.classic.unified import Unified
-from forestock.demand.distribution import Forecast
+from forestock.demand.contract import Fitted, Model
 from forestock.demand.ensemble import Ensemble, FittedEnsemble
 from forestock.demand.models.blend import PARTS, Blend
 from forestock.demand.models.local import METHODS
 from forestock.demand.neural.model import NETWORKS, FittedNeural, Neural
 from forestock.demand.neural.pretrained import Chronos
 from forestock.demand.neural.setup import Setup
-from forestock.demand.panel import Panel
 from forestock.messages import InputError, Note, Progress, silent, unknown
 from forestock.options import with_preset
 
-
-class Fitted(Protocol):
-    def forecast(self, history: Panel) -> Forecast:
-        """Demand for every series of a prepared history, over its horizon."""
-
-    def needs(self) -> list[str]:
-        """The drivers and attributes that it reads."""
-
-    def review(self, history: Panel) -> list[Note]:
-        """What is new to it in a later history."""
-
-    def save(self, folder: Path) -> None: ...
-
-
-class Model(Protocol):
-    """Settings only: fitting leaves them unchanged."""
-
-    def fit(self, history: Panel, seed: int) -> Fitted: ...
-
-    def load(self, folder: Path) -> Fitted: ...
-
-    def with_part(self, name: str) -> "Model": ...
-
+__all__ = ["Fitted", "Model"]
 
 MODELS: dict[str, Model] = {
     "default": Blend(),

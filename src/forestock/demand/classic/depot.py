@@ -117,6 +117,9 @@ class FittedDepot:
     def needs(self) -> list[str]:
         return list(dict.fromkeys(column.driver for column in self.columns))
 
+    def notes(self) -> list[Note]:
+        return []
+
     def review(self, history: Panel) -> list[Note]:
         return []
 

@@ -177,6 +177,9 @@ class FittedUnified:
     def needs(self) -> list[str]:
         return list(dict.fromkeys([*(column.driver for column in self.windows.columns), *self.windows.vectors]))
 
+    def notes(self) -> list[Note]:
+        return []
+
     def review(self, history: Panel) -> list[Note]:
         return []
 

@@ -210,6 +210,9 @@ class FittedBlend:
     def needs(self) -> list[str]:
         return self.inputs.needed() if self.inputs else []
 
+    def notes(self) -> list[Note]:
+        return []
+
     def review(self, history: Panel) -> list[Note]:
         return self.inputs.review(history) if self.inputs else []
 
