@@ -42,11 +42,11 @@ def as_dates(table: Table, named: str | None) -> Table:
         return table if named else _with_dated_headers(table, headers)
     labels = table.labels(columns[0])
     days = _dates_of(table, [one for one in labels.values.drop_nulls() if _number(one)], roles.role_of(columns[0]))
-    return replace(table, cells=table.cells.with_columns(labels.spread(labels.values.replace(days))))
+    return replace(table, cells=table.cells.with_columns(labels.spread(labels.values.replace(days))), is_reshaped=True)
 
 
 def _with_dated_headers(table: Table, headers: list[str]) -> Table:
-    return replace(table, cells=table.cells.rename(_dates_of(table, headers, "")))
+    return replace(table, cells=table.cells.rename(_dates_of(table, headers, "")), is_reshaped=True)
 
 
 def _holds_numbers(table: Table, column: str) -> bool:

@@ -86,7 +86,9 @@ def with_a_row_for_each_product(table: Table) -> Table:
         line = pl.col(column).str.extract_groups(r"^(?<units>\d+) ?× (?<name>.*)$").struct
         table.notes.append(Note("layout", f'"{column}" lists each order\'s products with their units.'))
         table.note_unused(cells.columns)
-        return replace(table, cells=cells.with_columns(line["name"].alias(column), quantity=line["units"]))
+        return replace(
+            table, cells=cells.with_columns(line["name"].alias(column), quantity=line["units"]), is_reshaped=True
+        )
     return table
 
 

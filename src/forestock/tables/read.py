@@ -102,7 +102,9 @@ def stack(tables: list[Table]) -> Table:
     if mixed:
         frames = [frame.cast({column: pl.String for column in mixed if column in frame}) for frame in frames]
     notes = merge_notes([(table.name, note) for table in tables for note in table.notes])
-    return Table(tuple(parts), pl.concat(frames, how="diagonal_relaxed"), first.dialect, first.separator, notes)
+    is_reshaped = any(table.is_reshaped for table in tables)
+    cells = pl.concat(frames, how="diagonal_relaxed")
+    return Table(tuple(parts), cells, first.dialect, first.separator, notes, is_reshaped)
 
 
 def _meet_as_text(columns: list[pl.Series]) -> bool:

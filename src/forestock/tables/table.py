@@ -31,6 +31,7 @@ class Table:
     dialect: Dialect
     separator: str = ""
     notes: list[Note] = field(default_factory=list)
+    is_reshaped: bool = False  # whether reading has unpivoted, stacked, split or filled down the file's own rows
     _coded: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
     _labels: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
     _dates: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)

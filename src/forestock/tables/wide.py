@@ -97,7 +97,7 @@ def stacked(table: Table, columns: Sequence[str], name: str, value: str) -> Tabl
     cells = table.cells.cast(dict.fromkeys(columns, pl.String)) if mixed else table.cells
     cells = cells.unpivot(list(columns), index=index, variable_name=name, value_name=value)
     given = cells[value].str.strip_chars() != "" if cells[value].dtype == pl.String else cells[value].is_not_null()
-    return replace(table, cells=cells.filter(given))
+    return replace(table, cells=cells.filter(given), is_reshaped=True)
 
 
 def _with_date_column(table: Table, named: list[str]) -> tuple[Table, str]:
@@ -134,7 +134,8 @@ def _with_date_column(table: Table, named: list[str]) -> tuple[Table, str]:
         raise table.error(cause, "Name it with --date COLUMN, or --date YEAR,MONTH if it is split.")
     name = " + ".join(named)
     cells = table.cells.with_columns(as_text(table.cells[column]) for column in named)
-    return replace(table, cells=cells.with_columns(text.fill_null(pl.col(named[0])).alias(name)).drop(named)), name
+    cells = cells.with_columns(text.fill_null(pl.col(named[0])).alias(name)).drop(named)
+    return replace(table, cells=cells, is_reshaped=True), name
 
 
 def _likeliest_dates(table: Table) -> list[str]:
