@@ -10,7 +10,7 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading.attributes import with_attributes
 from forestock.demand.reading.bundles import split_bundles
 from forestock.demand.reading.columns import find_columns
-from forestock.demand.reading.drivers import with_drivers
+from forestock.demand.reading.drivers import note_known_drivers, with_drivers
 from forestock.demand.reading.lines import as_sales
 from forestock.demand.reading.plans import read_events
 from forestock.demand.reading.sales import to_panel
@@ -56,6 +56,7 @@ def with_drivers_and_events(panel: Panel, drivers: list[Table], settings: SalesS
     """With what varies over time: drivers, events, seasons and holidays."""
     dialect, country = settings.dialect.for_other_tables(), settings.country
     panel = with_drivers(panel, drivers, list(settings.known), settings.date, notes)
+    notes += note_known_drivers(panel)
     calendars = [read_table(one, dialect, "the events") for one in settings.events]
     events = tuple(event for table in calendars for event in read_events(table))
     if events:

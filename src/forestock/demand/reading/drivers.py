@@ -12,7 +12,7 @@ from forestock.demand.reading.cells import Cells
 from forestock.demand.reading.driver_scope import joined_on, keys_of_plan, refuse_misnamed_keys, tells_apart
 from forestock.demand.reading.overlaps import parts_of
 from forestock.demand.reading.periods import periods_of, spacing, times_of
-from forestock.messages import InputError, Note, count, some, unknown
+from forestock.messages import InputError, Note, Text, count, some, unknown
 from forestock.tables import Table, roles
 from forestock.tables.coded import one_spelling
 from forestock.tables.durations import MAX_HORIZON
@@ -66,10 +66,19 @@ def with_drivers(
         if (given := roles.same_header(wanted, drivers)) is None:
             raise unknown("driver", wanted, drivers)
         drivers[given] = replace(drivers[given], known=True)
-    for is_known, text in ((True, "Known ahead"), (False, "Known only for the past")):
-        if listed := [name for name, driver in drivers.items() if driver.known == is_known]:
-            notes.append(Note("drivers", f"{text}: {some(listed, most=200)}.", "--known"))
     return replace(panel, drivers=drivers)
+
+
+def note_known_drivers(panel: Panel) -> list[Note]:
+    """Says which drivers are known ahead, and which only for the past."""
+    ahead = [name for name, driver in panel.drivers.items() if driver.known]
+    past_only = [name for name, driver in panel.drivers.items() if not driver.known]
+    texts = []
+    if ahead:
+        texts.append(Text("Known ahead: {drivers}.", drivers=some(ahead, most=200)))
+    if past_only:
+        texts.append(Text("Known only for the past: {drivers}.", drivers=some(past_only, most=200)))
+    return [Note("drivers", text, "--known") for text in texts]
 
 
 def _only_unfinished(driver: Driver, panel: Panel, notes: list[Note]) -> bool:
