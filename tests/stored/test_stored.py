@@ -1,7 +1,7 @@
 """What was stored in each format version opens, and answers as it did.
 
 A version's folder has the formats that changed in it. `python tests/stored/test_stored.py 2 transit` writes one from
-synthetic data. Never do so once it is released.
+synthetic data, and `1-models models` wrote the first version's other demand models. Never do so once it is released.
 """
 
 import json
@@ -39,6 +39,17 @@ ANSWERS = {
 }
 
 
+# Demand models of the first version, in 1-models: each one's folder, and the options that it was fitted with.
+MODELS = {
+    **{kind: {"model": kind, "train_steps": 5} for kind in ("deepar", "seq2seq", "informer", "medfac")},
+    **{kind: {"model": kind} for kind in ("linear", "xgboost", "random-forest", "svr", "depot")},
+    "per-series": {"model": "linear+no-holidays", "scope": "series", "country": "DE"},
+    "blended": {"models": "ets,linear,tsb"},
+    "parts": {"model": "fast+box-cox+stl+lds+clusters+change-points+trend+traffic+dip"},
+    "select": {"model": "theta+log+drivers+select"},
+    "country": {"model": "fast", "country": "DE"},
+}
+
 EXAMPLES = [
     (version, name)
     for version in VERSIONS
@@ -70,6 +81,22 @@ def test_it_answers_as_it_did(version, name, tmp_path):
         assert ((now[column.name] - column).abs() <= timedelta(seconds=1)).all(ignore_nulls=False), column.name
 
 
+def inputs_of_models(at):
+    return {"drivers": at / "plan.parquet", "attributes": at / "products.csv"}
+
+
+def answer_of_model(at, name):
+    return forestock.forecast(at / "sales.parquet", load=at / name, **inputs_of_models(at)).table
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_each_kind_of_demand_model_answers_as_it_did(name):
+    at = STORED / "1-models"
+    then = pl.read_parquet(at / "answers" / f"{name}.parquet")
+    assert len(then)
+    assert_frame_equal(answer_of_model(at, name), then, rel_tol=1e-3, abs_tol=1e-3)
+
+
 def test_a_stored_workspace_shows_its_decisions(tmp_path):
     with serving(copy_of("1", tmp_path) / "workspace") as server:
         assert all(server.ask(page).status == 200 for page in ("/", "/explore"))
@@ -84,6 +111,29 @@ def store_model(at):
     sales_of(promoted).rename({"quantity": "promo"}).write_csv(at / "plan.csv")
     forestock.forecast(at / "sales.csv", drivers=at / "plan.csv", model="fast", horizon=7, save=at / "model")
     assert all(json.loads((at / "model" / "forestock-fit.json").read_text())[part] for part in ("network", "offers"))
+
+
+def store_models(at):
+    """Weekly sales by weight, with a yearly season, a promotion, a price, visits and one step in level."""
+    random = np.random.default_rng(0)
+    series, weeks, horizon = 32, 155, 2
+    promoted = random.random((series, weeks + horizon)) < 0.2
+    price = random.choice([4, 5, 6], (series, weeks + horizon))
+    season = 1 + 0.4 * np.sin(2 * np.pi * np.arange(weeks + horizon) / 52)
+    rate = np.geomspace(1, 300, series)[:, None] * season * 2.0**promoted * (price / 5) ** -1.5
+    rate[-1, 120:] *= 3
+    visits = poisson(np.where(np.arange(weeks) < weeks - 2, 900, 600), series, weeks)
+    sales_of(poisson(rate)[:, :weeks] / 4, every="1w", visits=visits).write_parquet(at / "sales.parquet")
+    plan = sales_of(price, every="1w", promo=promoted.astype(int)).rename({"quantity": "price"})
+    plan.write_parquet(at / "plan.parquet")
+    products = plan.select("product").unique(maintain_order=True)
+    products.with_columns(category=pl.Series(["tea", "coffee"] * (series // 2))).write_csv(at / "products.csv")
+    for name, options in MODELS.items():
+        sales = pl.read_parquet(at / "sales.parquet")
+        if name in ("xgboost", "random-forest", "svr"):  # these grow with the rows that they are fitted on
+            sales = sales.filter(pl.col("product").is_in(["item 020", "item 021"]) & (pl.col("date") > day(7 * 90)))
+        forestock.forecast(sales, horizon=horizon, save=at / name, **inputs_of_models(at), **options)
+        answer_of_model(at, name).write_parquet(at / "answers" / f"{name}.parquet")
 
 
 def store_transit(at):
@@ -117,6 +167,7 @@ def store_workspace(at):
 
 STORES = {
     "model": (store_model, ["model"]),
+    "models": (store_models, []),
     "transit": (store_transit, ["transit"]),
     "graph": (store_graph, ["graph", "embedder", "vectors"]),
     "workspace": (store_workspace, ["workspace", "next run"]),
