@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from forestock.demand.cleaning.activity import LocationActivity
 from forestock.demand.cleaning.closures import with_closures
 from forestock.demand.cleaning.drivers import with_checked_prices, with_filled_drivers
 from forestock.demand.cleaning.quantities import (
@@ -20,19 +21,32 @@ from forestock.demand.panel import Panel
 from forestock.messages import Note
 from forestock.options import STEPS
 
+__all__ = ["LocationActivity", "prepare"]
+
 
 def prepare(
-    panel: Panel, horizon: int, notes: list[Note], steps: frozenset[str] = frozenset(STEPS), cutoff: int | None = None
+    panel: Panel,
+    horizon: int,
+    notes: list[Note],
+    steps: frozenset[str] = frozenset(STEPS),
+    cutoff: int | None = None,
+    activity: LocationActivity | None = None,
 ) -> Panel:
-    """The clean history up to the cutoff, with drivers and closures over the horizon."""
+    """The clean history up to the cutoff, with drivers and closures over the horizon.
+
+    A panel that holds only some of its locations' series needs their `activity`, to tell when a location was shut.
+    """
     cutoff = panel.length if cutoff is None else cutoff
-    panel = panel.between(max(cutoff - panel.grain.memory, 0), cutoff, horizon)
-    whole = ~(np.floor(panel.sales) < panel.sales).any(1)
-    panel = replace(panel, whole=np.where(panel.first < panel.length, whole, whole.mean() > 0.5))
+    start = max(cutoff - panel.grain.memory, 0)
+    panel = panel.between(start, cutoff, horizon)
+    if activity is not None:
+        activity = activity.between(start, cutoff)
+
+    panel = _with_whole_units(panel)
     panel = without_returns(panel, "returns" in steps, notes)
     if "prices" in steps:
         panel = with_checked_prices(panel, notes)
-    panel = with_closures(panel, "closed" in steps, notes)
+    panel = with_closures(panel, "closed" in steps, notes, activity)
     panel = with_filled_drivers(panel, "gaps" in steps, notes)
     if "bulk" in steps:
         panel = without_bulk_orders(panel, notes)
@@ -42,3 +56,10 @@ def prepare(
     if "smoothing" in steps:
         panel = with_smoothing(panel, notes)
     return panel
+
+
+def _with_whole_units(panel: Panel) -> Panel:
+    """Marks the series that sell in whole units. One without sales is taken to sell as most do."""
+    is_whole = ~(np.floor(panel.sales) < panel.sales).any(1)
+    has_sales = panel.first < panel.length
+    return replace(panel, whole=np.where(has_sales, is_whole, is_whole.mean() > 0.5))
