@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from forestock.messages.errors import InputError, check_unused, unknown
-from forestock.messages.notes import Note, add_up
+from forestock.messages.notes import Note, add_up, without_kinds_of
 from forestock.messages.text import Flag, Names, Phrase, Term, Text, count, some, span, total, verbatim
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "total",
     "unknown",
     "verbatim",
+    "without_kinds_of",
 ]
 
 Progress = Callable[[str, float], None]

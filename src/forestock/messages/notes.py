@@ -1,7 +1,9 @@
 """Notes on what a job assumed or changed, and how those of several partitions add up."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from forestock.messages.text import MOST_NAMES, Count, Names, Text, Total
@@ -24,6 +26,11 @@ class Note:
             object.__setattr__(self, "message", Text("{text}", text=self.message))
 
     @property
+    def kind(self) -> tuple[str, str]:
+        """What the note is, apart from its values."""
+        return self.topic, self.message.template
+
+    @property
     def text(self) -> str:
         """In English."""
         return str(self.message)
@@ -34,16 +41,32 @@ class Note:
 
 def add_up(partitions: Iterable[Iterable[Note]]) -> list[Note]:
     """The notes of the whole. Those that differ only in their counts, totals and lists of names become one."""
-    whole: dict[Hashable, Note] = {}
+    alike: dict[Hashable, list[Note]] = defaultdict(list)
     for notes in partitions:
-        seen: list[Hashable] = []
+        seen: Counter[Hashable] = Counter()
         for note in notes:
-            kind = note.topic, note.flag, _fixed_part(note.message)
-            key = kind, seen.count(kind)  # two notes of one kind in one partition stay two
-            seen.append(kind)
-            earlier = whole.get(key)
-            whole[key] = replace(note, message=_added(earlier.message, note.message), rows=None) if earlier else note
-    return list(whole.values())
+            shape = note.topic, note.flag, _fixed_part(note.message)
+            seen[shape] += 1  # two such notes in one partition stay two
+            alike[shape, seen[shape]].append(note)
+    return [_as_one(notes) for notes in alike.values()]
+
+
+def without_kinds_of(others: Iterable[Note], notes: Iterable[Note]) -> list[Note]:
+    """The notes, less those whose kind is among the others."""
+    said = {note.kind for note in others}
+    return [note for note in notes if note.kind not in said]
+
+
+def _as_one(notes: list[Note]) -> Note:
+    message = reduce(_added, (note.message for note in notes))
+    touched = [note.rows for note in notes if note.rows]
+    return replace(notes[0], message=message, rows=partial(_stacked, touched) if touched else None)
+
+
+def _stacked(parts: "list[Callable[[], pl.DataFrame]]") -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.concat((rows() for rows in parts), how="diagonal_relaxed")
 
 
 def _fixed_part(value: Any) -> Hashable:

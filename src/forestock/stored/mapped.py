@@ -5,6 +5,7 @@ file, within it.
 """
 
 import json
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,14 @@ ARRAY = "\0array"
 TABLE = "\0table"
 COLUMN = "\0column"
 TIME = "\0time"
+LAZY_TABLE = "\0lazy table"  # in a scratch file: a function that gives a table, which is read only when it is called
 
 Bytes = NDArray[np.uint8]
 
 
 def write(path: Path, record: object, is_scratch: bool = False) -> None:
     """To `path` with the suffix .safetensors or, if it is a scratch file, to that very path."""
+    from safetensors import SafetensorError
     from safetensors.numpy import save_file
 
     arrays: dict[str, Any] = {}
@@ -55,11 +58,14 @@ def write(path: Path, record: object, is_scratch: bool = False) -> None:
                 return {TIME: str(value)}
             case np.generic():
                 return value.item()
-        return value
+        return {LAZY_TABLE: add_table(value())} if callable(value) else value
 
     description = json.dumps(Codec(is_scratch).encode(record, write_leaf, "record"))
     file = path if is_scratch else path.with_suffix(".safetensors")
-    save_file(arrays, file, {"record": description})
+    try:
+        save_file(arrays, file, {"record": description})
+    except SafetensorError as error:  # such as a full disk
+        raise OSError(str(error)) from None
     file.chmod(path.parent.stat().st_mode & 0o666)  # the library makes it private
     for number, table in enumerate(tables_beside):
         table.write_parquet(path.with_suffix(f".{number}.parquet"))
@@ -71,11 +77,12 @@ def read(path: Path, kind: type[Record]) -> Record:
 
 def map_file(file: Path) -> Bytes:
     """Its bytes, which are read as they are touched. Changing them does not change the file."""
-    return np.asarray(np.memmap(file, np.uint8, "c"))
+    return np.memmap(file, np.uint8, "c")
 
 
 def decode(content: Bytes, kind: type[Record], path: Path | None = None) -> Record:
     """The record in a mapped file. Its tables lie beside `path`; without one, it is a scratch file."""
+    content = np.asarray(content)
     # The library copies what it loads, so the arrays are found by its documented header: a length, and then JSON.
     start = 8 + int.from_bytes(content[:8].tobytes(), "little")
     header = json.loads(content[8:start].tobytes())
@@ -95,6 +102,8 @@ def decode(content: Bytes, kind: type[Record], path: Path | None = None) -> Reco
             return bytes_of(name).view(dtype).reshape(header[name]["shape"])
         if TABLE in data:
             return table_of(data[TABLE])
+        if LAZY_TABLE in data:
+            return partial(table_of, data[LAZY_TABLE])
         if COLUMN in data:
             return table_of(data[COLUMN]).to_series()
         return np.datetime64(data[TIME]) if TIME in data else data

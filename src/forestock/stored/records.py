@@ -5,7 +5,7 @@ The fields may be renamed freely.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -52,7 +52,8 @@ class Codec:
     def encode(self, value: Any, write_leaf: Callable[[Any, str], Any], place: str) -> Any:
         """`write_leaf` is given each leaf and its place, such as "fit.trees.0", and returns what stands for it."""
         if isinstance(value, Note):
-            return note_to_json(value)
+            rows = {"rows": write_leaf(value.rows, place)} if self.is_scratch else {}
+            return note_to_json(value) | rows
         if isinstance(value, Text):
             return text_to_json(value)
         if is_dataclass(value):
@@ -71,7 +72,7 @@ class Codec:
             hint = get_args(hint)[0]
         container = get_origin(hint)
         if hint is Note:
-            return note_from_json(data)
+            return replace(note_from_json(data), rows=data["rows"] if self.is_scratch else None)
         if hint is Text:
             return text_from_json(data)
         if container in (tuple, list):
