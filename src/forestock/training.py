@@ -7,17 +7,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from forestock.messages import InputError, Progress, silent
+from forestock.messages import InputError, Progress, Text, silent
 from forestock.resources import threads
 
 WEIGHTS = "forestock-weights.safetensors"
-_TURN = threading.RLock()  # torch has one generator, so threads that want a seed take turns
+WARM_UP_PACE = 20  # the rate reaches its peak after a twentieth of the training
+COOL_DOWN_PACE = 1.5  # and falls to zero over the last two thirds
+_GENERATOR_LOCK = threading.RLock()  # torch has one generator, so threads that want a seed take turns
 
 State = Mapping[str, Tensor]
 """Tensors by name that share their memory with a model, as those of `state_dict` do."""
@@ -25,6 +28,8 @@ State = Mapping[str, Tensor]
 
 @dataclass(frozen=True)
 class Schedule:
+    """How long and how fast to train."""
+
     steps: int  # at most
     epoch: int  # steps from one check to the next
     rate: float = 0.001
@@ -35,9 +40,19 @@ class Schedule:
     minutes: float | None = None  # if it binds, the result depends on the machine's speed
     averaged: int = 0  # if set, what is checked and kept is the weights' moving average over about so many steps
 
+    def rate_at(self, done: float) -> float:
+        """The learning rate once this share of the steps, or of the minutes, is used."""
+        if not self.anneal:
+            return self.rate
+        warming = WARM_UP_PACE * (done + 1 / self.steps)
+        cooling = COOL_DOWN_PACE * (1 - done)
+        return self.rate * min(warming, 1, cooling)
+
 
 @dataclass(frozen=True)
 class Trained:
+    """How a training went."""
+
     steps: int
     seconds: float  # without the checks
     best: float | None  # the lowest score of a check, whose state the model now has
@@ -45,12 +60,13 @@ class Trained:
 
 
 def choose_device(name: str | None) -> torch.device:
+    """The named device, or else a GPU if there is one. It is tried, so that a wrong name fails before any work."""
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, ImportError):
         raise InputError(
-            f'The device "{name}" is not available.', "Leave --device out, or pass --device cpu."
+            Text('The device "{name}" is not available.', name=name), Text("Leave --device out, or pass --device cpu.")
         ) from None
     return device
 
@@ -58,21 +74,32 @@ def choose_device(name: str | None) -> torch.device:
 @contextmanager
 def seeded(seed: int, cores: int | None = None) -> Iterator[None]:
     """Within it, torch draws the same numbers on every run and keeps to our cores. The caller's settings come back."""
-    with _TURN, torch.random.fork_rng(range(torch.cuda.device_count())):
-        before = torch.get_num_threads()
+    with _GENERATOR_LOCK, torch.random.fork_rng(range(torch.cuda.device_count())):
+        threads_before = torch.get_num_threads()
         torch.manual_seed(seed)
         torch.set_num_threads(cores or threads())
         try:
             yield
         finally:
-            torch.set_num_threads(before)
+            torch.set_num_threads(threads_before)
 
 
 def diverged() -> InputError:
+    """The error for a loss, a gradient or a score that is no longer finite."""
     return InputError(
-        "Training diverged: its loss is no longer a number. Nothing was written.",
-        "Check the input for extreme numbers, or try another --seed.",
+        Text("Training diverged: its loss is no longer a number. Nothing was written."),
+        Text("Check the input for extreme numbers, or try another --seed."),
     )
+
+
+class _Moments:
+    """What Adam remembers about one tensor of weights."""
+
+    def __init__(self, weights: Tensor) -> None:
+        self.weights = weights
+        self.mean = torch.zeros_like(weights)  # of its gradients
+        self.mean_square = torch.zeros_like(weights)
+        self.steps = weights.new_zeros(())
 
 
 class Optimiser:
@@ -85,24 +112,33 @@ class Optimiser:
         clip: float | None = 1.0,
         betas: tuple[float, float] = (0.9, 0.999),
     ) -> None:
-        self.parameters, self.decay, self.clip, self.betas = list(parameters), decay, clip, betas
-        self.moments = [(torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())) for p in self.parameters]
+        self.moments = [_Moments(weights) for weights in parameters]
+        self.decay = decay
+        self.clip = clip
+        self.betas = betas
 
     def descend(self, loss: Tensor, rate: float) -> None:
         """One step down the loss. A loss or a gradient that is not finite stops the job before it reaches a weight."""
-        for parameter in self.parameters:
-            parameter.grad = None
+        for moments in self.moments:
+            moments.weights.grad = None
         loss.backward()  # type: ignore[no-untyped-call]
-        used = [(p, p.grad, *m) for p, m in zip(self.parameters, self.moments, strict=True) if p.grad is not None]
-        weights, gradients, means, squares, steps = map(list, zip(*used, strict=True))
+
+        # Weights that this loss does not depend on are left alone, without decay.
+        reached = [moments for moments in self.moments if moments.weights.grad is not None]
+        gradients = [cast(Tensor, moments.weights.grad) for moments in reached]
         norm = nn.utils.get_total_norm(gradients, foreach=True)
         if not math.isfinite(loss.item() + norm.item()):
             raise diverged()
         with torch.no_grad():
             adamw(
-                *(weights, gradients, means, squares, [], steps),
+                params=[moments.weights for moments in reached],
+                grads=gradients,
+                exp_avgs=[moments.mean for moments in reached],
+                exp_avg_sqs=[moments.mean_square for moments in reached],
+                max_exp_avg_sqs=[],
+                state_steps=[moments.steps for moments in reached],
                 fused=True,
-                grad_scale=None if self.clip is None else (norm / self.clip).clamp(min=1),
+                grad_scale=None if self.clip is None else (norm / self.clip).clamp(min=1),  # it divides the gradients
                 amsgrad=False,
                 beta1=self.betas[0],
                 beta2=self.betas[1],
@@ -111,6 +147,43 @@ class Optimiser:
                 eps=1e-8,
                 maximize=False,
             )
+
+
+class _MovingAverage:
+    """Of a network's weights, over about `span` steps. With a span of 0 it does nothing."""
+
+    def __init__(self, network: nn.Module, span: int) -> None:
+        self.span = span
+        self.pairs = [(weights, weights.detach().clone()) for weights in network.parameters()] if span else []
+
+    def update(self, step: int) -> None:
+        for weights, average in self.pairs:
+            # Early steps count for more, so that the random start is soon forgotten.
+            average.lerp_(weights.detach(), max(1 / self.span, 2 / (step + 2)))
+
+    def swap(self) -> None:
+        """Exchanges the weights and their averages. It works in place, since a state shares the weights' memory."""
+        for weights, average in self.pairs:
+            held = weights.detach().clone()
+            weights.data.copy_(average)
+            average.copy_(held)
+
+
+class _BestState:
+    """A copy of the state that has scored lowest so far."""
+
+    def __init__(self) -> None:
+        self.score = math.inf
+        self.state: State = {}
+        self.checks_since = 0
+
+    def offer(self, state: State, score: float) -> None:
+        if score < self.score:
+            self.score = score
+            self.state = {name: tensor.detach().clone() for name, tensor in state.items()}
+            self.checks_since = 0
+        else:
+            self.checks_since += 1
 
 
 def train(
@@ -131,56 +204,61 @@ def train(
     """
     optimiser = Optimiser(network.parameters(), schedule.decay, schedule.clip)
     state = network.state_dict() if state is None else state
-    allowed, began = 60 * (schedule.minutes or math.inf), time.perf_counter()
-    best, kept, stale, checking, step, out_of_time = math.inf, {}, 0, 0.0, 0, False
-    averages = [(weights, weights.detach().clone()) for weights in network.parameters() if schedule.averaged]
+    average = _MovingAverage(network, schedule.averaged)
+    best = _BestState()
+    seconds_allowed = 60 * (schedule.minutes or math.inf)
+    seconds_checking = 0.0
+    began = time.perf_counter()
+    step = 0
+    out_of_time = False
+
     network.train()
-    while step < schedule.steps and not out_of_time and stale != schedule.patience:
-        if before_epoch:
+    while step < schedule.steps and not out_of_time and best.checks_since != schedule.patience:
+        if before_epoch and step % schedule.epoch == 0:
             before_epoch(step // schedule.epoch)
-        while step < schedule.steps and not out_of_time:
-            done = min(max(step / schedule.steps, (time.perf_counter() - began) / allowed), 1)
-            progress("Training", done)
-            share = min(20 * (done + 1 / schedule.steps), 1, 1.5 * (1 - done)) if schedule.anneal else 1
-            optimiser.descend(loss(step), schedule.rate * share)
-            for weights, average in averages:
-                average.lerp_(weights.detach(), max(1 / schedule.averaged, 2 / (step + 2)))
-            if after_step:
-                after_step(step)
-            step, out_of_time = step + 1, time.perf_counter() - began > allowed
-            if step % schedule.epoch == 0:
-                break
-        if check:
+        share_of_time = (time.perf_counter() - began) / seconds_allowed
+        done = min(max(step / schedule.steps, share_of_time), 1)
+        progress("Training", done)
+        optimiser.descend(loss(step), schedule.rate_at(done))
+        average.update(step)
+        if after_step:
+            after_step(step)
+        step += 1
+        out_of_time = time.perf_counter() - began > seconds_allowed
+
+        epoch_ended = step % schedule.epoch == 0 or step >= schedule.steps or out_of_time
+        if check and epoch_ended:
             paused = time.perf_counter()
-            network.eval()
-            _swap(averages)
-            with torch.no_grad():
-                score = check()
-            network.train()
-            if math.isnan(score):
-                raise diverged()
-            stale += 1
-            if score < best:
-                best, kept, stale = score, {name: tensor.detach().clone() for name, tensor in state.items()}, 0
-            _swap(averages)
-            checking += time.perf_counter() - paused
-    _swap(averages)
-    if kept:
-        restore(state, kept)
+            average.swap()
+            best.offer(state, _score(network, check))
+            average.swap()
+            seconds_checking += time.perf_counter() - paused
+
+    average.swap()
+    if best.state:
+        restore(state, best.state)
     network.eval()
-    seconds = time.perf_counter() - began - checking
-    return Trained(step, seconds, best if kept else None, out_of_time and step < schedule.steps)
+    return Trained(
+        steps=step,
+        seconds=time.perf_counter() - began - seconds_checking,
+        best=best.score if best.state else None,
+        out_of_time=out_of_time and step < schedule.steps,
+    )
 
 
-def _swap(pairs: list[tuple[nn.Parameter, Tensor]]) -> None:
-    """In place, since a state shares the weights' memory."""
-    for one, other in pairs:
-        held = one.detach().clone()
-        one.data.copy_(other)
-        other.copy_(held)
+def _score(network: nn.Module, check: Callable[[], float]) -> float:
+    """What `check` says of the network in evaluation mode."""
+    network.eval()
+    with torch.no_grad():
+        score = check()
+    network.train()
+    if math.isnan(score):
+        raise diverged()
+    return score
 
 
 def restore(state: State, values: Mapping[str, Tensor | np.ndarray]) -> None:
+    """Copies the values into the state, by name."""
     for name, tensor in state.items():
         tensor.data.copy_(torch.as_tensor(values[name]).view(tensor.shape))
 

@@ -10,11 +10,12 @@ from sklearn.metrics import roc_auc_score
 
 import forestock
 from forestock import InputError
-from forestock.graph import build
-from forestock.graph.embed import RECIPES
-from forestock.graph.features import by_identity
+from forestock.graph.edge_list import graph_from_edges
+from forestock.graph.features import add_own_rows
 from forestock.graph.gatne import Gatne
 from forestock.graph.network import Network
+from forestock.graph.recipes import RECIPES
+from forestock.graph.walks import plan_routes
 from forestock.tables import Dialect, read_table
 
 torch.set_num_threads(1)
@@ -59,11 +60,11 @@ def test_the_same_seed_gives_the_same_vectors(edges):
 
 
 def test_a_vector_follows_the_papers_equations(edges):
-    network = Network.of(build.from_edges(read_table(edges[0], Dialect()), []))
-    model = Gatne(RECIPES["gatne-t"], by_identity(120), 2, 16, torch.device("cpu"))
+    network = Network.of(graph_from_edges(read_table(edges[0], Dialect()), []))
+    model = Gatne(RECIPES["gatne-t"], add_own_rows(120), 2, 16, torch.device("cpu"))
     base, edge = model.base.values.numpy(), model.edge.values.numpy().reshape(120, 2, -1)
     query, key, mix = (weights.detach().numpy()[1] for weights in (model.query, model.key, model.mix))
-    around = network.neighbours(np.array([7]), 10, 0)[0]
+    around = network.draw_neighbours(np.array([7]), 10, 0)[0]
     gathered = np.array([edge[around[relation], relation].mean(0) for relation in range(2)])
     attention = np.exp(np.tanh(gathered @ query) @ key)
     expected = base[7] + attention / attention.sum() @ gathered @ mix
@@ -87,11 +88,11 @@ def log_of(length=200, seed=0):
 def test_walks_follow_a_meta_path():
     graph = forestock.graph_build(log_of()).graph
     network = Network.of(graph)
-    route = network.routes([["Station", "Transaction", "Product", "Transaction"]])[-1]
-    walks, alive = route.walks(200, 9, np.random.default_rng(0))
+    route = plan_routes(network, [["Station", "Transaction", "Product", "Transaction"]])[-1]
+    walks, alive = route.draw_walks(200, 9, np.random.default_rng(0))
     kinds = np.array(network.kinds)[np.searchsorted(network.offsets, walks, "right") - 1]
     assert (kinds == np.resize(["Station", "Transaction", "Product", "Transaction"], 9)).all() and alive.all()
-    linked = {pair for ends in network.links.values() for pair in zip(*ends, strict=True)}
+    linked = {pair for ends in network.edges.values() for pair in zip(*ends, strict=True)}
     assert set(zip(walks[:, :-1].ravel(), walks[:, 1:].ravel(), strict=True)) <= linked
 
 
@@ -174,5 +175,5 @@ def test_a_relation_that_leads_both_ways_keeps_all_of_its_edges(tmp_path):
         "returns": pl.DataFrame({"depot": ["d", "d"], "shop": ["s", "u"]}),
     }
     network = Network.of(forestock.graph_build(schema=tmp_path / "schema.toml", table=tables).graph)
-    around = network.neighbours(np.arange(5), 10, 0)[:, 0]
+    around = network.draw_neighbours(np.arange(5), 10, 0)[:, 0]
     assert ["".join("destu"[node] for node in np.unique(row)) for row in around] == ["su", "t", "d", "e", "d"]

@@ -12,7 +12,9 @@ import forestock
 from forestock import InputError
 from forestock.demo.city import write_city
 from forestock.graph import store
+from forestock.graph.graph import Link
 from forestock.graph.network import Network
+from forestock.graph.sampling import sample_network
 
 SHARE = 0.002
 TABLES = ("transactions", "products", "stations", "users", "cards")
@@ -45,7 +47,7 @@ def test_the_city_has_the_articles_proportions_and_lacks_its_held_out_links(city
     assert len(found.sizes) == 10 and len(found.relations) == 7
     assert sum(found.sizes.values()) == round(9_867_950 * SHARE) and found.sizes["Product"] == 440_000 * SHARE
     assert found.edge_count() == pytest.approx(28_033_850 * SHARE, rel=0.03)
-    edges = pl.concat(found.labelled(link).with_columns(relation=pl.lit(link.relation)) for link in found.edges)
+    edges = pl.concat(found.edges_by_id(link).with_columns(relation=pl.lit(link.relation)) for link in found.edges)
     assert pl.read_parquet(city["held_out"]).join(edges, edges.columns).is_empty()
 
 
@@ -53,7 +55,7 @@ def test_the_edges_are_those_of_the_tables(city, graph):
     lines, found = pl.read_parquet(city["transactions"]), store.load(graph)
     for relation, kind, column in (("traded_product", "Product", "product"), ("initiated_by", "Card", "card")):
         expected = lines.select(source="transaction", target=column).drop_nulls().unique()
-        assert_frame_equal(found.labelled(store.Link(relation, "Transaction", kind)), expected, check_row_order=False)
+        assert_frame_equal(found.edges_by_id(Link(relation, "Transaction", kind)), expected, check_row_order=False)
     expected = lines.group_by(id="transaction").agg(pl.first("time").alias("date"), pl.sum("quantity", "amount"))
     assert_frame_equal(found.nodes["Transaction"].collect(), expected.sort("id"))
 
@@ -61,13 +63,14 @@ def test_the_edges_are_those_of_the_tables(city, graph):
 def test_a_sample_is_a_tenth_with_the_busy_nodes_and_every_edge_among_its_nodes(graph):
     found = store.load(graph)
     network = Network.of(found)
-    sample = network.sampled(0.1, np.random.default_rng(0))
+    sample = sample_network(network, 0.1, np.random.default_rng(0))
     kept = set(sample.nodes)
     assert len(kept) == pytest.approx(len(network) / 10, rel=0.02)
-    assert {network.span("Product")[found.number("Product", name)] for name in ("92 petrol", "0 diesel")} <= kept
-    for key, ends in network.links.items():
+    fuels = [found.find_node("Product", name).number for name in ("92 petrol", "0 diesel")]
+    assert {network.span("Product")[number] for number in fuels} <= kept
+    for key, ends in network.edges.items():
         expected = {pair for pair in zip(*ends, strict=True) if kept.issuperset(pair)}
-        assert {*zip(*(sample.nodes[end] for end in sample.part.links[key]), strict=True)} == expected != set()
+        assert {*zip(*(sample.nodes[end] for end in sample.part.edges[key]), strict=True)} == expected != set()
 
 
 def test_streamed_vectors_of_a_tenth_beat_untrained_ones_on_held_out_links(city, graph, embedder, tmp_path):

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from forestock.extras import require
+from forestock.graph.graph import ID, Graph
 from forestock.graph.limits import LOAD_BYTES, check_memory
-from forestock.graph.store import Graph
-from forestock.messages import InputError
+from forestock.messages import InputError, Text, some
 from forestock.options import File
 from forestock.resources import memory, threads
 from forestock.stored.atomic import replacing
@@ -20,48 +20,77 @@ from forestock.stored.atomic import replacing
 if TYPE_CHECKING:
     from ladybug import Connection
 
+QUOTED_TEXT = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\"""")
+PARAMETER = re.compile(r"\$(\w+)")
+LONGEST_REASON = 300  # characters of the database's own error
+MOST_LISTED = 30  # entities or relations in a remedy
 
-def run(graph: Graph, folder: File, cypher: str, parameters: Mapping[str, Any]) -> pl.DataFrame:
-    """The query cannot change the graph. Values reach it as parameters, never as text."""
+
+def run_cypher(graph: Graph, folder: File, cypher: str, parameters: Mapping[str, object]) -> pl.DataFrame:
+    """The rows of a query, which cannot change the graph. Values reach it as parameters, never as text."""
     require("ladybug", "Querying a graph")
     import ladybug
 
+    _check_parameters(cypher, parameters)
     # Its file format changes between versions, so each version has its own.
     path = Path(folder).resolve() / f"forestock-cache-{ladybug.__version__}.db"
     if not path.exists():
-        _load(graph, path)
-    if (
-        missing := set(re.findall(r"\$(\w+)", re.sub(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\"""", "", cypher)))
-        - parameters.keys()
-    ):
-        raise InputError(f"The query's ${min(missing)} has no value.", f"Give it with --param {min(missing)}=VALUE.")
-    with _connected(path, read_only=True) as connection:
+        _create_database(graph, path)
+    with _connect(path, read_only=True) as connection:
         try:
-            found = connection.execute(cypher, dict(parameters))
-            result = found[-1] if isinstance(found, list) else found
-            names, rows = result.get_column_names(), result.get_all()
+            results = connection.execute(cypher, dict(parameters))
+            result = results[-1] if isinstance(results, list) else results  # of several statements, the last
+            headers = result.get_column_names()
+            rows = result.get_all()
         except RuntimeError as error:
-            relations = ", ".join(graph.relations)
-            remedy = f"Queries only read. The entities are {', '.join(graph.nodes)}; the relations are {relations}."
-            raise InputError(f"The query failed: {_reason(error)}", remedy) from None
-    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+            raise _query_failed(error, graph) from None
+    return _as_table(headers, rows)
+
+
+def _check_parameters(cypher: str, parameters: Mapping[str, object]) -> None:
+    wanted = PARAMETER.findall(QUOTED_TEXT.sub("", cypher))
+    if missing := set(wanted) - parameters.keys():
+        raise InputError(
+            Text("The query's ${name} has no value.", name=min(missing)),
+            Text("Give it with --param {name}=VALUE.", name=min(missing)),
+        )
+
+
+def _query_failed(error: RuntimeError, graph: Graph) -> InputError:
+    remedy = Text(
+        "Queries only read. The entities are {kinds}; the relations are {relations}.",
+        kinds=some(graph.nodes, most=MOST_LISTED),
+        relations=some(graph.relations, most=MOST_LISTED),
+    )
+    return InputError(Text("The query failed: {reason}", reason=_reason(error)), remedy)
+
+
+def _reason(error: RuntimeError) -> str:
+    """The database's own words, on one line."""
+    return " ".join(str(error).split())[:LONGEST_REASON]
+
+
+def _as_table(headers: list[str], rows: list[Any]) -> pl.DataFrame:
+    columns = zip(*rows, strict=True) if rows else [()] * len(headers)
     return pl.DataFrame(
         [
-            pl.Series(name, [_flat(value) for value in column], strict=False)
-            for name, column in zip(names, columns, strict=True)
+            pl.Series(header, [_as_cell(value) for value in column], strict=False)
+            for header, column in zip(headers, columns, strict=True)
         ]
     )
 
 
-def _flat(value: Any) -> Any:
-    """A node is shown as its id, and a list as text, so that any result fits a table."""
+def _as_cell(value: Any) -> Any:
+    """A node is shown as its id, an edge as its relation, and a list as text, so that any result fits a table."""
     if isinstance(value, dict):
-        return str(value.get("id", value.get("_LABEL", value)))
-    return "; ".join(str(_flat(item)) for item in value) if isinstance(value, list) else value
+        return str(value.get(ID, value.get("_LABEL", value)))
+    if isinstance(value, list):
+        return "; ".join(str(_as_cell(item)) for item in value)
+    return value
 
 
 @contextmanager
-def _connected(path: Path, read_only: bool) -> Iterator["Connection"]:
+def _connect(path: Path, read_only: bool) -> Iterator["Connection"]:
     import ladybug
 
     # Left alone, it would take most of the machine's memory and all of its cores.
@@ -73,46 +102,49 @@ def _connected(path: Path, read_only: bool) -> Iterator["Connection"]:
         yield connection
 
 
-def _load(graph: Graph, path: Path) -> None:
-    check_memory(LOAD_BYTES * (sum(graph.sizes.values()) + graph.edge_count()), "Build it from a shorter period.")
+def _create_database(graph: Graph, path: Path) -> None:
+    check_memory(LOAD_BYTES * (graph.node_count() + graph.edge_count()), Text("Build it from a shorter period."))
     # Its log files lie beside the database, so it is made in a folder that goes whatever happens.
     with (
         replacing(path) as draft,
         TemporaryDirectory(prefix="forestock-", dir=path.parent) as beside,
         TemporaryDirectory() as scratch,
     ):
+        database_file = Path(beside) / "db"
+        # Rows go through a file of our own naming, so that the user's paths stay out of the statements too.
+        rows_file = Path(scratch) / "rows.parquet"
         try:
-            with _connected(Path(beside) / "db", read_only=False) as connection:
-                _fill(connection, graph, Path(scratch) / "rows.parquet")
+            with _connect(database_file, read_only=False) as connection:
+                _copy_nodes(connection, graph, rows_file)
+                _copy_edges(connection, graph, rows_file)
                 connection.execute("CHECKPOINT")  # on closing, a failure to write would go unreported
         except RuntimeError as error:
-            raise OSError(_reason(error)) from None
-        (Path(beside) / "db").rename(draft)
+            raise OSError(_reason(error)) from None  # which `replacing` explains as a failure to write
+        database_file.rename(draft)
 
 
-def _fill(connection: "Connection", graph: Graph, rows: Path) -> None:
-    """Rows go through a file of our own naming, so that the user's paths stay out of the statements too."""
+def _copy_nodes(connection: "Connection", graph: Graph, rows_file: Path) -> None:
     for kind, nodes in graph.nodes.items():
-        frame = nodes.rename(lambda name: name.replace("`", "_"))
-        properties = ", ".join(f"`{name}` {_type(type_)}" for name, type_ in frame.collect_schema().items())
-        connection.execute(f"CREATE NODE TABLE `{kind}`({properties}, PRIMARY KEY(id))")
+        quotable = nodes.rename(lambda name: name.replace("`", "_"))
+        properties = ", ".join(f"`{name}` {_cypher_type(dtype)}" for name, dtype in quotable.collect_schema().items())
+        connection.execute(f"CREATE NODE TABLE `{kind}`({properties}, PRIMARY KEY({ID}))")
         # It parses times from text, but not from Parquet.
-        frame.cast({pl.Datetime: pl.String}).sink_parquet(rows, compression="snappy")
-        connection.execute(f'COPY `{kind}` FROM "{rows.as_posix()}"')
+        quotable.cast({pl.Datetime: pl.String}).sink_parquet(rows_file, compression="snappy")
+        connection.execute(f'COPY `{kind}` FROM "{rows_file.as_posix()}"')
+
+
+def _copy_edges(connection: "Connection", graph: Graph, rows_file: Path) -> None:
     for relation in graph.relations:
-        links = [link for link in graph.edges if link.relation == relation]
+        links = graph.links_of(relation)
         ends = ", ".join(f"FROM `{link.source}` TO `{link.target}`" for link in links)
         connection.execute(f"CREATE REL TABLE `{relation}`({ends})")
         for link in links:
-            graph.labelled(link).write_parquet(rows, compression="snappy")
-            connection.execute(
-                f"""COPY `{relation}` FROM "{rows.as_posix()}" (from='{link.source}', to='{link.target}')"""
-            )
+            graph.edges_by_id(link).write_parquet(rows_file, compression="snappy")
+            kinds = f"from='{link.source}', to='{link.target}'"
+            connection.execute(f'COPY `{relation}` FROM "{rows_file.as_posix()}" ({kinds})')
 
 
-def _reason(error: RuntimeError) -> str:
-    return " ".join(str(error).split())[:300]
-
-
-def _type(kind: pl.DataType) -> str:
-    return "TIMESTAMP" if kind == pl.Datetime else "DOUBLE" if kind.is_numeric() else "STRING"
+def _cypher_type(dtype: pl.DataType) -> str:
+    if dtype == pl.Datetime:
+        return "TIMESTAMP"
+    return "DOUBLE" if dtype.is_numeric() else "STRING"

@@ -6,87 +6,126 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, chunks
-from forestock.graph.build import edge_labels
+from forestock.graph.edge_list import read_edge_labels
 from forestock.graph.gatne import BLOCK, Gatne
+from forestock.graph.graph import Graph
 from forestock.graph.network import Network
-from forestock.graph.store import Graph
-from forestock.messages import Note, count
+from forestock.messages import Note, Text, count
 from forestock.tables import Table
+
+PAIRS_AT_ONCE = 4 * BLOCK
 
 
 def roc_auc(scores: Floats, is_edge: Bools) -> float:
     """In percent, by the rank-sum formula."""
-    true, ranks = int(is_edge.sum()), pl.Series(scores).rank().to_numpy()
-    return float(100 * (ranks[is_edge].sum() - true * (true + 1) / 2) / max(true * (len(scores) - true), 1))
+    edges = int(is_edge.sum())
+    non_edges = len(scores) - edges
+    ranks = pl.Series(scores).rank().to_numpy()
+    wins = ranks[is_edge].sum() - edges * (edges + 1) / 2  # of an edge over a non-edge
+    return float(100 * wins / max(edges * non_edges, 1))
+
+
+@dataclass(frozen=True)
+class Pairs:
+    ends: Ints  # 2 by pairs: the sources and the targets, numbered as in the network
+    is_edge: Bools
+
+    def __len__(self) -> int:
+        return len(self.is_edge)
+
+    @staticmethod
+    def join(parts: list["Pairs"]) -> "Pairs":
+        return Pairs(np.hstack([part.ends for part in parts]), np.concatenate([part.is_edge for part in parts]))
+
+    def with_random_targets(self, targets: range, random: np.random.Generator) -> "Pairs":
+        """As many non-edges: each source with a node drawn among these."""
+        drawn = random.integers(targets.start, targets.stop, len(self))
+        return Pairs(np.stack([self.ends[0], drawn]), np.zeros(len(self), bool))
 
 
 @dataclass(frozen=True)
 class HeldOut:
     network: Network
-    pairs: dict[int, tuple[Ints, Bools]]  # by relation: sources and targets, and which pairs are links
+    pairs: dict[int, Pairs]  # by relation
 
     @staticmethod
-    def of(table: Table, graph: Graph, network: Network, notes: list[Note]) -> "HeldOut":
-        rows = edge_labels(table).with_columns(
-            edge=table.numbers(table.column("label")) > 0 if "label" in map(str.lower, table.columns) else pl.lit(True)
+    def read(table: Table, graph: Graph, network: Network, notes: list[Note]) -> "HeldOut":
+        """From a table of relation, source, target and perhaps label. Without a label, every row is an edge."""
+        has_labels = "label" in map(str.lower, table.columns)
+        rows = read_edge_labels(table).with_columns(
+            is_edge=table.numbers(table.column("label")) > 0 if has_labels else pl.lit(True)
         )
-        pairs, random, used = {}, np.random.default_rng(0), 0
-        for relation, name in enumerate(network.relations):
-            left, ends, edges = rows.filter(relation=name).drop_nulls("edge"), [], []
-            for link in (link for link in graph.edges if link.relation == name and len(left)):
-                found = [graph.numbers(link.source, left["source"]), graph.numbers(link.target, left["target"])]
-                known = found[0].is_not_null() & found[1].is_not_null()
-                sources, targets = (
-                    numbers.filter(known).to_numpy() + network.span(kind).start
-                    for numbers, kind in zip(found, link[1:], strict=True)
-                )
-                edge, left = left["edge"].filter(known).to_numpy(), left.filter(~known)
-                used += len(edge)
-                ends.append([sources, targets])
-                edges.append(edge)
-                if edge.all():  # without non-edges, each source is also paired with a node drawn at random
-                    span = network.span(link.target)
-                    ends.append([sources, random.integers(span.start, span.stop, len(edge))])
-                    edges.append(~edge)
-            if any(edge.any() for edge in edges):
-                pairs[relation] = np.hstack(ends), np.concatenate(edges)
+        random = np.random.default_rng(0)
+        pairs = {}
+        matched_count = 0
+        for number, relation in enumerate(network.relations):
+            own_rows = rows.filter(relation=relation).drop_nulls("is_edge")
+            parts = []
+            for matched, target_kind in _match_to_links(own_rows, relation, graph, network):
+                matched_count += len(matched)
+                parts.append(matched)
+                if matched.is_edge.all():  # a score needs non-edges too
+                    parts.append(matched.with_random_targets(network.span(target_kind), random))
+            if any(part.is_edge.any() for part in parts):
+                pairs[number] = Pairs.join(parts)
+
         if not pairs:
             raise table.error(
-                "None of its edges is between nodes of the graph.", "Use the graph's own ids and relations."
+                Text("None of its edges is between nodes of the graph."), Text("Use the graph's own ids and relations.")
             )
-        if used < len(rows):
-            notes.append(
-                Note(
-                    "unknown ids",
-                    f"{table.name}: {count(len(rows) - used, 'pair')} with an unknown node or relation left out.",
-                )
+        if matched_count < len(rows):
+            message = Text(
+                "{table}: {pairs} with an unknown node or relation left out.",
+                table=table.name,
+                pairs=count(len(rows) - matched_count, "pair"),
             )
+            notes.append(Note("unknown ids", message))
         return HeldOut(network, pairs)
 
     def aucs(self, model: Gatne) -> list[float]:
-        """Of the cosine of each pair's vectors, for each relation."""
-        aucs = []
-        for relation, (ends, edge) in self.pairs.items():
-            cosines = []
-            for part in chunks(len(edge), 4 * BLOCK):
-                nodes, index = np.unique(ends[:, part], return_inverse=True)
-                vectors = model.vectors(self.network, nodes, relation)[index.reshape(2, -1)]
-                cosines.append(np.einsum("ij,ij->i", *vectors))
-            aucs.append(roc_auc(np.concatenate(cosines), edge))
-        return aucs
+        """For each relation, the ROC-AUC of the cosines of its pairs' vectors."""
+        return [roc_auc(self._cosines(model, relation), pairs.is_edge) for relation, pairs in self.pairs.items()]
 
-    def auc(self, model: Gatne) -> float:
-        return float(np.average(self.aucs(model), weights=[len(edge) for _, edge in self.pairs.values()]))
+    def mean_auc(self, model: Gatne) -> float:
+        """Weighted by pairs."""
+        return float(np.average(self.aucs(model), weights=[len(pairs) for pairs in self.pairs.values()]))
 
-    def table(self, model: Gatne, untrained: list[float]) -> pl.DataFrame:
+    def score_table(self, model: Gatne, untrained_aucs: list[float]) -> pl.DataFrame:
         """A row for each relation, and last their mean, weighted by pairs."""
         rows = pl.DataFrame(
             {
                 "relation": [self.network.relations[relation] for relation in self.pairs],
-                "pairs": [len(edge) for _, edge in self.pairs.values()],
+                "pairs": [len(pairs) for pairs in self.pairs.values()],
                 "auc": self.aucs(model),
-                "untrained": untrained,
+                "untrained": untrained_aucs,
             }
         )
         means = (pl.col("auc", "untrained") * pl.col("pairs")).sum() / pl.sum("pairs")
         return rows.vstack(rows.select(pl.lit("all").alias("relation"), pl.sum("pairs"), means))
+
+    def _cosines(self, model: Gatne, relation: int) -> Floats:
+        pairs = self.pairs[relation]
+        cosines = []
+        for part in chunks(len(pairs), PAIRS_AT_ONCE):
+            nodes, places = np.unique(pairs.ends[:, part], return_inverse=True)
+            sources, targets = model.vectors(self.network, nodes, relation)[places.reshape(2, -1)]
+            cosines.append(np.einsum("ij,ij->i", sources, targets))
+        return np.concatenate(cosines)
+
+
+def _match_to_links(rows: pl.DataFrame, relation: str, graph: Graph, network: Network) -> list[tuple[Pairs, str]]:
+    """For each link of the relation, its pairs and its kind of target. A row goes to the first that knows both ids."""
+    matches = []
+    for link in graph.links_of(relation):
+        if not len(rows):
+            break
+        sources = graph.numbers_of(link.source, rows["source"])
+        targets = graph.numbers_of(link.target, rows["target"])
+        is_known = sources.is_not_null() & targets.is_not_null()
+        ends = [
+            sources.filter(is_known).to_numpy() + network.span(link.source).start,
+            targets.filter(is_known).to_numpy() + network.span(link.target).start,
+        ]
+        matches.append((Pairs(np.stack(ends), rows["is_edge"].filter(is_known).to_numpy()), link.target))
+        rows = rows.filter(~is_known)
+    return matches

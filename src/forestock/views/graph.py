@@ -1,90 +1,135 @@
-"""An entity and its neighbourhood, drawn in rings."""
+"""An entity and its neighbourhood: the entity in the middle, its neighbours in a ring, and theirs in a second."""
 
+from collections import defaultdict
+from dataclasses import dataclass
 from itertools import cycle
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from forestock.graph.store import Graph
-from forestock.messages import Note
+from forestock.graph.graph import ID, Graph, Node
+from forestock.graph.results import Answer
+from forestock.messages import Note, Term, Text
 from forestock.options import File
 from forestock.views import charts
 from forestock.views.page import write_page
 
-EACH = 10  # neighbours drawn for each relation
-OUTER = 30
+MOST_PER_RELATION = 10  # neighbours in the inner ring
+MOST_PER_NEIGHBOUR = 3  # of each kind, that one of those proposes for the outer ring
+MOST_OUTER = 30
+MOST_ANSWER_ROWS = 50
+LONGEST_LABEL = 28
+INNER_RADIUS = 1
+OUTER_RADIUS = 2
+SUBJECT_SIZE = 22
+NODE_SIZE = 11
+EDGE_COLOUR = "#d5dbe1"
 
 
-def write_report(graph: Graph, source: str, kind: str, number: int, answer: pl.DataFrame, path: File) -> None:
-    own = graph.nodes[kind].slice(number, 1).collect()
-    near = graph.around(kind, [number])
-    inner = near.group_by("relation", "kind", maintain_order=True).tail(EACH)
-    places = {(kind, number): (0.0, 0.0, own["id"][0])}
-    angles = {node: 2 * np.pi * place / len(inner) for place, node in enumerate(inner.select("kind", "number").rows())}
-    places |= {
-        node: (np.cos(angle), np.sin(angle), label)
-        for (node, angle), label in zip(
-            angles.items(), inner.unique(["kind", "number"], maintain_order=True)["id"], strict=True
-        )
-    }
-    edges = [((kind, number), node) for node in angles]
+class _Spot(NamedTuple):
+    x: float
+    y: float
+    label: str
 
-    further: dict[tuple[str, int], tuple[str, list[tuple[str, int]]]] = {}
-    for (via,), rows in inner.group_by("kind", maintain_order=True):
-        for start, other, found, label in (
-            graph.around(str(via), rows["number"].to_list())
-            .group_by("from", "kind", maintain_order=True)
-            .head(3)
-            .select("from", "kind", "number", "id")
-            .rows()
-        ):
-            if (other, found) not in places:
-                further.setdefault((other, found), (label, []))[1].append((str(via), start))
-    outer = sorted(
-        sorted(further, key=lambda node: -len(further[node][1]))[:OUTER], key=lambda node: angles[further[node][1][0]]
-    )
-    for place, node in enumerate(outer):
-        angle = 2 * np.pi * place / len(outer)
-        places[node] = 2 * np.cos(angle), 2 * np.sin(angle), further[node][0]
-        edges += [(start, node) for start in further[node][1]]
 
-    lines = [
-        [value for ends in edges for value in (places[ends[0]][axis], places[ends[1]][axis], np.nan)] for axis in (0, 1)
-    ]
-    traces: list[dict[str, Any]] = [
-        charts.line("", charts.values(lines[0]), lines[1], "#d5dbe1", hoverinfo="skip", showlegend=False)
-    ]
-    for name, colour in zip(dict.fromkeys(node[0] for node in places), cycle(charts.PALETTE)):
-        if ours := [(node, place) for node, place in places.items() if node[0] == name]:
-            x, y, labels = zip(*(place for _, place in ours), strict=True)
-            marker = {"color": colour, "size": [22 if node == (kind, number) else 11 for node, _ in ours]}
-            text = [charts.label(label[:28]) for label in labels]
-            traces.append(
-                {
-                    "name": name,
-                    "x": charts.values(x),
-                    "y": charts.values(y),
-                    "text": text,
-                    "mode": "markers+text",
-                    "textposition": "top center",
-                    "hoverinfo": "text+name",
-                    "marker": marker,
-                }
-            )
-    hidden = {"visible": False, "range": [-2.3, 2.3], "rangemode": "normal"}
+@dataclass(frozen=True)
+class _Drawing:
+    subject: Node
+    spots: dict[Node, _Spot]
+    edges: list[tuple[Node, Node]]
+
+
+def write_report(answer: Answer, source: str, path: File) -> None:
+    """A page on the subject of a query, with the first rows of its answer. `source` names the graph."""
+    graph = answer.graph
+    subject = answer.subject
+    assert subject is not None  # the settings refuse a report without one
+    attributes = graph.nodes[subject.kind].slice(subject.number, 1).collect()
+    label = attributes[ID][0]
+    neighbours = graph.neighbours(subject.kind, [subject.number])
+    as_of = Text("The graph is as of {date}.", date=graph.until or Term("an unknown date"))
+    limit = Text("At most {most} neighbours are drawn for each relation.", most=MOST_PER_RELATION)
     write_page(
         "graph.html",
         path,
         source=source,
-        notes=[
-            Note("graph", f"The graph is as of {graph.until or 'an unknown date'}.", "--until"),
-            Note("drawing", f"At most {EACH} neighbours are drawn for each relation."),
-        ],
-        subject=f"{kind} {own['id'][0]}",
-        drawing=charts.chart(traces, 620, hovermode="closest", showlegend=True, xaxis=hidden, yaxis=hidden),
-        attributes=own,
-        relations=near.group_by("relation", "kind", maintain_order=True).len("neighbours"),
-        answer=answer.head(50),
-        rows=len(answer),
+        notes=[Note("graph", as_of, "--until"), Note("drawing", limit)],
+        subject=f"{subject.kind} {label}",
+        drawing=_chart(_lay_out(graph, subject, label, neighbours)),
+        attributes=attributes,
+        relations=neighbours.group_by("relation", "kind", maintain_order=True).len("neighbours"),
+        answer=answer.table.head(MOST_ANSWER_ROWS),
+        rows=len(answer.table),
     )
+
+
+def _lay_out(graph: Graph, subject: Node, label: str, neighbours: pl.DataFrame) -> _Drawing:
+    spots = {subject: _Spot(0.0, 0.0, label)}
+    inner = neighbours.group_by("relation", "kind", maintain_order=True).tail(MOST_PER_RELATION)
+    angles = {}
+    for place, (kind, number, inner_label) in enumerate(inner.select("kind", "number", ID).rows()):
+        node = Node(kind, number)
+        angles[node] = 2 * np.pi * place / len(inner)
+        spots[node] = _on_ring(INNER_RADIUS, angles[node], inner_label)
+    edges = [(subject, node) for node in angles]
+
+    reached_from: dict[Node, list[Node]] = defaultdict(list)
+    labels = {}
+    for start, node, outer_label in _second_steps(graph, inner):
+        if node not in spots:
+            reached_from[node].append(start)
+            labels[node] = outer_label
+    most_shared = sorted(reached_from, key=lambda node: -len(reached_from[node]))[:MOST_OUTER]
+    outer = sorted(most_shared, key=lambda node: angles[reached_from[node][0]])  # so that few edges cross
+    for place, node in enumerate(outer):
+        spots[node] = _on_ring(OUTER_RADIUS, 2 * np.pi * place / len(outer), labels[node])
+        edges += [(start, node) for start in reached_from[node]]
+    return _Drawing(subject, spots, edges)
+
+
+def _second_steps(graph: Graph, inner: pl.DataFrame) -> list[tuple[Node, Node, str]]:
+    """A few edges out of each node of the inner ring: that node, the one that it leads to, and the latter's id."""
+    steps = []
+    for (inner_kind,), rows in inner.group_by("kind", maintain_order=True):
+        neighbours = graph.neighbours(str(inner_kind), rows["number"].to_list())
+        first_few = neighbours.group_by("from", "kind", maintain_order=True).head(MOST_PER_NEIGHBOUR)
+        for start, kind, number, label in first_few.select("from", "kind", "number", ID).rows():
+            steps.append((Node(str(inner_kind), start), Node(kind, number), label))
+    return steps
+
+
+def _on_ring(radius: float, angle: float, label: str) -> _Spot:
+    return _Spot(radius * np.cos(angle), radius * np.sin(angle), label)
+
+
+def _chart(drawing: _Drawing) -> charts.Chart:
+    kinds = dict.fromkeys(node.kind for node in drawing.spots)
+    traces = [_edge_trace(drawing)]
+    traces += [_node_trace(drawing, kind, colour) for kind, colour in zip(kinds, cycle(charts.PALETTE))]
+    hidden_axis = {"visible": False, "range": [-2.3, 2.3], "rangemode": "normal"}
+    return charts.chart(traces, 620, hovermode="closest", showlegend=True, xaxis=hidden_axis, yaxis=hidden_axis)
+
+
+def _edge_trace(drawing: _Drawing) -> charts.Chart:
+    """All edges are one line, which a NaN breaks after each."""
+    xs = []
+    ys = []
+    for start, end in drawing.edges:
+        xs += [drawing.spots[start].x, drawing.spots[end].x, np.nan]
+        ys += [drawing.spots[start].y, drawing.spots[end].y, np.nan]
+    return charts.line("", charts.values(xs), ys, EDGE_COLOUR, hoverinfo="skip", showlegend=False)
+
+
+def _node_trace(drawing: _Drawing, kind: str, colour: str) -> charts.Chart:
+    spots = {node: spot for node, spot in drawing.spots.items() if node.kind == kind}
+    return {
+        "name": kind,
+        "x": charts.values([spot.x for spot in spots.values()]),
+        "y": charts.values([spot.y for spot in spots.values()]),
+        "text": [charts.label(spot.label[:LONGEST_LABEL]) for spot in spots.values()],
+        "mode": "markers+text",
+        "textposition": "top center",
+        "hoverinfo": "text+name",
+        "marker": {"color": colour, "size": [SUBJECT_SIZE if node == drawing.subject else NODE_SIZE for node in spots]},
+    }
