@@ -18,7 +18,7 @@ from forestock.training import seeded
 
 
 def embed_graph(source: Source, settings: EmbedSettings, progress: Progress) -> Embedded:
-    """Trains or loads an embedder. With `out`, its vectors go to that file as they come, and are never all in memory."""
+    """Trains or loads an embedder. With `out`, vectors go to that file as they come, and are never all in memory."""
     if settings.save is not None:
         folders.check(KIND, settings.save)
     notes: list[Note] = []

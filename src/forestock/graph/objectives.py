@@ -43,7 +43,7 @@ class Popularity:
             walks = route.draw_walks(min(2 * len(route.starts), MOST_SURVEY_WALKS), SURVEY_LENGTH, random)
             visits += np.bincount(walks.nodes[walks.reached], minlength=len(network))
 
-        ranked = []
+        ranked: list[Ints] = []
         log_share = np.zeros(len(network), np.float32)
         log_expected = np.zeros(len(network), np.float32)
         for span in network.spans():

@@ -45,7 +45,7 @@ class Route:
 
 def plan_routes(network: Network, meta_paths: list[list[str]]) -> list[Route]:
     """A route to and fro along each link, and one around each meta-path. Those without edges are left out."""
-    cycles = []
+    cycles: list[tuple[Hop, ...]] = []
     for hop in network.edges:
         if hop.source == hop.target:
             cycles.append((hop,))
