@@ -88,10 +88,10 @@ class Server:
     def send(self, path, **form):
         return self.ask(path, body=urlencode({"name": "planner"} | form))
 
-    def wait(self, task):
+    def wait(self, task, ending="done"):
         while (status := json.loads(self.ask("/progress", {"task": task}).body))["state"] == "working":
             time.sleep(0.3)
-        assert status["state"] == "done", status
+        assert status["state"] == ending, status
 
 
 def decide(server, action, quantity, series=NORTH_TEA, page=None, **more):

@@ -7,9 +7,10 @@ from starlette.requests import Request
 from workspaces import chromium, lay, serving, watched
 
 import forestock
-from forestock.app import VIEWS
-from forestock.app.desk import Desk, Sheet
-from forestock.app.visit import Visit
+from forestock.app.context import RequestContext
+from forestock.app.routes import VIEWS
+from forestock.app.run_view import RunView
+from forestock.app.state import AppState
 from forestock.workspace import Workspace
 from forestock.workspace.tasks import TASKS, working
 
@@ -97,16 +98,16 @@ def test_typing_stops_a_reload_that_has_begun(page, work):
     [("/start", "run"), ("/start", "check"), ("/", "run"), ("/orders", "orders"), ("/replay", "replay")],
 )
 def test_a_page_loads_anew_if_work_ended_while_it_was_built(space, work, monkeypatch, path, task):
-    desk = Desk(space, max_upload=1)
+    state = AppState(space, max_upload=1)
     work.enter_context(working(space, TASKS.get(task, task)))
 
     def read_just_before_the_end():
-        sheet = Desk.sheet(desk)
+        view = AppState.current_view(state)
         work.close()
-        return sheet
+        return view
 
-    monkeypatch.setattr(desk, "sheet", read_just_before_the_end)
-    monkeypatch.setattr(Sheet, "stale", task == "orders")
+    monkeypatch.setattr(state, "current_view", read_just_before_the_end)
+    monkeypatch.setattr(RunView, "stale", task == "orders")
     request = Request({"type": "http", "path": path, "query_string": b"", "headers": []})
 
-    assert f'data-task="{task}"' in VIEWS[path](Visit(request, desk, {})).body.decode()
+    assert f'data-task="{task}"' in VIEWS[path](RequestContext(request, state, {})).body.decode()

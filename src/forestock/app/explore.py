@@ -4,172 +4,209 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import polars as pl
 from starlette.responses import Response
 
-from forestock.app.charts import ahead_of, fan_chart, moved_chart, why_chart
-from forestock.app.desk import Sheet
-from forestock.app.visit import Visit
-from forestock.arrays import Floats, Ints, divide
+from forestock.app.breakdown import sum_by_group
+from forestock.app.charts import Level, fan_chart, horizon_dates, moved_chart, why_chart
+from forestock.app.context import RequestContext
+from forestock.app.run_view import RunView
+from forestock.arrays import Ints
 from forestock.demand.paths import over_time
 from forestock.language import t
-from forestock.messages import InputError, some
+from forestock.messages import InputError, Text, some
 from forestock.tables import roles, write_table
 from forestock.views import charts
 from forestock.workspace import making, scenario
 from forestock.workspace.overrides import touching
-from forestock.workspace.runs import EXACT
+from forestock.workspace.scopes import Index
 
-FEW = 12
+LISTED = 12  # groups on a page, overrides, and labels that a search finds in one column
+FOUND_ON_A_PAGE = 25
+SIMILAR_LISTED = 8
 
 
-def members_of(visit: Visit) -> Ints:
-    if not len(members := visit.sheet.run.index.members(visit.scope)):
-        raise InputError(
-            f"No series is all of {some(visit.scope.values())}.", "Search for it, or start from the total."
-        )
+def show(context: RequestContext) -> Response:
+    if context.text("q"):
+        return _show_search(context)
+    view = context.view
+    run = view.run
+    index = run.index
+    scope = context.scope
+    members = _members_in_scope(context)
+
+    mean = run.sum(view.mean, members)
+    level = Level(
+        members=members,
+        forecast=run.demand_of(members).with_mean(mean[None].astype(np.float32)),
+        untouched=run.sum(run.demand.mean, members),
+        recent=run.sum(run.facts["recent"], members),
+        earlier=run.sum(run.facts["earlier"], members) if run.facts["against"] else None,
+    )
+    low, high = over_time(level.forecast).quantiles([0.1, 0.9])[0, 0]
+    horizon = len(mean)
+    splits = index.splits(members)
+    shared_columns = [name for name in index.columns if name not in splits and name not in scope]
+    return context.page(
+        "explore.html",
+        view=view,
+        scope=scope,
+        trail=_trail_to(scope),
+        series=len(members),
+        shared={name: index.panel.series[name][int(members[0])] for name in shared_columns},
+        total=mean.sum(),
+        base=level.untouched.sum(),
+        low=float(low),
+        high=float(high),
+        recent=level.recent[-horizon:].sum() if len(level.recent) >= horizon else None,
+        change=_change_since_earlier_run(level),
+        fan=fan_chart(run, level),
+        splits=splits,
+        below=_break_down(context, members, splits) if splits else None,
+        why=why_chart(run, members, by_overrides=mean.sum() - level.untouched.sum()),
+        moved=None if level.earlier is None else moved_chart(run, members, level.earlier.sum()),
+        similar=None if index.product in splits else _similar_products(view, scope),
+        levers=scenario.levers(run),
+        days=run.form_days,
+        overrides=list(islice(touching(reversed(view.overrides), members, index), LISTED)),
+        line=_order_line(view, members),
+    )
+
+
+def _members_in_scope(context: RequestContext) -> Ints:
+    members = context.view.run.index.members(context.scope)
+    if not len(members):
+        cause = Text("No series is all of {labels}.", labels=some(context.scope.values()))
+        raise InputError(cause, Text("Search for it, or start from the total."))
     return members
 
 
-def show(visit: Visit) -> Response:
-    if visit.text("q"):
-        return _search(visit)
-    sheet, members, scope = visit.sheet, members_of(visit), visit.scope
-    run, facts, index = sheet.run, sheet.run.facts, sheet.run.index
-    untouched, mean = run.demand_of(members), run.sum(sheet.mean, members)
-    forecast = untouched.with_mean(mean[None].astype(np.float32))
-    low, high = over_time(forecast).quantiles([0.1, 0.9])[0, 0]
-    recent = run.sum(facts["recent"], members)
-    earlier = run.sum(facts["earlier"], members) if facts["against"] else None
-    base, splits = run.sum(run.demand.mean, members), index.splits(members)
-    one = int(members[0]) if len(members) == 1 else None
-    return visit.page(
-        "explore.html",
-        sheet=sheet,
-        scope=scope,
-        series=len(members),
-        shared={
-            name: index.panel.series[name][int(members[0])] for name in index.columns if name not in (*splits, *scope)
-        },
-        total=mean.sum(),
-        base=base.sum(),
-        low=float(low),
-        high=float(high),
-        recent=recent[-len(mean) :].sum() if len(recent) >= len(mean) else None,
-        then_and_now=None if earlier is None else (earlier.sum(), base[: len(earlier)].sum()),
-        fan=fan_chart(run, members, forecast, recent, base, earlier),
-        splits=splits,
-        below=_below(visit, members, splits) if splits else None,
-        why=why_chart(run, members, mean.sum() - base.sum()),
-        moved=None if earlier is None else moved_chart(run, members, earlier.sum()),
-        similar=_similar(sheet, scope) if index.product not in splits else None,
-        levers=scenario.levers(run),
-        days=run.form_days,
-        overrides=list(islice(touching(reversed(sheet.overrides), members, index), FEW)),
-        line=next(iter(sheet.lines.filter(_series=one).to_dicts()), None) if sheet.orders and one is not None else None,
-    )
+def _trail_to(scope: dict[str, str]) -> list[tuple[str, dict[str, str]]]:
+    """The steps from the total down to a scope: the label that each adds, and the scope that it reaches."""
+    steps = list(scope.items())
+    return [(label, dict(steps[:depth])) for depth, (_, label) in enumerate(steps, 1)]
 
 
-def _figures(sheet: Sheet, members: Ints, group: Ints) -> pl.DataFrame:
-    """A row for each group of these series, the most valuable first."""
-    run, facts, horizon = sheet.run, sheet.run.facts, sheet.run.history.horizon
-
-    def each(matrix: Floats, span: slice = slice(None)) -> Floats:
-        weights = np.zeros(matrix.shape[1], matrix.dtype)
-        weights[span] = 1
-        return np.asarray(matrix[members] @ weights if len(members) <= EXACT else (matrix @ weights)[members], float)
-
-    total = each(sheet.mean)
-    sums = {"series": np.ones(len(members)), "total": total, "value": total * facts["price"][members]}
-    sums |= {"base": each(run.demand.mean), "recent": each(facts["recent"], slice(-horizon, None))}
-    if facts["against"]:
-        sums |= {"then": each(facts["earlier"]), "now": each(run.demand.mean, slice(facts["earlier"].shape[1]))}
-    table = {name: np.bincount(group, values) for name, values in sums.items()}
-    whole = facts["recent"].shape[1] >= horizon
-    growth = divide(table["total"], table["recent"] * whole) - 1
-    change = divide(table["now"], table["then"]) - 1 if facts["against"] else growth * np.nan
-    frame = (
-        pl.DataFrame(table | {"growth": growth, "change": change}).with_row_index("group").filter(pl.col("series") > 0)
-    )
-    return frame.with_columns(share=pl.col("value") / pl.sum("value")).sort("value", "group", descending=[True, False])
+def _change_since_earlier_run(level: Level) -> float | None:
+    """Of the model's own forecast, over the periods that both runs cover."""
+    if level.earlier is None or not level.earlier.sum():
+        return None
+    return float(level.untouched[: len(level.earlier)].sum() / level.earlier.sum() - 1)
 
 
-def _below(visit: Visit, members: Ints, splits: list[str]) -> dict[str, Any]:
-    index = visit.sheet.run.index
-    by = visit.given["by"] if visit.given.get("by") in splits else _next_level(index.product, splits, index.panel.keys)
-    table = _figures(visit.sheet, members, index[by].codes[members])
-    paging = visit.paging(len(table), FEW)
-    rows = table.slice(paging.skip, paging.size).to_dicts()
-    scopes = [visit.scope | {by: index[by].labels[row["group"]]} for row in rows]
-    return {
-        "by": by,
-        "paging": paging,
-        "rows": [row | {"scope": s, "label": s[by]} for row, s in zip(rows, scopes, strict=True)],
-    }
+def _order_line(view: RunView, members: Ints) -> dict[str, Any] | None:
+    """Only a single series has one."""
+    if not view.orders or len(members) != 1:
+        return None
+    lines = view.lines.filter(_series=int(members[0]))
+    return lines.row(0, named=True) if len(lines) else None
 
 
-def _next_level(product: str | None, splits: list[str], keys: tuple[str, ...]) -> str:
+def _break_down(context: RequestContext, members: Ints, splits: list[str]) -> dict[str, Any]:
+    """One page of the groups into which one of the `splits` divides these series."""
+    index = context.view.run.index
+    by = context.params["by"] if context.params.get("by") in splits else _usual_split(index, splits)
+    table = sum_by_group(context.view, members, index[by].codes[members])
+    paging = context.paging(len(table), LISTED)
+    rows = []
+    for row in paging.rows_of(table):
+        label = index[by].labels[row["group"]]
+        rows.append(row | {"scope": context.scope | {by: label}, "label": label})
+    return {"by": by, "paging": paging, "rows": rows}
+
+
+def _usual_split(index: Index, splits: list[str]) -> str:
     """Planners go down by category, then product, then place."""
-    order = [*roles.having(splits, "group")[:1], product, *keys, *splits]
-    wanted = [name for name in order if name in splits]
-    return wanted[0] if product in splits else next(name for name in wanted if name in keys)
+    if index.product in splits:
+        categories = roles.having(splits, "group")
+        return categories[0] if categories else index.product
+    return next(key for key in index.panel.keys if key in splits)
 
 
-def _search(visit: Visit) -> Response:
-    index = visit.sheet.run.index
-    labels, members = index.search(visit.text("q"))
-    paging, rows = visit.paging(len(members), 25), []
-    if len(members):
-        for row in _figures(visit.sheet, members, members).slice(paging.skip, paging.size).to_dicts():
+def _show_search(context: RequestContext) -> Response:
+    index = context.view.run.index
+    found = index.search(context.text("q"))
+    paging = context.paging(len(found.series), FOUND_ON_A_PAGE)
+    rows = []
+    if len(found.series):
+        each_series = sum_by_group(context.view, found.series, group=found.series)
+        for row in paging.rows_of(each_series):
             scope = index.scope_of(row["group"])
             rows.append(row | {"scope": scope, "label": " / ".join(scope.values())})
-    groups = [(name, found.head(FEW).to_list(), len(found)) for name, found in labels if len(found)]
-    return visit.page("search.html", sheet=visit.sheet, groups=groups, rows=rows, paging=paging)
+    groups = [
+        {"column": name, "labels": labels.head(LISTED).to_list(), "more": len(labels[LISTED:])}
+        for name, labels in found.labels.items()
+        if len(labels)
+    ]
+    return context.page("search.html", view=context.view, groups=groups, rows=rows, paging=paging)
 
 
-def _similar(sheet: Sheet, scope: dict[str, str]) -> list[dict[str, Any]] | None:
-    """The products nearest in the graph, in the same places."""
-    index, vectors = sheet.run.index, sheet.run.facts.get("vectors")
+def _similar_products(view: RunView, scope: dict[str, str]) -> list[dict[str, Any]]:
+    """The products nearest in the graph to the scope's one, in the same places if they are sold there."""
+    index = view.run.index
+    vectors = view.run.facts.get("vectors")  # a row for each product
     if vectors is None or index.product is None:
         return []
-    column = index[index.product]
-    own = column.codes[index.members(scope)[0]]
+    products = index[index.product]
+    own = products.codes[index.members(scope)[0]]
     likeness = vectors @ vectors[own]
+    nearest = np.argsort(-likeness, kind="stable")[: SIMILAR_LISTED + 1]  # the product itself is among them
     places = {key: label for key, label in scope.items() if key in index.panel.keys}
+
     rows = []
-    for code in np.argsort(-likeness, kind="stable")[:9]:
-        if code != own and likeness[code] > 0:
-            there = places | {index.product: column.labels[int(code)]}
-            there = there if len(index.members(there)) else {index.product: there[index.product]}
-            total = sheet.run.sum(sheet.mean, index.members(there)).sum()
-            rows.append(
-                {"scope": there, "label": there[index.product], "likeness": float(likeness[code]), "total": total}
-            )
-    return rows
+    for code in nearest:
+        if code == own or likeness[code] <= 0:
+            continue
+        label = products.labels[int(code)]
+        there = places | {index.product: label}
+        if not len(index.members(there)):
+            there = {index.product: label}
+        total = view.run.sum(view.mean, index.members(there)).sum()
+        rows.append({"scope": there, "label": label, "likeness": float(likeness[code]), "total": total})
+    return rows[:SIMILAR_LISTED]
 
 
-def what_if(visit: Visit) -> Response:
-    run, members = visit.sheet.run, members_of(visit)
-    wish = scenario.Scenario(visit.day("start"), visit.day("end"), visit.number("price", 0), "promoted" in visit.given)
-    outcome, ahead = scenario.try_out(run, members, wish), ahead_of(run)
-    base, changed = outcome.base[outcome.steps].sum(), outcome.changed[outcome.steps].sum()
+def show_what_if(context: RequestContext) -> Response:
+    run = context.view.run
+    members = _members_in_scope(context)
+    asked = scenario.Scenario(
+        start=context.day("start"),
+        end=context.day("end"),
+        price=context.number("price", 0),
+        promoted="promoted" in context.params,
+    )
+    outcome = scenario.try_out(run, members, asked)
+    base = outcome.base[outcome.steps].sum()
+    changed = outcome.changed[outcome.steps].sum()
+    dates = horizon_dates(run)
     traces = [
-        charts.line(t("Model"), ahead, outcome.base, charts.GREY),
-        charts.line(t("What if"), ahead, outcome.changed, charts.ORANGE),
+        charts.line(t("Model"), dates, outcome.base, charts.GREY),
+        charts.line(t("What if"), dates, outcome.changed, charts.ORANGE),
     ]
-    return visit.page(
+    return context.page(
         "what_if.html",
-        sheet=visit.sheet,
-        wish=wish,
+        view=context.view,
+        scenario=asked,
+        reason=_describe_scenario(asked),
         outcome=outcome,
         series=len(members),
         base=base,
         changed=changed,
         change=changed / base - 1 if base else 0.0,
-        figure=charts.chart(traces, 200, showlegend=True),
+        figure=charts.chart(traces, height=200, showlegend=True),
     )
 
 
-def download(visit: Visit) -> Response:
-    table = making.final_forecast(visit.desk.space, visit.sheet.run, members_of(visit))
-    return visit.download(f"forecast-{visit.sheet.run.first_day}.csv", lambda path: write_table(table, path))
+def _describe_scenario(asked: scenario.Scenario) -> str:
+    """The reason that is suggested for keeping it as an override."""
+    parts = []
+    if asked.price:
+        parts.append(t("Price {}%", f"{asked.price:+g}"))
+    if asked.promoted:
+        parts.append(t("On promotion"))
+    return ", ".join(parts)
+
+
+def download_forecast(context: RequestContext) -> Response:
+    run = context.view.run
+    table = making.final_forecast(context.state.space, run, _members_in_scope(context))
+    return context.download(f"forecast-{run.first_day}.csv", lambda path: write_table(table, path))

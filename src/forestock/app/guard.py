@@ -11,9 +11,10 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from forestock.messages import InputError
+from forestock.messages import InputError, Text
 
-COOKIE, SHORTEST = "forestock-token", 16
+COOKIE = "forestock-token"
+SHORTEST_TOKEN = 16  # characters
 HEADERS = {
     # plotly.js styles its charts inline.
     "content-security-policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
@@ -32,17 +33,21 @@ def is_loopback(host: str) -> bool:
 
 
 def check_address(host: str, token: str | None) -> None:
+    """Refuses to listen where other machines could ask, unless they need a token that is hard to guess."""
     if token is None and not is_loopback(host):
         raise InputError(
-            f'Listening on "{host}" would let other machines read the sales and approve orders.',
-            "Leave out --host, or give --token a secret.",
+            Text('Listening on "{host}" would let other machines read the sales and approve orders.', host=host),
+            Text("Leave out --host, or give --token a secret."),
         )
-    if token is not None and len(token) < SHORTEST:
-        raise InputError("The token is too easy to guess.", f"Use {SHORTEST} characters or more.")
+    if token is not None and len(token) < SHORTEST_TOKEN:
+        remedy = Text("Use {least} characters or more.", least=SHORTEST_TOKEN)
+        raise InputError(Text("The token is too easy to guess."), remedy)
 
 
 @dataclass(frozen=True)
 class Guard:
+    """Middleware that turns away those who may not ask, and puts HEADERS on every answer."""
+
     app: ASGIApp
     token: str | None
 
@@ -54,14 +59,17 @@ class Guard:
                 headers.setdefault("cache-control", "no-cache" if "etag" in headers else "no-store")
             await send(message)
 
-        stop = self._stop(Request(scope)) if scope["type"] == "http" else None
-        await (stop or self.app)(scope, receive, with_headers)
+        own_answer = self._intercept(Request(scope)) if scope["type"] == "http" else None
+        responder = own_answer or self.app
+        await responder(scope, receive, with_headers)
 
-    def _stop(self, request: Request) -> Response | None:
+    def _intercept(self, request: Request) -> Response | None:
+        """The answer to a request that must not reach the app: a refusal, or the cookie for a right token."""
         host = request.headers.get("host", "")
         if self.token is None:
             # A web site whose name is made to point at this machine still asks under that name.
-            if not is_loopback(re.sub(r":\d+$", "", host)):
+            without_port = re.sub(r":\d+$", "", host)
+            if not is_loopback(without_port):
                 return PlainTextResponse("This app answers only to localhost.", 403)
         elif self._is_token(request.query_params.get("token", "")):
             response = RedirectResponse("/", 303)
@@ -70,10 +78,8 @@ class Guard:
         elif not self._is_token(unquote(request.cookies.get(COOKIE, ""))):
             return PlainTextResponse("Add ?token= and the token to the address.", 401)
         # Browsers name the origin of every write. https is for a proxy in front.
-        if request.method not in ("GET", "HEAD") and request.headers.get("origin") not in (
-            f"http://{host}",
-            f"https://{host}",
-        ):
+        is_write = request.method not in ("GET", "HEAD")
+        if is_write and request.headers.get("origin") not in (f"http://{host}", f"https://{host}"):
             return PlainTextResponse("Changes are taken only from this app's own pages.", 403)
         return None
 

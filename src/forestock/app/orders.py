@@ -1,4 +1,4 @@
-"""Orders: review each line with its projected stock, edit, approve, and download for each supplier."""
+"""Orders: review each line with its projected stock, and download the approved ones for each supplier."""
 
 import json
 import re
@@ -8,208 +8,149 @@ import numpy as np
 import polars as pl
 from starlette.responses import Response
 
-from forestock.app.desk import Sheet
-from forestock.app.visit import Visit
+from forestock.app.context import RequestContext
+from forestock.app.order_lines import (
+    IS_APPROVED,
+    SUPPLIER,
+    TABS,
+    describe_line,
+    for_each_line,
+    line_filter,
+    supplier_filter,
+)
+from forestock.app.run_view import RunView
 from forestock.jobs.plan import write_orders
-from forestock.language import t, translated
-from forestock.messages import InputError, count
+from forestock.language import t
+from forestock.messages import InputError, Text
 from forestock.views import charts
 from forestock.views.orders import projected_stock
-from forestock.workspace import lines as book
-from forestock.workspace.decisions import Conflict
-from forestock.workspace.ordering import Orders
+from forestock.workspace.lines import approved_table
 
-_APPROVED = pl.col("_state") == "approved"
-TABS = {
-    "review": ~_APPROVED & ((pl.col("_quantity") > 0) | (pl.col("order") > 0)),
-    "approved": _APPROVED,
-    "warnings": pl.col("warning").is_not_null(),
-    "all": pl.lit(True),
-}
-NO_SUPPLIER = "\t"  # stands for it in an address; no label is only white space
-LISTED = 12
+LINES_ON_A_PAGE = 25
+LISTED = 12  # suppliers, and orders of earlier runs
+SUPPLIERS_IN_THE_MENU = 500
+DECISIONS_LISTED = 6
+LONGEST_SUPPLIER = 60  # characters, in a file's name
 
 
-def _orders(sheet: Sheet) -> Orders:
-    if sheet.orders is None:
-        raise InputError("An order depends on the stock.", "Add a stock file on the Start page, and run again.")
-    return sheet.orders
+def show(context: RequestContext) -> Response:
+    planning_status = context.state.watch("orders")
+    view = context.view
+    if not view.orders:
+        return context.page("no_orders.html", view=view)
 
-
-def _of_supplier(visit: Visit) -> pl.Expr:
-    wanted = visit.given.get("supplier")
-    return pl.col("supplier").fill_null(NO_SUPPLIER) == wanted if wanted else pl.lit(True)
-
-
-def _filter(visit: Visit) -> pl.Expr:
-    found = _of_supplier(visit)
-    if visit.text("q") or visit.scope:
-        index, wanted = visit.sheet.run.index, np.zeros(len(visit.sheet.run.history) + 1, bool)
-        wanted[np.intersect1d(index.search(visit.text("q"))[1], index.members(visit.scope), True)] = True
-        found &= pl.lit(pl.Series(wanted[visit.sheet.lines["_series"].to_numpy()]))
-    return found
-
-
-def _tab(visit: Visit) -> str:
-    return visit.text("tab") if visit.text("tab") in TABS else "review"
-
-
-def _described(sheet: Sheet, row: dict[str, Any]) -> dict[str, Any]:
-    items, series, own = _orders(sheet).position.items, row["_series"], row["_quantity"] != row["order"]
-    faults = book.faults(items, series, row["_quantity"], row["stock_on_arrival"]) if own else []
-    return row | {"scope": {key: row[key] for key in sheet.run.history.keys}, "faults": faults, "own": own}
-
-
-def show(visit: Visit) -> Response:
-    planning = visit.desk.watch("orders")
-    sheet = visit.sheet
-    if not (orders := sheet.orders):
-        return visit.page("no_orders.html", sheet=sheet)
-    lines, chosen, tab = sheet.lines.lazy(), _filter(visit), _tab(visit)
-    cost = pl.Series(
-        np.r_[orders.position.items.unit_cost, np.nan][sheet.lines["_series"].to_numpy()], nan_to_null=True
-    )
-    lines = lines.with_columns(
-        _value=pl.col("_quantity") * cost, _chosen=chosen, **{f"_{n}": e for n, e in TABS.items()}
-    )
-    waiting, approved, value = pl.col("_review"), _APPROVED & (pl.col("_quantity") > 0), pl.col("_value")
-    sums = {"waiting": waiting.sum(), "approved": approved.sum(), "waiting_value": (value * waiting).sum()}
-    sums |= {"approved_value": (value * approved).sum(), "at_risk": (pl.col("money_at_risk") * waiting).sum()}
-    least = pl.Series(np.r_[orders.position.items.supplier_minimum, 0][sheet.lines["_series"].to_numpy()])
-    lines = lines.with_columns(_least=least).collect().lazy()
-    sums["short_of"] = pl.when(approved.any(), sums["approved_value"] < pl.max("_least")).then(pl.max("_least"))
-    counts = (
-        lines.filter("_chosen")
-        .select(pl.col(f"_{name}").sum().alias(name) for name in TABS)
-        .collect()
-        .row(0, named=True)
-    )
-    paging = visit.paging(counts[tab], 25)
-    rows = lines.filter("_chosen", f"_{tab}").slice(paging.skip, paging.size).collect().to_dicts()
-    suppliers = lines.group_by(pl.col("supplier").fill_null(NO_SUPPLIER)).agg(**sums).collect()
-    suppliers = suppliers.filter(pl.col("waiting") + pl.col("approved") > 0).sort(
-        "at_risk", "approved", "supplier", descending=[True, True, False]
-    )
-    earlier = orders.approved.filter(status="open")
-    return visit.page(
+    tab = context.text("tab") if context.text("tab") in TABS else "review"
+    chosen = view.lines.filter(line_filter(context))
+    counts = {name: len(chosen) if name == "all" else chosen.select(fits.sum()).item() for name, fits in TABS.items()}
+    paging = context.paging(counts[tab], LINES_ON_A_PAGE)
+    on_page = chosen.lazy().filter(TABS[tab]).slice(paging.skip, paging.size).collect()
+    suppliers = _sum_by_supplier(view)
+    still_open = view.orders.approved.filter(status="open")
+    return context.page(
         "orders.html",
-        sheet=sheet,
-        orders=orders,
+        view=view,
+        orders=view.orders,
         tab=tab,
         counts=counts,
         paging=paging,
-        rows=[_described(sheet, row) for row in rows],
+        rows=[describe_line(view, line) for line in on_page.to_dicts()],
         sums=suppliers.drop("supplier").sum().row(0, named=True),
-        names=sorted(suppliers["supplier"].head(500)),
-        suppliers=suppliers.filter(_of_supplier(visit)).head(LISTED).to_dicts(),
+        supplier_names=sorted(suppliers["supplier"].head(SUPPLIERS_IN_THE_MENU)),
+        suppliers=suppliers.filter(supplier_filter(context)).head(LISTED).to_dicts(),
         more_suppliers=len(suppliers) > LISTED,
-        earlier=[
-            row | {"scope": json.loads(row["labels"])} for row in _matching(visit, earlier).head(LISTED).to_dicts()
-        ],
-        earlier_count=len(earlier),
-        history=visit.desk.decisions.history(sheet.run.number, 6),
-        status=planning() if sheet.stale else None,
+        earlier=_describe_earlier(still_open, chosen["_series"]),
+        earlier_count=len(still_open),
+        history=context.state.decisions.history(view.run.number, DECISIONS_LISTED),
+        status=planning_status() if view.stale else None,
     )
 
 
-def _matching(visit: Visit, earlier: pl.DataFrame) -> pl.DataFrame:
-    items = visit.sheet.lines.filter(_filter(visit))["_series"]
-    return earlier.filter(pl.col("item").is_in(items.implode()))
+def _sum_by_supplier(view: RunView) -> pl.DataFrame:
+    """A row for each supplier that has lines to review or approved ones, the most money at risk first."""
+    items = view.require_orders().position.items
+    lines = view.lines.lazy().with_columns(
+        _value=pl.col("_quantity") * for_each_line(view, items.unit_cost, without_sales=np.nan),
+        _minimum=for_each_line(view, items.supplier_minimum, without_sales=0),
+        _waiting=TABS["review"],
+        _approved=IS_APPROVED & (pl.col("_quantity") > 0),
+    )
+    waiting = pl.col("_waiting")
+    approved = pl.col("_approved")
+    approved_value = (pl.col("_value") * approved).sum()
+    minimum = pl.max("_minimum")
+    sums = lines.group_by(SUPPLIER).agg(
+        waiting=waiting.sum(),
+        approved=approved.sum(),
+        waiting_value=(pl.col("_value") * waiting).sum(),
+        approved_value=approved_value,
+        at_risk=(pl.col("money_at_risk") * waiting).sum(),
+        unmet_minimum=pl.when(approved.any(), approved_value < minimum).then(minimum),
+    )
+    with_lines = sums.collect().filter(pl.col("waiting") + pl.col("approved") > 0)
+    return with_lines.sort("at_risk", "approved", "supplier", descending=[True, True, False])
 
 
-def line(visit: Visit) -> Response:
-    sheet, orders = visit.sheet, _orders(visit.sheet)
-    _check_run(visit)
-    if (found := sheet.lines.filter(_series=(series := max(int(visit.number("series")), 0)))).is_empty():
-        raise InputError("There is no such line.", "Reload the page.")
-    quantity = max(visit.number("quantity", found["_quantity"][0] or 0), 0)
-    row = _described(sheet, found.row(0, named=True) | {"_quantity": quantity})
-    projection, items = orders.projection(sheet.run, sheet.mean, series, quantity), orders.position.items
+def _describe_earlier(still_open: pl.DataFrame, series: pl.Series) -> list[dict[str, Any]]:
+    """The first few orders of earlier runs that are for these series."""
+    listed = still_open.filter(pl.col("item").is_in(series.implode())).head(LISTED)
+    return [row | {"scope": json.loads(row["labels"])} for row in listed.to_dicts()]
+
+
+def show_line(context: RequestContext) -> Response:
+    """The reasons for one line, with the stock that its quantity, or one that is being typed, would give."""
+    view = context.view
+    orders = view.require_orders()
+    context.check_same_run()
+    series = max(context.integer("series"), 0)
+    found = view.lines.filter(_series=series)
+    if found.is_empty():
+        raise InputError(Text("There is no such line."), Text("Reload the page."))
+    line = found.row(0, named=True)
+    quantity = max(context.number("quantity", line["_quantity"] or 0), 0)
+
+    projection = orders.projection(view.run, view.mean, series, quantity)
+    items = orders.position.items
     capacity = float(items.capacity[series]) if np.isfinite(items.capacity[series]) else None
-    chances: charts.Chart = {
+    return context.page(
+        "line.html",
+        row=describe_line(view, line | {"_quantity": quantity}),
+        stock=projected_stock(projection, capacity),
+        arrival=_arrival_chart(projection),
+        terms={"pack": float(items.pack_size[series]), "minimum": float(items.min_order[series]), "capacity": capacity},
+        history=context.state.decisions.line_history(view.run.number, series),
+    )
+
+
+def _arrival_chart(projection: pl.DataFrame) -> charts.Chart:
+    chances = {
         "type": "bar",
         "x": charts.days(projection["date"]),
         "y": charts.values(projection["arrival_chance"]),
+        "name": t("Arrives"),
+        "marker": {"color": charts.BLUE},
     }
-    chances |= {"name": t("Arrives"), "marker": {"color": charts.BLUE}}
-    return visit.page(
-        "line.html",
-        sheet=sheet,
-        row=row,
-        stock=projected_stock(projection, capacity),
-        arrival=charts.chart(
-            [chances], 250, xaxis={"nticks": min(len(projection), 5)}, yaxis={"tickformat": ".0%", "hoverformat": ".0%"}
-        ),
-        terms={"pack": float(items.pack_size[series]), "minimum": float(items.min_order[series]), "capacity": capacity},
-        history=visit.desk.decisions.line_history(sheet.run.number, series),
+    return charts.chart(
+        [chances],
+        height=250,
+        xaxis={"nticks": min(len(projection), 5)},
+        yaxis={"tickformat": ".0%", "hoverformat": ".0%"},
     )
 
 
-def _check_run(visit: Visit) -> None:
-    if visit.number("run") != visit.sheet.run.number:
-        raise Conflict("A new run has come while this page was open.", "Nothing was changed. Reload the page.")
-
-
-def decide(visit: Visit) -> Response:
-    """The form has `quantity.N` and `was.N` for each line shown, and `pick.N` for those that are ticked."""
-    sheet, orders, name, action = visit.sheet, _orders(visit.sheet), visit.name, visit.text("action")
-    _check_run(visit)
-    shown = [int(found[1]) for field in visit.given if (found := re.fullmatch(r"was\.(\d{1,9})", field))]
-    picked = [series for series in shown if f"pick.{series}" in visit.given]
-    typed = {
-        series: visit.number(f"quantity.{series}", -1)
-        for series in shown
-        if visit.text(f"quantity.{series}") or series in picked
-    }
-    edited = [
-        series for series in typed if not visit.text(f"was.{series}") or typed[series] != visit.number(f"was.{series}")
-    ]
-    is_picked, is_edited = (pl.col("_series").is_in(one) for one in (picked, edited))
-    if action == "approve-all":
-        if sheet.stale or visit.number("revision") != orders.revision:
-            raise Conflict(
-                "The orders were planned again while this page was open.", "Nothing was changed. Reload the page."
-            )
-        is_picked = is_edited | (_filter(visit) & TABS["review"])
-    if action != "save" and not sheet.lines.select(is_picked.any()).item():
-        raise InputError("No line is ticked.", "Tick the lines that you mean.")
-    settles = is_picked & (action in ("approve", "approve-all"))
-    lines = sheet.lines.with_columns(_settles=settles).filter(is_edited | (is_picked & (action != "save")))
-    # A line that someone approved after this page was shown is caught by `seen`, which names them.
-    quantity = pl.col("_series").replace_strict(typed, default=pl.col("_quantity"), return_dtype=pl.Float64)
-    lines = lines.with_columns(
-        _quantity=quantity, _state=pl.when("_settles").then(pl.lit("approved")).otherwise(pl.lit("edited"))
-    )
-    if lines.is_empty():
-        return visit.done(t("Nothing was changed."))
-    word = {"save": "edited", "reopen": "reopened"}.get(action, "approved")
-    book.record(visit.desk.decisions, sheet.run, lines, word, name, int(visit.number("seen")))
-    visit.desk.warm()
-    number = translated(count(int(lines["_settles"].sum()) or len(lines), "line"))
-    said = {
-        "edited": t("{} saved.", number),
-        "reopened": t("{} opened again.", number),
-        "approved": t("{} approved.", number),
-    }[word]
-    broken = sum(bool(_described(sheet, row)["faults"]) for row in lines.filter(is_edited).to_dicts())
-    return visit.done(said + (" " + t("Quantities that break a constraint: {}.", broken) if broken else ""))
-
-
-def received(visit: Visit) -> Response:
-    run, series, seen = (int(visit.number(name)) for name in ("run", "series", "seen"))
-    book.mark_received(visit.desk.decisions, run, series, visit.name, seen)
-    return visit.done(t("The order no longer counts as open."))
-
-
-def download(visit: Visit) -> Response:
-    sheet = visit.sheet
-    run = int(visit.number("run", sheet.run.number))
-    if visit.text("what") == "proposed":
-        table = _orders(sheet).table
-    elif (table := book.approved_table(visit.desk.decisions, run).filter(_of_supplier(visit))).is_empty():
-        raise InputError("There are no approved orders to download.", "Approve some lines first.")
-    supplier = re.sub(r"[^\w.-]+", "-", visit.text("supplier")).strip(".-")[:60]
-    name = "-".join(filter(None, ["orders", "proposed" * (visit.text("what") == "proposed"), f"run{run}", supplier]))
-    return visit.download(
-        f"{name}.{'csv' if visit.text('format') == 'csv' else 'xlsx'}", lambda path: write_orders(table, path)
-    )
+def download_orders(context: RequestContext) -> Response:
+    """The approved lines of any run, for one supplier or all; or the current run's proposals."""
+    view = context.view
+    run = context.integer("run", view.run.number)
+    if context.text("what") == "proposed":
+        name = f"orders-proposed-run{run}"
+        table = view.require_orders().table
+    else:
+        name = f"orders-run{run}"
+        table = approved_table(context.state.decisions, run).filter(supplier_filter(context))
+        if table.is_empty():
+            raise InputError(Text("There are no approved orders to download."), Text("Approve some lines first."))
+    supplier = re.sub(r"[^\w.-]+", "-", context.text("supplier")).strip(".-")[:LONGEST_SUPPLIER]
+    if supplier:
+        name += f"-{supplier}"
+    suffix = "csv" if context.text("format") == "csv" else "xlsx"
+    return context.download(f"{name}.{suffix}", lambda path: write_orders(table, path))

@@ -1,69 +1,97 @@
 """Overrides: enter them at any level or as a file, undo them, and see whether they helped."""
 
+from dataclasses import dataclass
+
 import polars as pl
 from starlette.responses import Response
 
-from forestock.app.visit import Visit
-from forestock.language import t, translated
-from forestock.messages import InputError, count
+from forestock.app.context import RequestContext
+from forestock.language import t
+from forestock.messages import InputError, Text, count
 from forestock.tables import Dialect
-from forestock.workspace.override_file import check_scope, is_over, read_overrides
-from forestock.workspace.overrides import Override
+from forestock.workspace.override_file import read_overrides
+from forestock.workspace.overrides import Override, is_over
 from forestock.workspace.review import value_added
 
 SUGGESTED = 300  # labels of a column that a form offers while one types
+OVERRIDES_ON_A_PAGE = 25
 
 
-def show(visit: Visit) -> Response:
-    sheet, decisions = visit.sheet, visit.desk.decisions
-    index, paging = sheet.run.index, visit.paging(decisions.override_page(0, 0)[1], 25)
-    scored = sheet.run.table("value_added").group_by("override").agg(pl.exclude("run").sum())
-    overrides = decisions.override_page(paging.skip, paging.size)[0]
-    scores = {
-        row["override"]: row for row in scored.filter(pl.col("override").is_in([o.id for o in overrides])).to_dicts()
-    }
-    return visit.page(
+@dataclass(frozen=True)
+class Row:
+    """One override in the history."""
+
+    override: Override
+    series: int  # how many of this run's it applies to
+    is_over: bool
+    score: dict[str, float] | None  # its sums from the table of value added, once sales are in
+
+
+def show(context: RequestContext) -> Response:
+    view = context.view
+    index = view.run.index
+    decisions = context.state.decisions
+    paging = context.paging(decisions.count_overrides(), OVERRIDES_ON_A_PAGE)
+    overrides = decisions.override_page(paging.skip, paging.size)
+
+    scores = view.run.table("value_added").group_by("override").agg(pl.exclude("run").sum())
+    scores_on_page = scores.filter(pl.col("override").is_in([override.id for override in overrides]))
+    score_of = {row["override"]: row for row in scores_on_page.to_dicts()}
+    rows = [
+        Row(override, len(index.members(override.scope)), is_over(override, index), score_of.get(override.id))
+        for override in overrides
+    ]
+    return context.page(
         "overrides.html",
-        sheet=sheet,
-        rows=[(one, len(index.members(one.scope)), is_over(one, index), scores.get(one.id)) for one in overrides],
+        view=view,
+        rows=rows,
         paging=paging,
         labels={name: index[name].labels.head(SUGGESTED).to_list() for name in index.columns},
-        days=sheet.run.form_days,
-        effect=float(sheet.mean.sum(dtype=float) - sheet.run.demand.mean.sum(dtype=float)),
-        added=value_added(sheet.run),
-        helped=int((scored["money"] > 0).sum()),
-        scored=len(scored),
+        days=view.run.form_days,
+        effect=float(view.mean.sum(dtype=float) - view.run.demand.mean.sum(dtype=float)),
+        added=value_added(view.run),
+        helped=int((scores["money"] > 0).sum()),
+        scored=len(scores),
     )
 
 
-def add(visit: Visit) -> Response:
-    index = visit.sheet.run.index
-    days, amount = (visit.day("start"), visit.day("end")), visit.number("amount")
-    scope = {name: visit.scope[name] for name in index.columns if name in visit.scope} | visit.scope
-    override = Override(scope, *days, visit.text("kind"), amount, visit.text("reason"), visit.name)
+def add_override(context: RequestContext) -> Response:
+    run = context.view.run
+    sent = context.scope
+    # In the order of the run's columns, so that two overrides of one scope are stored alike.
+    scope = {name: sent[name] for name in run.index.columns if name in sent} | sent
+    override = Override(
+        scope=scope,
+        start=context.day("start"),
+        end=context.day("end"),
+        kind=context.text("kind"),
+        amount=context.number("amount"),
+        reason=context.text("reason"),
+        name=context.planner,
+    )
     override.check()
-    check_scope(override, index)
-    if is_over(override, index):
-        raise InputError("Those days are past.", f"Choose days from {visit.sheet.run.first_day} on.")
-    visit.desk.decisions.override(override, int(visit.number("seen")))
-    visit.desk.warm()
-    return visit.done(
-        t("The override is saved, and spread over {}.", translated(count(len(index.members(override.scope)), "series")))
-    )
+    run.index.check_scope(scope)
+    if is_over(override, run.index):
+        raise InputError(Text("Those days are past."), Text("Choose days from {day} on.", day=run.first_day))
+    context.state.decisions.override(override, context.integer("seen"))
+    context.state.preload()
+    series = count(len(run.index.members(scope)), "series")
+    return context.done(t("The override is saved, and spread over {}.", series))
 
 
-def undo(visit: Visit) -> Response:
-    visit.desk.decisions.undo(int(visit.number("override")), visit.name)
-    visit.desk.warm()
-    return visit.done(t("The override is undone."))
+def undo_override(context: RequestContext) -> Response:
+    context.state.decisions.undo(context.integer("override"), context.planner)
+    context.state.preload()
+    return context.done(t("The override is undone."))
 
 
-def upload(visit: Visit) -> Response:
-    run, file = visit.sheet.run, visit.received()
+def upload_overrides(context: RequestContext) -> Response:
+    run = context.view.run
+    file = context.take_upload()
     try:
-        overrides = read_overrides(file, Dialect.of(run.settings).for_other_tables(), run.index, visit.name)
-    except InputError as error:
+        overrides = read_overrides(file, Dialect.of(run.settings).for_other_tables(), run.index, context.planner)
+    except InputError as error:  # named without the scratch folder that it lies in
         raise InputError(error.cause, error.remedy, file.name, error.row) from None
-    new = visit.desk.decisions.take_in(overrides, visit.name)
-    visit.desk.warm()
-    return visit.done(t("{} of the file's {} overrides are new, and saved.", f"{new:,}", f"{len(overrides):,}"))
+    new = context.state.decisions.take_in(overrides, context.planner)
+    context.state.preload()
+    return context.done(t("{} of the file's {} overrides are new, and saved.", f"{new:,}", f"{len(overrides):,}"))

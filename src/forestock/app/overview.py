@@ -3,47 +3,60 @@
 import polars as pl
 from starlette.responses import Response
 
-from forestock.app.visit import Visit
+from forestock.app.context import RequestContext
 from forestock.language import t
 from forestock.views import charts
 from forestock.workspace.review import value_added
 
-KINDS = ("stock-out", "overstock", "change", "bias", "late")
+EXCEPTION_KINDS = ("stock-out", "overstock", "change", "bias", "late")
+EXCEPTIONS_ON_A_PAGE = 12
 RUNS_SHOWN = 8
+MOST_MARKERS = 20  # a line of fewer points shows each
 
 
-def show(visit: Visit) -> Response:
-    running = visit.desk.watch("run")
-    sheet, kind = visit.sheet, visit.text("kind")
-    run, found = sheet.run, sheet.exceptions
-    sums = {row[0]: row[1:] for row in found.group_by("kind").agg(pl.len(), pl.sum("money")).rows()}
-    found = found.filter(kind=kind) if kind in KINDS else found
-    paging = visit.paging(len(found), 12)
-    rows = found.slice(paging.skip, paging.size).to_dicts()
+def show(context: RequestContext) -> Response:
+    run_status = context.state.watch("run")
+    view = context.view
+    run = view.run
+
+    kind = context.text("kind")
+    exceptions = view.exceptions.filter(kind=kind) if kind in EXCEPTION_KINDS else view.exceptions
+    paging = context.paging(len(exceptions), EXCEPTIONS_ON_A_PAGE)
+    counts = dict(view.exceptions["kind"].value_counts().rows())
+
     scores = run.table("scores").tail(RUNS_SHOWN)
     totals = run.table("totals").filter(pl.col("date") >= (scores["first"].first() or ""))
-    dates, mode = totals["date"].to_list(), "lines+markers" if len(totals) < 20 else "lines"
-    traces = [
-        charts.line(name, dates, totals[column], colour, mode=mode)
-        for name, column, colour in (
-            (t("Seasonal naive"), "naive", charts.GREY),
-            (t("Sales"), "actual", charts.INK),
-            (t("Forecast"), "overridden", charts.BLUE),
-        )
-    ]
-    lines = sheet.lines.filter(pl.col("_quantity") > 0) if sheet.orders else None
-    return visit.page(
+
+    waiting = approved = None
+    if view.orders:
+        states = view.lines.filter(pl.col("_quantity") > 0)["_state"]
+        approved = int((states == "approved").sum())
+        waiting = len(states) - approved
+
+    return context.page(
         "overview.html",
-        sheet=sheet,
-        total=float(sheet.mean.sum(dtype=float)),
-        value=float(sheet.mean.sum(1, dtype=float) @ run.facts["price"]),
+        view=view,
+        total=float(view.mean.sum(dtype=float)),
+        value=float(view.mean.sum(1, dtype=float) @ run.facts["price"]),
         scores=scores.reverse().to_dicts(),
-        past=charts.chart(traces, 250, showlegend=True, yaxis={"rangemode": "normal"}),
+        past=_past_chart(totals),
         added=value_added(run),
-        waiting=None if lines is None else int((lines["_state"] != "approved").sum()),
-        approved=None if lines is None else int((lines["_state"] == "approved").sum()),
-        kinds={name: sums.get(name, (0, 0)) for name in KINDS},
-        exceptions=[row | {"scope": run.index.scope_of(row["series"])} for row in rows],
+        waiting=waiting,
+        approved=approved,
+        kinds={name: counts.get(name, 0) for name in EXCEPTION_KINDS},
+        exceptions=[row | {"scope": run.index.scope_of(row["series"])} for row in paging.rows_of(exceptions)],
         paging=paging,
-        running=running(),
+        running=run_status(),
     )
+
+
+def _past_chart(totals: pl.DataFrame) -> charts.Chart:
+    """Total sales by date, beside what had been forecast for them."""
+    dates = totals["date"].to_list()
+    mode = "lines+markers" if len(totals) < MOST_MARKERS else "lines"
+    traces = [
+        charts.line(t("Seasonal naive"), dates, totals["naive"], charts.GREY, mode=mode),
+        charts.line(t("Sales"), dates, totals["actual"], charts.INK, mode=mode),
+        charts.line(t("Forecast"), dates, totals["overridden"], charts.BLUE, mode=mode),
+    ]
+    return charts.chart(traces, height=250, showlegend=True, yaxis={"rangemode": "normal"})

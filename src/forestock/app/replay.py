@@ -1,36 +1,68 @@
 """Replay: what each policy would have cost over past periods."""
 
+from typing import Any
+
+import polars as pl
 from starlette.responses import Response
 
-from forestock.app.visit import Visit
+from forestock.app.context import RequestContext
 from forestock.language import word
 from forestock.views import charts
 from forestock.views.replay import headline, service_against_stock
-from forestock.workspace import settings
-from forestock.workspace.replaying import last_replay
+from forestock.views.text import filled_columns
+from forestock.workspace import Workspace, settings
+from forestock.workspace.replaying import Replay, last_replay
 
 
-def show(visit: Visit) -> Response:
-    replaying = visit.desk.watch("replay")
-    sheet, found, content = visit.sheet, last_replay(visit.desk.space), {}
-    if found:
-        table = found.table
-        parts = {"holding_cost": table["holding_cost"], "shortage_cost": table["shortage_cost"]}
-        parts["waste_cost"] = (table["cost"] - table["holding_cost"] - table["shortage_cost"]).round(2)
-        costs = {word(name.replace("_", " ")): part for name, part in parts.items() if part.sum()}
-        content = {
-            "headline": headline(table),
-            "policies": table.select(column for column in table if column.null_count() < len(table)),
-            "curves": service_against_stock(found.curves),
-            "costs": charts.stacked([*map(word, table["policy"])], costs) if costs else None,
-        }
-    rounds = settings.read(visit.desk.space).get("rounds", "")
-    return visit.page("replay.html", sheet=sheet, replay=found, status=replaying(), rounds=rounds, **content)
+def show(context: RequestContext) -> Response:
+    space = context.state.space
+    replay_status = context.state.watch("replay")
+    view = context.view
+    replay = last_replay(space)
+    results = _describe_results(replay) if replay else {}
+    return context.page(
+        "replay.html", view=view, replay=replay, status=replay_status(), rounds=_rounds_set(space), **results
+    )
 
 
-def begin(visit: Visit) -> Response:
-    with visit.desk.lock:
-        if visit.text("rounds") != str(settings.read(visit.desk.space).get("rounds", "")):
-            settings.change(visit.desk.space, {"rounds": visit.text("rounds") or None})
-    visit.desk.start("replay")
-    return visit.done()
+def _describe_results(replay: Replay) -> dict[str, Any]:
+    return {
+        "headline": headline(replay.table),
+        "policies": filled_columns(replay.table),
+        "curves": service_against_stock(replay.curves),
+        "costs": _costs_chart(replay.table),
+        "gains": _describe_items(replay.gains, replay.keys),
+        "losses": _describe_items(replay.losses, replay.keys),
+    }
+
+
+def _costs_chart(policies: pl.DataFrame) -> charts.Chart | None:
+    """None if no costs were given."""
+    holding = policies["holding_cost"]
+    shortage = policies["shortage_cost"]
+    waste = (policies["cost"] - holding - shortage).round(2)
+    costs = {"holding cost": holding, "shortage cost": shortage, "waste cost": waste}
+    incurred = {word(name): cost for name, cost in costs.items() if cost.sum()}
+    return charts.stacked([word(policy) for policy in policies["policy"]], incurred) if incurred else None
+
+
+def _describe_items(items: pl.DataFrame, keys: tuple[str, ...]) -> list[dict[str, Any]]:
+    """Each with its cost under our policy and under the better rule."""
+    return [
+        {"scope": {key: row[key] for key in keys}, "ours": row["_ours"], "rule": row["_rule"], "saved": row["_saved"]}
+        for row in items.to_dicts()
+    ]
+
+
+def begin_replay(context: RequestContext) -> Response:
+    space = context.state.space
+    rounds = context.text("rounds")
+    with context.state.lock:
+        if rounds != _rounds_set(space):
+            settings.change(space, {"rounds": rounds or None})
+    context.state.start("replay")
+    return context.done()
+
+
+def _rounds_set(space: Workspace) -> str:
+    return str(settings.read(space).get("rounds", ""))

@@ -1,176 +1,219 @@
 """Start: bring in the files, see what was assumed, correct it, and run."""
 
-from dataclasses import asdict
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from starlette.responses import JSONResponse, Response
 
-from forestock.app.visit import Visit
-from forestock.demand.reading.overlaps import MEANINGS
-from forestock.language import t, translated
-from forestock.messages import unknown
-from forestock.messages.as_json import note_from_json
-from forestock.options import PRESETS, Sources, sources
+from forestock.app.context import RequestContext
+from forestock.app.fields import CHOICES, FIELD_GROUPS, FIELDS, UPLOADS, label_of
+from forestock.app.run_view import RunView
+from forestock.app.state import AppState
+from forestock.app.wording import help_for
+from forestock.language import t, word
+from forestock.messages import InputError, Note, Text, unknown
+from forestock.messages.as_json import error_from_json, note_from_json
+from forestock.options import Sources, sources
 from forestock.stored import folders
-from forestock.tables.calendar import GRAINS
 from forestock.views import charts
-from forestock.workspace import checking, launches, runs, settings
+from forestock.workspace import Workspace, checking, launches, runs, settings
 from forestock.workspace.decisions import Conflict
 from forestock.workspace.tasks import TASKS
 
-ROLES = ("sales", "stock", "open_orders", "shipments", "drivers", "attributes")
-# No setting that names a file is here: a page cannot point the workspace at a path.
-FIELDS = {
-    "sales": ("date", "quantity", "keys", "every", "absent", "country", "horizon", "known"),
-    "orders": ("lead_time", "review", "service_level", "holding_cost", "shortage_cost", "budget"),
-    "more": (
-        *(
-            "encoding",
-            "sheet",
-            "rows",
-            "decimal",
-            "date_format",
-            "timezone",
-            "first_date",
-            "overlap",
-            "rename",
-            "drop_undated",
-        ),
-        *("skip", "preset", "model", "open_status"),
-        *("pack_size", "min_order", "capacity", "shelf_life", "delivery_days", "unit_cost", "supplier_minimum"),
-    ),
-}
-CHOICES = {
-    "overlap": MEANINGS,
-    "every": tuple(GRAINS),
-    "absent": ("zero", "unknown"),
-    "preset": PRESETS,
-    "decimal": (".", ","),
-    "drop_undated": ("true",),
-}
+RUNS_LISTED = 8
+EVENTS_SEARCHED = 1000  # of a run's latest, for an approval
+LONGEST_PRODUCT = 200  # characters
 
 
-def show(visit: Visit) -> Response:
-    desk, space = visit.desk, visit.desk.space
-    check, run = desk.watch("check"), desk.watch("run")
-    written, sheet = settings.read(space), desk.sheet()
-    mark = settings.fingerprint(space, written)
-    found: dict[str, Any] | None = checking.last_check(space, mark)
-    current = bool(sheet and sheet.run.about["fingerprint"] == mark)
-    if sheet and current:
-        notes = [*sheet.run.notes, *(sheet.orders.notes if sheet.orders else ())]
-        found = (found or {}) | {"error": None}
-    elif found:
-        notes = [note_from_json(note) for note in found["notes"]]
-    else:
-        notes = []
-        if "sales" in written:
-            desk.start_once("check", mark)
-    total = None
-    if found and "totals" in found:
-        total = charts.chart([charts.line(t("Sales"), found["dates"], found["totals"], charts.INK)], 190)
-    return visit.page(
+@dataclass(frozen=True)
+class Findings:
+    """What reading the files has shown. A check that failed has as much as it found before its error."""
+
+    notes: list[Note] = field(default_factory=list)
+    error: InputError | None = None
+    first_rows: pl.DataFrame = field(default_factory=pl.DataFrame)  # of the sales, as they are written
+    total_chart: charts.Chart | None = None
+
+
+@dataclass(frozen=True)
+class Field:
+    """One setting as the form shows it."""
+
+    name: str
+    label: str
+    help: str
+    value: str
+    choices: dict[str, str]  # if it is a menu, the label of each value
+
+
+def show(context: RequestContext) -> Response:
+    state = context.state
+    space = state.space
+    check_status = state.watch("check")
+    run_status = state.watch("run")
+    written = settings.read(space)
+    view = state.current_view()
+    fingerprint = settings.fingerprint(space, written)
+
+    findings = _read_findings(space, fingerprint)
+    run_is_current = view is not None and view.run.about["fingerprint"] == fingerprint
+    if view and run_is_current:
+        findings = replace(findings or Findings(), notes=_notes_of(view), error=None)
+    elif findings is None and "sales" in written:
+        state.start_once("check", fingerprint)
+
+    return context.page(
         "start.html",
-        sheet=sheet,
-        written=written,
+        view=view,
         version=settings.fingerprint(space, written, files=False),
-        files={role: [str(file) for file in sources(written.get(role))] for role in ROLES},
-        fields=FIELDS,
-        choices=CHOICES,
-        help={name: translated(settings.OPTIONS[name][2]) for names in FIELDS.values() for name in names},
-        found=found,
-        head=pl.DataFrame((found or {}).get("head")),
-        total=total,
-        notes=notes,
-        current=current,
-        checking=check(),
-        running=run(),
+        files={role: [str(file) for file in sources(written.get(role))] for role in UPLOADS},
+        upload_labels={role: label_of(role) for role in UPLOADS},
+        fields={group: [_field(name, written.get(name)) for name in names] for group, names in FIELD_GROUPS.items()},
+        is_checked=findings is not None,
+        findings=findings or Findings(),
+        run_is_current=run_is_current,
+        checking=check_status(),
+        running=run_status(),
         can_put_back=settings.can_put_back(space),
         launches=launches.planned(space),
-        runs=[(number, _about(visit, number)) for number in runs.numbers(space)[:-9:-1]],
+        runs=[_describe_run(state, number) for number in reversed(runs.numbers(space)[-RUNS_LISTED:])],
     )
 
 
-def _about(visit: Visit, number: int) -> dict[str, Any]:
-    with folders.reading(runs.KIND, runs.folder_of(visit.desk.space, number)) as about:
-        return about | {"approved": any(row[2] == "approved" for row in visit.desk.decisions.history(number, 1000))}
+def _read_findings(space: Workspace, fingerprint: str) -> Findings | None:
+    """None until these very files and settings have been checked."""
+    checked = checking.last_check(space, fingerprint)
+    if not checked:
+        return None
+    total_chart = None
+    if "totals" in checked:
+        sales = charts.line(t("Sales"), checked["dates"], checked["totals"], charts.INK)
+        total_chart = charts.chart([sales], height=190)
+    return Findings(
+        notes=[note_from_json(note) for note in checked["notes"]],
+        error=error_from_json(checked["error"]) if checked["error"] else None,
+        first_rows=pl.DataFrame(checked.get("head")),
+        total_chart=total_chart,
+    )
 
 
-def _role(visit: Visit) -> str:
-    if (role := visit.text("role")) not in ROLES:
-        raise unknown("kind of file", role, ROLES)
+def _notes_of(view: RunView) -> list[Note]:
+    return [*view.run.notes, *view.orders.notes] if view.orders else view.run.notes
+
+
+def _field(name: str, setting: object) -> Field:
+    choices = {value: _label_choice(value) for value in CHOICES.get(name, ())}
+    return Field(name, label_of(name), help_for(name), _as_typed(setting), choices)
+
+
+def _label_choice(value: str) -> str:
+    """A translated choice keeps its value beside it, since that is what an error's remedy names."""
+    return value if word(value) == value else f"{word(value)} ({value})"
+
+
+def _as_typed(setting: object) -> str:
+    """A setting's value as it stands in its field."""
+    return ",".join(map(str, sources(setting)))
+
+
+def _describe_run(state: AppState, number: int) -> dict[str, Any]:
+    """Its manifest, with its number and whether it has approved orders."""
+    has_approvals = any(event.action == "approved" for event in state.decisions.history(number, EVENTS_SEARCHED))
+    with folders.reading(runs.KIND, runs.folder_of(state.space, number)) as about:
+        return about | {"number": number, "has_approvals": has_approvals}
+
+
+def upload_file(context: RequestContext) -> Response:
+    """Where a role takes several files, the new one joins the others, less any of its name. Sales only if asked."""
+    space = context.state.space
+    role = _chosen_role(context)
+    file = context.take_upload()
+    takes_several = settings.OPTIONS[role][0] is Sources
+    adds = takes_several and (role != "sales" or context.text("add"))
+    with context.state.lock:
+        earlier = sources(settings.read(space).get(role))
+        kept = [path for path in earlier if Path(path).name != file.name] if adds else []
+        stored = _store_upload(space, file)
+        settings.change(space, {role: [*kept, stored] if kept else stored})
+    return context.done(t("{} is in.", file.name))
+
+
+def _store_upload(space: Workspace, file: Path) -> str:
+    """Moves it to a new numbered folder, so that no earlier file is overwritten. Returns its path for the settings."""
+    taken = [int(path.name) for path in space.uploads.glob("*") if path.name.isdigit()]
+    folder = space.uploads / str(max(taken, default=0) + 1)
+    folder.mkdir(parents=True)
+    return file.rename(folder / file.name).relative_to(space.folder).as_posix()
+
+
+def remove_file(context: RequestContext) -> Response:
+    space = context.state.space
+    role = _chosen_role(context)
+    with context.state.lock:
+        kept = [path for path in sources(settings.read(space).get(role)) if path != context.params.get("file")]
+        settings.change(space, {role: kept or None})
+    return context.done(t("The file is no longer used. It is still on the disk."))
+
+
+def save_settings(context: RequestContext) -> Response:
+    """Only the fields that were changed are written, so the others stay as the file has them."""
+    space = context.state.space
+    with context.state.lock:
+        written = settings.read(space)
+        if context.text("version") != settings.fingerprint(space, written, files=False):
+            raise Conflict(Text("The settings changed while this page was open."), Text("Reload the page."))
+        sent = [name for name in FIELDS if name in context.params]
+        changed = [name for name in sent if context.params[name] != _as_typed(written.get(name))]
+        settings.change(space, {name: context.text(name) or None for name in changed})
+    return context.done(t("The settings are saved."), go="/start#assumed")
+
+
+def undo_last_change(context: RequestContext) -> Response:
+    with context.state.lock:
+        settings.put_back(context.state.space)
+    return context.done(t("The last change to the files and settings is undone."))
+
+
+def change_launch(context: RequestContext) -> Response:
+    """Plans one or, with `drop`, removes it."""
+    space = context.state.space
+    index = context.view.run.index
+    product = context.text("product")[:LONGEST_PRODUCT]
+    with context.state.lock:
+        if context.text("drop") or not index.product:
+            launches.drop_launch(space, product)
+            return context.done(t("The launch is removed."))
+        replaces = "replaces" in context.params
+        launches.plan_launch(space, index, index.product, product, context.day("day"), context.text("like"), replaces)
+    return context.done(t("The next run will forecast {}.", product))
+
+
+def begin_task(context: RequestContext) -> Response:
+    space = context.state.space
+    settings.located(space, settings.read(space))  # refuses at once if no sales are named
+    context.state.start(_chosen_task(context))
+    return context.done()
+
+
+def show_progress(context: RequestContext) -> Response:
+    status = context.state.status(_chosen_task(context))
+    if not status.is_working:
+        context.state.preload()  # the page is about to load anew
+    return JSONResponse({"state": status.state, "doing": word(status.doing), "done": status.done})
+
+
+def _chosen_role(context: RequestContext) -> str:
+    role = context.text("role")
+    if role not in UPLOADS:
+        raise unknown("kind of file", role, UPLOADS)
     return role
 
 
-def upload(visit: Visit) -> Response:
-    """Each goes in a folder of its own, so no earlier file is overwritten."""
-    role, file, space = _role(visit), visit.received(), visit.desk.space
-    with visit.desk.lock:
-        before = sources(settings.read(space).get(role))
-        number = 1 + max((int(path.name) for path in space.uploads.glob("*") if path.name.isdigit()), default=0)
-        (folder := space.uploads / str(number)).mkdir(parents=True)
-        name = file.rename(folder / file.name).relative_to(space.folder).as_posix()
-        adds = settings.OPTIONS[role][0] is Sources and (role != "sales" or visit.text("add"))
-        kept = [one for one in before if adds and Path(one).name != file.name]
-        settings.change(space, {role: [*kept, name] if kept else name})
-    return visit.done(t("{} is in.", file.name))
-
-
-def remove(visit: Visit) -> Response:
-    with visit.desk.lock:
-        role, space = _role(visit), visit.desk.space
-        kept = [one for one in sources(settings.read(space).get(role)) if one != visit.given.get("file")]
-        settings.change(space, {role: kept or None})
-    return visit.done(t("The file is no longer used. It is still on the disk."))
-
-
-def correct(visit: Visit) -> Response:
-    with visit.desk.lock:
-        written = settings.read(space := visit.desk.space)
-        if visit.text("version") != settings.fingerprint(space, written, files=False):
-            raise Conflict("The settings changed while this page was open.", "Reload the page.")
-        shown = {name: ",".join(map(str, sources(written.get(name)))) for names in FIELDS.values() for name in names}
-        changed = {
-            name: visit.text(name) or None for name in shown if visit.given.get(name, shown[name]) != shown[name]
-        }
-        settings.change(space, changed)
-    return visit.done(t("The settings are saved."), "/start#assumed")
-
-
-def put_back(visit: Visit) -> Response:
-    with visit.desk.lock:
-        settings.put_back(visit.desk.space)
-    return visit.done(t("The last change to the files and settings is undone."))
-
-
-def launch(visit: Visit) -> Response:
-    index, space, product = visit.sheet.run.index, visit.desk.space, visit.text("product")[:200]
-    with visit.desk.lock:
-        if visit.text("drop") or not index.product:
-            launches.drop_launch(space, product)
-            return visit.done(t("The launch is removed."))
-        launches.plan_launch(
-            space, index, index.product, product, visit.day("day"), visit.text("like"), "replaces" in visit.given
-        )
-    return visit.done(t("The next run will forecast {}.", product))
-
-
-def _task(visit: Visit) -> str:
-    if (task := visit.text("task")) not in ("run", *TASKS):
-        raise unknown("task", task, ["run", *TASKS])
+def _chosen_task(context: RequestContext) -> str:
+    task = context.text("task")
+    known = ["run", *TASKS]
+    if task not in known:
+        raise unknown("task", task, known)
     return task
-
-
-def begin(visit: Visit) -> Response:
-    settings.located(visit.desk.space, settings.read(visit.desk.space))
-    visit.desk.start(_task(visit))
-    return visit.done()
-
-
-def progress(visit: Visit) -> Response:
-    status = visit.desk.status(_task(visit))
-    if status.state != "working":
-        visit.desk.warm()
-    return JSONResponse(asdict(status) | {"doing": translated(status.doing)})

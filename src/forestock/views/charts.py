@@ -1,9 +1,11 @@
 """Charts as plain dicts for plotly.js. Users' text goes in the page around them, or through `label`."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from html import escape
-from typing import Any, cast
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,18 +14,27 @@ from forestock.arrays import Floats
 from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
 from forestock.language import spoken, t
-from forestock.views.text import number
+from forestock.views.text import number, signed
 
 Chart = dict[str, Any]
-INK, BLUE, ORANGE, GREY, RED = "#33404d", "#1a6fb5", "#d9822b", "#9aa5b1", "#c23b3b"
-PALETTE = (BLUE, ORANGE, "#2f9e6e", "#8459b3", RED, "#7a6a2f")
-CHINESE_DATES = {  # plotly.js names months in English only
-    "tickformatstops": [
-        {"dtickrange": [None, 86_399_999], "value": "%-d日 %H:%M"},
-        {"dtickrange": [86_400_000, 2_000_000_000], "value": "%-m月%-d日"},
-        {"dtickrange": [2_000_000_000, None], "value": "%Y年%-m月"},
-    ]
-}
+INK = "#33404d"
+BLUE = "#1a6fb5"
+ORANGE = "#d9822b"
+GREEN = "#2f9e6e"
+GREY = "#9aa5b1"
+RED = "#c23b3b"
+PALETTE = (BLUE, ORANGE, GREEN, "#8459b3", RED, "#7a6a2f")
+BAR_HEIGHT = 28  # pixels, with its gap
+MOST_MARKERS = 30  # a line of fewer points shows each
+
+# plotly.js names months in English only. The format goes by the distance between ticks, in milliseconds.
+_DAY = 86_400_000
+_NEARLY_A_MONTH = 2_000_000_000
+CHINESE_TICKS = [
+    {"dtickrange": [None, _DAY - 1], "value": "%-d日 %H:%M"},
+    {"dtickrange": [_DAY, _NEARLY_A_MONTH], "value": "%-m月%-d日"},
+    {"dtickrange": [_NEARLY_A_MONTH, None], "value": "%Y年%-m月"},
+]
 
 
 def label(text: object) -> str:
@@ -32,14 +43,21 @@ def label(text: object) -> str:
 
 
 def values(array: Any) -> list[float | None]:
-    return [float(f"{value:.5g}") if value == value else None for value in np.asarray(array, float)]
+    """To five digits, which keeps a page small. NaN leaves a gap."""
+    return [None if math.isnan(value) else float(f"{value:.5g}") for value in np.asarray(array, float)]
 
 
 def days(dates: pl.Series) -> list[str]:
-    return dates.cast(pl.String).str.slice(0, 16).to_list()
+    """Dates, or times to the minute."""
+    return dates.cast(pl.String).str.slice(0, len("2026-02-01 08:00")).to_list()
+
+
+def period_labels(history: Panel, start: int, stop: int) -> list[str]:
+    return days(history.calendar.dates(np.arange(start, stop)))
 
 
 def line(name: str, x: Sequence[Any], y: Any, colour: str, **more: Any) -> Chart:
+    """One trace. `more` has further attributes of plotly.js's scatter trace."""
     return {
         "name": label(name),
         "x": list(x),
@@ -50,8 +68,9 @@ def line(name: str, x: Sequence[Any], y: Any, colour: str, **more: Any) -> Chart
     }
 
 
-def chart(traces: list[Chart], height: int = 230, **layout: Any) -> Chart:
-    base = {
+def chart(traces: list[Chart], height: int = 230, **changes: Any) -> Chart:
+    """A whole figure. `changes` are attributes of plotly.js's layout; one such as `xaxis` is merged with ours."""
+    layout: Chart = {
         "height": height,
         "margin": {"l": 48, "r": 12, "t": 8, "b": 30},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
@@ -68,37 +87,51 @@ def chart(traces: list[Chart], height: int = 230, **layout: Any) -> Chart:
             "hoverformat": ",.4~r",
         },
     }
-    for name, setting in layout.items():
-        base[name] = {**base[name], **setting} if isinstance(base.get(name), dict) else setting  # type: ignore[dict-item]
-    if "title" in (up := cast(Chart, base["yaxis"])):
-        up["title"] = {"standoff": 14, **up["title"]}
-    first = str(next(iter(traces[0].get("x", ())), "")) if traces else ""
-    if spoken() == "zh" and re.match(r"\d{4}-\d\d-\d\d", first):
-        base["xaxis"] = {**base["xaxis"], **CHINESE_DATES, "hoverformat": "%Y-%m-%d" + " %H:%M" * (len(first) > 10)}  # type: ignore[dict-item]
-    return {"data": traces, "layout": base}
+    for name, setting in changes.items():
+        layout[name] = layout[name] | setting if isinstance(layout.get(name), dict) else setting
+    if "title" in layout["yaxis"]:
+        layout["yaxis"]["title"] = {"standoff": 14, **layout["yaxis"]["title"]}
+    if spoken() == "zh" and traces:
+        layout["xaxis"] |= _chinese_dates(traces[0])
+    return {"data": traces, "layout": layout}
+
+
+def _chinese_dates(trace: Chart) -> Chart:
+    """Attributes for the x axis, if that is one of dates."""
+    first = str(next(iter(trace.get("x", ())), ""))
+    if not re.match(r"\d{4}-\d\d-\d\d", first):
+        return {}
+    has_time = len(first) > len("2026-02-01")
+    return {"tickformatstops": CHINESE_TICKS, "hoverformat": "%Y-%m-%d %H:%M" if has_time else "%Y-%m-%d"}
 
 
 def fan(
     history: Panel, sales: Floats, forecast: Forecast, sold_out: Any = None, shown: int = 0, **layout: Any
 ) -> Chart:
-    """One series: its recent sales, then its mean inside the 50% and 80% ranges."""
+    """One series: the last `shown` periods of its sales, then its mean inside the 50% and 80% ranges."""
     shown = shown or min(history.length, max(4 * history.horizon, 36))
-    past = days(history.calendar.dates(np.arange(history.length - shown, history.length)))
-    ahead = days(history.calendar.dates(history.length + np.arange(history.horizon)))
+    past = period_labels(history, history.length - shown, history.length)
+    ahead = period_labels(history, history.length, history.length + history.horizon)
     p10, p25, p75, p90 = forecast.quantiles([0.1, 0.25, 0.75, 0.9])[0].T
-    traces = [line(t("Sales"), past, sales[-shown:], INK)]
-    for name, low, high, colour in (
-        (t("80% range"), p10, p90, "rgba(26,111,181,.16)"),
-        (t("50% range"), p25, p75, "rgba(26,111,181,.22)"),
-    ):
-        edge = {"line": {"width": 0}, "hoverinfo": "skip" if low is p25 else "y"}
-        traces.append(line("p10", ahead, low, BLUE, showlegend=False) | edge)
-        traces.append(line(name, ahead, high, BLUE, fill="tonexty", fillcolor=colour) | edge)
-    traces.append(line(t("Forecast"), ahead, forecast.mean[0], BLUE, mode="lines" if len(ahead) > 1 else "markers"))
+    traces = [
+        line(t("Sales"), past, sales[-shown:], INK),
+        *_band(t("80% range"), ahead, p10, p90, "rgba(26,111,181,.16)", hover="y"),
+        *_band(t("50% range"), ahead, p25, p75, "rgba(26,111,181,.22)", hover="skip"),
+        line(t("Forecast"), ahead, forecast.mean[0], BLUE, mode="lines" if len(ahead) > 1 else "markers"),
+    ]
     if sold_out is not None and sold_out[-shown:].any():
         marks = np.where(sold_out[-shown:], sales[-shown:], np.nan)
         traces.append(line(t("Out of stock"), past, marks, RED, mode="markers", marker={"color": RED, "size": 6}))
     return chart(traces, **layout)
+
+
+def _band(name: str, x: Sequence[str], low: Floats, high: Floats, colour: str, hover: str) -> list[Chart]:
+    """Two unseen lines, the second of which is filled down to the first."""
+    unseen = {"line": {"width": 0}, "hoverinfo": hover}
+    return [
+        line("p10", x, low, BLUE, showlegend=False) | unseen,
+        line(name, x, high, BLUE, fill="tonexty", fillcolor=colour) | unseen,
+    ]
 
 
 def uprights(dates: Sequence[str]) -> list[Chart]:
@@ -108,15 +141,15 @@ def uprights(dates: Sequence[str]) -> list[Chart]:
 
 
 def lines(x: Sequence[Any], series: Mapping[str, Any], muted: str = "", **layout: Any) -> Chart:
-    colours = iter(PALETTE * len(series))
-    traces = [
-        line(name, x, y, GREY if name == muted else next(colours), mode="lines+markers" if len(x) < 30 else "lines")
-        for name, y in series.items()
-    ]
+    """A line for each name. The `muted` one is grey."""
+    colours = cycle(PALETTE)
+    mode = "lines+markers" if len(x) < MOST_MARKERS else "lines"
+    traces = [line(name, x, y, GREY if name == muted else next(colours), mode=mode) for name, y in series.items()]
     return chart(traces, showlegend=True, **layout)
 
 
 def bars(names: Sequence[str], sizes: Any, style: str) -> Chart:
+    """Lying bars, the first at the top. `style` is the d3 format of the axis."""
     trace = {
         "type": "bar",
         "orientation": "h",
@@ -126,7 +159,7 @@ def bars(names: Sequence[str], sizes: Any, style: str) -> Chart:
     }
     return chart(
         [trace],
-        50 + 28 * len(names),
+        height=50 + BAR_HEIGHT * len(names),
         hovermode="y",
         xaxis={"tickformat": style},
         yaxis={"autorange": "reversed", "type": "category"},
@@ -134,8 +167,10 @@ def bars(names: Sequence[str], sizes: Any, style: str) -> Chart:
 
 
 def stacked(names: Sequence[str], parts: Mapping[str, Any], height: int = 360) -> Chart:
+    """A standing bar for each name. Each part has a size for each bar."""
+    x = [label(name) for name in names]
     traces = [
-        {"type": "bar", "name": label(part), "x": [*map(label, names)], "y": values(sizes), "marker": {"color": colour}}
+        {"type": "bar", "name": label(part), "x": x, "y": values(sizes), "marker": {"color": colour}}
         for (part, sizes), colour in zip(parts.items(), PALETTE, strict=False)
     ]
     return chart(traces, height, barmode="stack", bargap=0.45, showlegend=True)
@@ -143,42 +178,45 @@ def stacked(names: Sequence[str], parts: Mapping[str, Any], height: int = 360) -
 
 def waterfall(names: Sequence[str], steps: Sequence[float]) -> Chart:
     """From the first value, by the steps between, to the last."""
-    trace = {
+    return chart([_waterfall_trace(names, steps)], height=340, xaxis={"type": "category"}, margin={"t": 24})
+
+
+def _waterfall_trace(names: Sequence[str], steps: Sequence[float]) -> Chart:
+    first, *between, last = steps
+    return {
         "type": "waterfall",
         "x": [label(name) for name in names],
         "y": values(steps),
-        "measure": ["absolute", *["relative"] * (len(names) - 2), "total"],
-        "text": [
-            number(step) if place in (0, len(names) - 1) else "+" * bool(step > 0) + number(step)
-            for place, step in enumerate(steps)
-        ],
+        "measure": ["absolute", *("relative" for _ in between), "total"],
+        "text": [number(first), *map(signed, between), number(last)],
         "textposition": "outside",
         "cliponaxis": False,
         "hoverinfo": "skip",
         "connector": {"line": {"color": GREY, "width": 1}},
-        **{
-            kind: {"marker": {"color": colour}}
-            for kind, colour in (("increasing", PALETTE[2]), ("decreasing", ORANGE), ("totals", BLUE))
-        },
+        "increasing": {"marker": {"color": GREEN}},
+        "decreasing": {"marker": {"color": ORANGE}},
+        "totals": {"marker": {"color": BLUE}},
     }
-    return chart([trace], 340, xaxis={"type": "category"}, margin={"t": 24})
 
 
 def bridge(names: Sequence[str], steps: Sequence[float]) -> Chart:
     """A waterfall on its side, for a narrow place. It starts near its lowest level, or small steps would not show."""
-    trace = waterfall(names, steps)["data"][0]
+    trace = _waterfall_trace(names, steps)
     trace |= {"orientation": "h", "x": trace["y"], "y": trace["x"]}
     levels = np.cumsum(steps[:-1])
-    reach = max(np.ptp(levels), 0.02 * np.abs(levels).max(), 1e-6)
-    span = [max(levels.min() - 0.8 * reach, min(levels.min(), 0)), levels.max() + 0.45 * reach]
-    axes = {
-        "xaxis": {"range": span, "tickformat": "~s"},
-        "yaxis": {"type": "category", "autorange": "reversed", "showgrid": False},
-    }
-    return chart([trace], 44 + 28 * len(names), **axes)
+    width = max(np.ptp(levels), 0.02 * np.abs(levels).max(), 1e-6)
+    left = max(levels.min() - 0.8 * width, min(levels.min(), 0))  # below zero only if a level is
+    right = levels.max() + 0.45 * width  # with room for the figures
+    return chart(
+        [trace],
+        height=44 + BAR_HEIGHT * len(names),
+        xaxis={"range": [left, right], "tickformat": "~s"},
+        yaxis={"type": "category", "autorange": "reversed", "showgrid": False},
+    )
 
 
 def scatter(groups: Mapping[str, tuple[Any, Any]], across: str, up: str) -> Chart:
+    """The x and y of each group's points, on logarithmic axes with these titles."""
     traces = [
         {
             "name": name,
@@ -189,8 +227,8 @@ def scatter(groups: Mapping[str, tuple[Any, Any]], across: str, up: str) -> Char
         }
         for (name, (x, y)), colour in zip(groups.items(), PALETTE, strict=False)
     ]
-    axes = {
-        name: {"type": "log", "title": {"text": title}, "dtick": 1}
-        for name, title in (("xaxis", across), ("yaxis", up))
-    }
-    return chart(traces, 260, hovermode="closest", showlegend=True, **axes)
+    return chart(traces, height=260, hovermode="closest", showlegend=True, xaxis=_log_axis(across), yaxis=_log_axis(up))
+
+
+def _log_axis(title: str) -> Chart:
+    return {"type": "log", "title": {"text": title}, "dtick": 1}

@@ -7,13 +7,15 @@ from forestock.views import charts
 
 
 def attention_chart(attention: pl.DataFrame) -> charts.Chart:
-    """Past periods across, periods ahead down."""
-    past, ahead = (charts.days(attention[name].unique(maintain_order=True)) for name in ("past", "date"))
+    """Past periods across, periods ahead down. The table has a `share` for each `date` and, within it, each `past`."""
+    past = charts.days(attention["past"].unique(maintain_order=True))
+    ahead = charts.days(attention["date"].unique(maintain_order=True))
+    shares = attention["share"].to_numpy().reshape(len(ahead), len(past))
     trace = {
         "type": "heatmap",
         "x": past,
         "y": ahead,
-        "z": [charts.values(row) for row in attention["share"].to_numpy().reshape(len(ahead), -1)],
+        "z": [charts.values(row) for row in shares],
         "zmin": 0,
         "colorscale": [[0, "#ffffff"], [1, charts.BLUE]],
         "colorbar": {"tickformat": ".0%", "thickness": 12},
@@ -21,7 +23,7 @@ def attention_chart(attention: pl.DataFrame) -> charts.Chart:
     }
     return charts.chart(
         [trace],
-        360,
+        height=360,
         hovermode="closest",
         xaxis={"title": {"text": t("Past period")}},
         yaxis={"title": {"text": t("Period forecast")}, "autorange": "reversed", "showgrid": False},

@@ -3,16 +3,19 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 
 from forestock.arrays import Floats, Ints
 from forestock.demand.panel import Panel
-from forestock.messages import InputError, unknown
+from forestock.messages import InputError, Text, unknown
 from forestock.workspace.scopes import Index
 
-KINDS = ("percent", "add", "set")
+AMOUNT_RANGES = {"percent": (-100, 10_000), "add": (-1e12, 1e12), "set": (0, 1e12)}
+KINDS = tuple(AMOUNT_RANGES)
 LONGEST = 500  # characters of a reason or a name
+NEXT_TO_NOTHING = 1e-6  # units; a forecast as small as this gives no proportions to share by
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Override:
     kind: str
     amount: float  # percent, or units over all its series and periods
     reason: str
-    name: str
+    name: str  # of the planner
     # Once it is stored:
     id: int = field(default=0, compare=False)
     at: str = field(default="", compare=False)
@@ -33,63 +36,89 @@ class Override:
         return hash((frozenset(self.scope.items()), self.start, self.end, self.kind, self.amount))
 
     def check(self) -> None:
+        """Refuses one that makes no sense in any run."""
         if self.kind not in KINDS:
             raise unknown("kind of override", self.kind, KINDS)
         if self.end < self.start:
-            raise InputError(f"It ends on {self.end}, before it starts.", "Swap the dates.")
-        lowest, highest = {"percent": (-100, 10_000), "add": (-1e12, 1e12), "set": (0, 1e12)}[self.kind]
-        if not lowest <= self.amount <= highest:
-            raise InputError(
-                f"{self.amount:g} is out of range.", f"Give a number from {lowest:,.0f} to {highest:,.0f}."
-            )
+            raise InputError(Text("It ends on {end}, before it starts.", end=self.end), Text("Swap the dates."))
+        check_range(self.amount, *AMOUNT_RANGES[self.kind])
         if not self.reason.strip() or not self.name.strip():
-            raise InputError("An override needs a reason and a name.", "Say why, and who you are.")
+            raise InputError(Text("An override needs a reason and a name."), Text("Say why, and who you are."))
         if max(len(self.reason), len(self.name)) > LONGEST:
-            raise InputError("The reason or the name is too long.", f"Keep each within {LONGEST} characters.")
+            remedy = Text("Keep each within {most} characters.", most=LONGEST)
+            raise InputError(Text("The reason or the name is too long."), remedy)
+
+
+class Cells(NamedTuple):
+    """The part of a forecast that an override covers."""
+
+    members: Ints  # its series
+    steps: slice  # its periods within the horizon
+    share: float  # of all its periods, that those are
+
+
+def check_range(amount: float, lowest: float, highest: float) -> None:
+    if not lowest <= amount <= highest:
+        raise InputError(
+            Text("{amount:g} is out of range.", amount=amount),
+            Text("Give a number from {lowest:,.0f} to {highest:,.0f}.", lowest=lowest, highest=highest),
+        )
 
 
 def steps_between(history: Panel, start: date, end: date) -> tuple[slice, int]:
     """The periods of the horizon that these days touch, and how many periods they touch in all."""
-    times = np.array([start, end], "M8[D]").astype("M8[h]") + np.array([0, 23])
-    first, last = (int(period) - history.length for period in history.calendar.index(times))
-    return slice(*(min(max(edge, 0), history.horizon) for edge in (first, last + 1))), last + 1 - first
+    midnights = np.array([start, end], "M8[D]").astype("M8[h]")
+    first_and_last_hour = midnights + np.array([0, 23])
+    first, last = (int(period) - history.length for period in history.calendar.index(first_and_last_hour))
+
+    def within_horizon(step: int) -> int:
+        return min(max(step, 0), history.horizon)
+
+    return slice(within_horizon(first), within_horizon(last + 1)), last + 1 - first
 
 
-def cells(override: Override, index: Index) -> tuple[Ints, slice, float]:
-    """Its series, its periods within the horizon, and the share of all its periods that those are."""
+def is_over(override: Override, index: Index) -> bool:
+    """Whether it ends before the run's forecast begins."""
+    steps, _ = steps_between(index.panel, override.start, override.end)
+    return not steps.stop
+
+
+def cells(override: Override, index: Index) -> Cells:
+    """One that lies outside the horizon has no series."""
     steps, periods = steps_between(index.panel, override.start, override.end)
     share = (steps.stop - steps.start) / periods
-    return index.members(override.scope) if share else np.zeros(0, int), steps, share
+    members = index.members(override.scope) if share else np.zeros(0, int)
+    return Cells(members, steps, share)
 
 
 def touching(overrides: Iterable[Override], members: Ints, index: Index) -> Iterator[Override]:
-    """Those that apply to any of these series. Their labels rule most of them out at once."""
-    inside = np.bincount(members, minlength=len(index.panel)) > 0
-    held = {
-        name: set(index[name].labels.gather(np.flatnonzero(np.bincount(index[name].codes[members]))))
-        for name in index.columns
-    }
-    for one in overrides:
-        if (
-            all(label in held.get(name, ()) for name, label in one.scope.items())
-            and inside[index.members(one.scope)].any()
-        ):
-            yield one
+    """Those that apply to any of these series."""
+    is_member = np.bincount(members, minlength=len(index.panel)) > 0
+    their_labels = {name: set(index[name].labels.gather(index[name].codes_among(members))) for name in index.columns}
+    for override in overrides:
+        # Labels alone rule out most, which saves looking up their series.
+        may_touch = all(label in their_labels.get(name, ()) for name, label in override.scope.items())
+        if may_touch and is_member[index.members(override.scope)].any():
+            yield override
 
 
 def applied(mean: Floats, overrides: Iterable[Override], index: Index) -> Floats:
-    """Each in turn, on the result of those before. Units are shared in proportion, or evenly from zero."""
+    """A copy of `mean`, series by horizon, with each override applied in turn to the result of those before.
+
+    Units are shared in proportion to the forecast, or evenly where that is zero.
+    """
     mean = np.array(mean)
     for override in overrides:
         members, steps, share = cells(override, index)
         if not len(members):
             continue
-        where = slice(None) if len(members) == len(mean) else members, steps
+        rows = slice(None) if len(members) == len(mean) else members  # a slice makes no copy
         if override.kind == "percent":
-            mean[where] *= 1 + override.amount / 100
+            mean[rows, steps] *= 1 + override.amount / 100
             continue
-        block = mean[where]
-        before = float(block.sum(dtype=float))
-        after = max(override.amount * share + (before if override.kind == "add" else 0), 0)
-        mean[where] = block * (after / before) if before > 1e-6 else after / block.size
+        covered = mean[rows, steps]
+        before = float(covered.sum(dtype=float))
+        units = override.amount * share
+        after = max(units + before if override.kind == "add" else units, 0)
+        mean[rows, steps] = covered * (after / before) if before > NEXT_TO_NOTHING else after / covered.size
     return mean

@@ -6,83 +6,111 @@ from datetime import date
 import numpy as np
 
 from forestock.arrays import Floats, Ints, divide
-from forestock.demand.panel import PRICES, Panel
-from forestock.messages import InputError
+from forestock.demand.panel import PRICES, Driver, Panel
+from forestock.messages import InputError, Term, Text
 from forestock.tables import roles
-from forestock.workspace.overrides import steps_between
+from forestock.workspace.overrides import check_range, steps_between
 from forestock.workspace.runs import Run
 
 CELLS = 250_000  # series by periods that the model is shown; a run with more is asked about a sample
+COST_OF_A_STEP = 8  # forecasting one period takes about as long as reading this many
+PRICE_CHANGES = (-95, 400)  # the lowest and the highest, in percent
+MOST_PATTERNS = 50  # series whose labels say which others are like them
 
 
 @dataclass(frozen=True)
 class Scenario:
     start: date
     end: date
-    price: float = 0  # percent
+    price: float = 0  # its change, in percent
     promoted: bool = False
 
 
 @dataclass(frozen=True)
 class Outcome:
-    steps: slice
-    base: Floats  # for each period, summed over the series in question
+    steps: slice  # the periods of the horizon that the scenario covers
+    base: Floats  # for each period of the horizon, summed over the series in question
     changed: Floats
     sampled: int  # how many of them the model was asked about
-    exact: bool
+    exact: bool  # the model was shown the whole run
 
 
 def levers(run: Run) -> dict[str, str]:
-    """The drivers that the model reads ahead as the price and as the promotion, as far as it has them."""
+    """The drivers that the model reads ahead as the "price" and as the "promotion", as far as it has them."""
     drivers = run.history.drivers
     known = [name for name in run.fitted.needs() if name in drivers and drivers[name].known]
-    found = {
-        "price": roles.having([name for name in known if not drivers[name].labels], *PRICES),
+    numeric = [name for name in known if not drivers[name].labels]
+    candidates = {
+        "price": roles.having(numeric, *PRICES),
         "promotion": [name for name in known if drivers[name].role == "promotion"],
     }
-    return {lever: names[0] for lever, names in found.items() if names}
+    return {lever: names[0] for lever, names in candidates.items() if names}
 
 
 def try_out(run: Run, members: Ints, scenario: Scenario, cells: int = CELLS) -> Outcome:
+    """The run's forecast for these series, scaled by what the scenario does to them or to a sample of them."""
     steps, _ = steps_between(run.history, scenario.start, scenario.end)
     if steps.start >= steps.stop:
-        raise InputError("None of those days is within the forecast.", "Choose days within the horizon.")
-    if not -95 <= scenario.price <= 400:
-        raise InputError(f"{scenario.price:g} is out of range.", "Give a number from -95 to 400.")
-    shown, asked = _neighbourhood(run, members, cells)
-    panel, rows = run.history.take(shown), np.searchsorted(shown, asked)
+        raise InputError(Text("None of those days is within the forecast."), Text("Choose days within the horizon."))
+    check_range(scenario.price, *PRICE_CHANGES)
+
+    shown, asked = _sample_series(run, members, cells)
+    panel = run.history.take(shown)
+    rows = np.searchsorted(shown, asked)
     before = run.fitted.forecast(panel).mean[rows].sum(0, dtype=float)
-    after = run.fitted.forecast(_changed(panel, rows, steps, scenario, levers(run))).mean[rows].sum(0, dtype=float)
+    changed_panel = _with_scenario(panel, rows, steps, scenario, levers(run))
+    after = run.fitted.forecast(changed_panel).mean[rows].sum(0, dtype=float)
+
     base = run.sum(run.demand.mean, members)
-    return Outcome(steps, base, base * divide(after, before, 1), len(asked), len(shown) == len(run.history))
+    changed = base * divide(after, before, 1)
+    return Outcome(steps, base, changed, sampled=len(asked), exact=len(shown) == len(run.history))
 
 
-def _neighbourhood(run: Run, members: Ints, cells: int) -> tuple[Ints, Ints]:
+def _sample_series(run: Run, members: Ints, cells: int) -> tuple[Ints, Ints]:
     """The series to show the model, and the members among them. It pools over groups, so it needs their like too."""
-    history, random = run.history, np.random.default_rng(0)
-    if (room := max(cells // (history.length + 8 * history.horizon), 3)) >= len(history):
-        return np.arange(len(history)), members
+    history = run.history
+    all_series = np.arange(len(history))
+    room = max(cells // (history.length + COST_OF_A_STEP * history.horizon), 3)
+    if room >= len(history):
+        return all_series, members
+
+    random = np.random.default_rng(0)
     asked = np.sort(random.permutation(members)[: room // 3])
-    circles = [run.index[name] for name in run.index.columns]
-    likes = [np.flatnonzero(np.isin(column.codes, column.codes[asked[:50]])) for column in circles]
-    likes.append(np.arange(len(history)))
-    others = [random.choice(like, min((room - len(asked)) // len(likes), len(like)), replace=False) for like in likes]
+    # The rest of the room goes in equal parts to those that share a label in each column, and to any series.
+    pools = []
+    for name in run.index.columns:
+        codes = run.index[name].codes
+        pools.append(np.flatnonzero(np.isin(codes, codes[asked[:MOST_PATTERNS]])))
+    pools.append(all_series)
+    from_each = (room - len(asked)) // len(pools)
+    others = [random.choice(pool, min(from_each, len(pool)), replace=False) for pool in pools]
     return np.unique(np.concatenate([asked, *others])), asked
 
 
-def _changed(panel: Panel, rows: Ints, steps: slice, scenario: Scenario, levers: dict[str, str]) -> Panel:
-    drivers, when = dict(panel.drivers), slice(panel.length + steps.start, panel.length + steps.stop)
-    for lever, wanted in (("price", scenario.price), ("promotion", scenario.promoted)):
-        if not wanted:
-            continue
+def _with_scenario(panel: Panel, rows: Ints, steps: slice, scenario: Scenario, levers: dict[str, str]) -> Panel:
+    """With the drivers of these rows changed over these steps of the horizon."""
+    periods = slice(panel.length + steps.start, panel.length + steps.stop)
+    drivers = dict(panel.drivers)
+
+    def own_copy(lever: str) -> Driver:
+        """Gives each series a row of its own in the lever's driver, so that it can be changed alone."""
         if lever not in levers:
-            raise InputError(f"The model has no {lever} that is known ahead.", "Name it in --known, and run again.")
-        driver = drivers[levers[lever]]
-        values = driver.full()
-        if lever == "price":
-            values[rows, when] *= 1 + scenario.price / 100
-        else:  # the usual promotion, where none is planned already
-            usual = np.median(values[values > 0]) if (values > 0).any() and not driver.labels else 1
-            values[rows, when] = np.where(values[rows, when] > 0, values[rows, when], usual)
-        drivers[levers[lever]] = replace(driver, values=values, row=np.arange(len(panel)))
+            cause = Text("The model has no {lever} that is known ahead.", lever=Term(lever))
+            raise InputError(cause, Text("Name it in --known, and run again."))
+        name = levers[lever]
+        drivers[name] = replace(drivers[name], values=drivers[name].full(), row=np.arange(len(panel)))
+        return drivers[name]
+
+    if scenario.price:
+        own_copy("price").values[rows, periods] *= 1 + scenario.price / 100
+    if scenario.promoted:
+        promotion = own_copy("promotion")
+        planned = promotion.values[rows, periods]
+        promotion.values[rows, periods] = np.where(planned > 0, planned, _usual_promotion(promotion))
     return replace(panel, drivers=drivers)
+
+
+def _usual_promotion(promotion: Driver) -> Floats | int:
+    """Its median depth, or 1 where promotions have only names or there have been none."""
+    depths = promotion.values[promotion.values > 0]
+    return np.asarray(np.median(depths)) if len(depths) and not promotion.labels else 1

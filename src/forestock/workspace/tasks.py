@@ -4,78 +4,113 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
+from pathlib import Path
 
-from forestock.messages import InputError, Progress, silent
-from forestock.messages.as_json import error_to_json
+from forestock.messages import InputError, Progress, Term, Text, silent
+from forestock.messages.as_json import error_from_json, error_to_json
 from forestock.stored.atomic import replacing
 from forestock.workspace import Workspace
 
-TASKS = {"check": "check", "orders": "plan", "replay": "replay"}  # beside a run; each with the name of its lock
+# The tasks beside a run, each with the kind of work that it is. A kind has one lock and one status.
+TASKS = {"check": "check", "orders": "plan", "replay": "replay"}
 
 
 @dataclass(frozen=True)
 class Status:
+    """How the latest work of one kind is going, or how it ended."""
+
     state: str = "none"  # or working, done, failed or interrupted
-    doing: str = "Starting"
-    done: float = 0.0
+    doing: str = "Starting"  # one of our terms
+    done: float = 0.0  # the share of the work
     at: str = ""  # when it began
-    error: list[Any] = field(default_factory=list)  # as `error_to_json` gives it
+    error: InputError | None = None  # why it failed
+
+    @property
+    def is_working(self) -> bool:
+        return self.state == "working"
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _lock(space: Workspace, kind: str, wait: float) -> "closing[sqlite3.Connection]":
-    """SQLite's lock works on every system, and ends with the process that holds it, however that ends."""
-    return closing(sqlite3.connect(space.scratch / f"{kind}.lock", wait, isolation_level=None))
-
-
 @contextmanager
 def working(space: Workspace, kind: str, progress: Progress = silent) -> Iterator[Progress]:
+    """Holds the lock for one kind of work, and records how it ends. Yields a `progress` that is recorded too."""
     began = Status("working", at=now())
+    path = _status_path(space, kind)
 
-    def record(status: Status) -> None:
-        with replacing(space.scratch / f"{kind}.json") as draft:
-            draft.write_text(json.dumps(asdict(status)), "utf-8")
-
-    def tell(doing: str, done: float) -> None:
-        record(replace(began, doing=doing, done=done))
+    def report(doing: str, done: float) -> None:
+        _write_status(path, replace(began, doing=doing, done=done))
         progress(doing, done)
 
-    with _lock(space, kind, wait=1) as lock:
+    with _open_lock(space, kind, wait_seconds=1) as lock:
         try:
             lock.execute("BEGIN EXCLUSIVE")
         except sqlite3.OperationalError:
-            raise InputError(f"Another {kind} is under way in this workspace.", "Wait for it to end.") from None
-        record(began)
+            cause = Text("Another {kind} is under way in this workspace.", kind=Term(kind))
+            raise InputError(cause, Text("Wait for it to end.")) from None
+        _write_status(path, began)
         try:
-            yield tell
+            yield report
         except InputError as error:
-            parts = error_to_json(space.shortened_error(error))
-            record(replace(began, state="failed", error=parts))
+            _write_status(path, replace(began, state="failed", error=space.shortened_error(error)))
             raise
         except Exception as error:
-            cause = f"It stopped on {type(error).__name__}: {error}"
-            record(replace(began, state="failed", error=[cause, "Run it from the command line to see more.", "", ""]))
+            cause = Text("It stopped on {kind}: {error}", kind=type(error).__name__, error=str(error))
+            failure = InputError(cause, Text("Run it from the command line to see more."))
+            _write_status(path, replace(began, state="failed", error=failure))
             raise
-        record(replace(began, state="done", done=1))
+        _write_status(path, replace(began, state="done", done=1))
 
 
 def status(space: Workspace, kind: str) -> Status:
-    if not (path := space.scratch / f"{kind}.json").exists():
+    """The lock says whether work is under way, since a process that was killed could not record its end."""
+    path = _status_path(space, kind)
+    if not path.exists():
         return Status()
-    with _lock(space, kind, wait=0) as lock:
+    with _open_lock(space, kind, wait_seconds=0) as lock:
         try:  # while we hold a reader's lock, no work can begin, so the record cannot change under us
             lock.execute("BEGIN")
             lock.execute("SELECT * FROM sqlite_master")
-            busy = False
+            is_locked = False
         except sqlite3.OperationalError:
-            busy = True
-        found = Status(**json.loads(path.read_text("utf-8")))
-    if busy:
-        return found if found.state == "working" else Status("working")
-    return replace(found, state="interrupted") if found.state == "working" else found
+            is_locked = True
+        recorded = _read_status(path)
+    if is_locked:
+        return recorded if recorded.is_working else Status("working")
+    return replace(recorded, state="interrupted") if recorded.is_working else recorded
+
+
+def _open_lock(space: Workspace, kind: str, wait_seconds: float) -> "closing[sqlite3.Connection]":
+    """SQLite's lock works on every system, and ends with the process that holds it, however that ends."""
+    return closing(sqlite3.connect(space.scratch / f"{kind}.lock", wait_seconds, isolation_level=None))
+
+
+def _status_path(space: Workspace, kind: str) -> Path:
+    return space.scratch / f"{kind}.json"
+
+
+def _write_status(path: Path, status: Status) -> None:
+    stored = {
+        "state": status.state,
+        "doing": status.doing,
+        "done": status.done,
+        "at": status.at,
+        "error": error_to_json(status.error) if status.error else [],
+    }
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(stored), "utf-8")
+
+
+def _read_status(path: Path) -> Status:
+    stored = json.loads(path.read_text("utf-8"))
+    return Status(
+        state=stored["state"],
+        doing=stored["doing"],
+        done=stored["done"],
+        at=stored["at"],
+        error=error_from_json(stored["error"]) if stored["error"] else None,
+    )

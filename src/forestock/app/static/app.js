@@ -150,11 +150,12 @@ document.addEventListener("click", event => {
   if (dataset.line) toggleLine(event.target);
   if ("reload" in dataset) location.reload();
   if ("all" in dataset) event.target.form.querySelectorAll("[name^=pick]").forEach(box => { box.checked = event.target.checked; });
-  if ("focus" in dataset) {
+  // A link to a field of this page opens the part that it is in.
+  if ("focus" in dataset && event.target.pathname === location.pathname) {
     event.preventDefault();
-    const field = document.querySelector(event.target.hash);
-    field?.closest("details")?.setAttribute("open", "");
-    field?.focus();
+    const target = document.querySelector(event.target.hash);
+    target?.closest("details")?.setAttribute("open", "");
+    (target?.querySelector("input:not([type=hidden])") ?? target)?.focus();
   }
   if (dataset.span) {
     const place = document.querySelector("#fan .chart");
