@@ -1,6 +1,7 @@
 """Overrides: enter them at any level or as a file, undo them, and see whether they helped."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import polars as pl
 from starlette.responses import Response
@@ -8,6 +9,7 @@ from starlette.responses import Response
 from forestock.app.context import RequestContext
 from forestock.language import t
 from forestock.messages import InputError, Text, count
+from forestock.options import Files
 from forestock.tables import Dialect
 from forestock.workspace.override_file import read_overrides
 from forestock.workspace.overrides import Override, is_over
@@ -88,8 +90,9 @@ def undo_override(context: RequestContext) -> Response:
 def upload_overrides(context: RequestContext) -> Response:
     run = context.view.run
     file = context.take_upload()
+    dialect = Dialect.of(cast(Files, run.settings)).for_other_tables()
     try:
-        overrides = read_overrides(file, Dialect.of(run.settings).for_other_tables(), run.index, context.planner)
+        overrides = read_overrides(file, dialect, run.index, context.planner)
     except InputError as error:  # named without the scratch folder that it lies in
         raise InputError(error.cause, error.remedy, file.name, error.row) from None
     new = context.state.decisions.take_in(overrides, context.planner)

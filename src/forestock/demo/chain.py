@@ -1,12 +1,16 @@
-"""A synthetic chain of fuel stations with shops, whose true effects are known."""
+"""A synthetic chain of fuel stations with shops, whose true effects are known.
+
+A seed gives the same chain only as long as the random numbers are drawn in the same order.
+"""
 
 from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 import polars as pl
+from numpy.random import Generator
 
-from forestock.arrays import Floats
+from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.festivals import place_holidays
 from forestock.tables.calendar import Calendar, day_of_year, weekday
 
@@ -40,6 +44,11 @@ PRODUCTS = pl.DataFrame(
     orient="row",
     strict=False,
 )
+FUEL_CATEGORIES = ["petrol", "diesel"]
+IS_FUEL = PRODUCTS["category"].is_in(FUEL_CATEGORIES).to_numpy()[:, None]
+IS_DIESEL = (PRODUCTS["category"] == "diesel").to_numpy()[:, None]
+USUAL_OIL_PRICE = 78
+LONG_AGO = -1e6  # days, for the launch of a product that has always been sold
 
 
 @dataclass(frozen=True)
@@ -48,117 +57,214 @@ class Chain:
     truth: dict[str, Floats]  # stations by products by days, history and horizon: each factor of the expected demand
 
 
+@dataclass(frozen=True)
+class World:
+    """What all stations share. The last axis is the days of the history and the horizon."""
+
+    calendar: Calendar
+    days: int  # of history
+    span: int  # with the horizon
+    temperature: Floats  # cities by days
+    rain: Bools  # cities by days
+    cases: Ints  # of an epidemic, cities by days
+    oil: Floats  # its spot price
+    list_price: Floats  # products by days
+    price: Floats  # products by days
+    promoted: Bools  # products by days
+    age: Floats  # days since the launch, products by days
+
+    @property
+    def dates(self) -> pl.Series:
+        return self.calendar.dates(np.arange(self.span))
+
+
+@dataclass(frozen=True)
+class Stations:
+    names: pl.Series
+    city: Ints
+    on_highway: Bools
+
+
 def generate(stations: int = 9, days: int = 1100, ahead: int = 28, seed: int = 0, first: int = 0) -> Chain:
     """A large chain comes in parts, each numbering its stations on from `first`. They share all that is not theirs."""
-    random, span, products = np.random.default_rng(seed), days + ahead, PRODUCTS.height
-    calendar = Calendar("day", (np.datetime64(LAST_DAY) - days + 1).astype("M8[h]"))
-    times, dates = calendar.starts(np.arange(span)), calendar.dates(np.arange(span))
+    random = np.random.default_rng(seed)
+    world = _draw_world(days, days + ahead, random)
+    if first:
+        random = np.random.default_rng([seed, first])
     numbers = first + np.arange(stations)
-    city, highway = numbers % len(CITIES), numbers % 4 == 0
-    of = {name: PRODUCTS[name].to_numpy()[:, None] for name in PRODUCTS.columns}
-    fuel, diesel = np.isin(of["category"], ["petrol", "diesel"]), of["category"] == "diesel"
-
-    def wave(rows: int, keep: float, size: float) -> Floats:
-        values = random.normal(0, size * (1 - keep**2) ** 0.5, (span, rows))
-        for day in range(1, span):
-            values[day] += keep * values[day - 1]
-        return values.T
-
-    summer = -np.cos(2 * np.pi * (day_of_year(times) - 15) / 365)
-    temperature = np.array(list(CITIES.values()))[:, None] + 11 * summer + wave(len(CITIES), 0.75, 3.5)
-    rain = wave(len(CITIES), 0.4, 1) > 0.9
-    oil = 78 * np.exp(wave(1, 0.995, 0.15)[0])
-    outbreaks = (random.random((len(CITIES), span // 30 + 1)) < 0.08).repeat(30, 1)[:, :span]
-    cases = random.poisson(
-        outbreaks * 120 * np.sin(np.pi * (np.arange(span) % 30) / 30) ** 2 * (np.arange(span) < days)
+    sites = Stations(
+        names=pl.Series([f"Station {number + 1:02}" for number in numbers]),
+        city=numbers % len(CITIES),
+        on_highway=numbers % 4 == 0,
     )
-    # Pump prices follow oil, and are reset every two weeks.
-    list_price = (of["price"] * np.where(fuel, (oil[np.arange(span) // 14 * 14] / 78) ** 0.4, 1)).round(2)
-    promoted = (random.random((products, span // 7 + 1)) < 0.1).repeat(7, 1)[:, :span] & (of["promotion"] > 0)
-    cut = random.choice([0, 0.1, 0.2, 0.3], (products, span // 7 + 1)).repeat(7, 1)[:, :span] * np.where(fuel, 0.15, 1)
-    price = (list_price * (1 - promoted * cut)).round(2)
-
-    holidays = place_holidays(calendar, span, "CN")
-    spring, offset = holidays.festival == holidays.names.index("Spring Festival"), holidays.offset
-    travel = (
-        np.where(spring & (offset >= -10) & (offset < 0), 0.04 * (offset + 11), 0) + 0.2 * holidays.days_off * ~spring
-    )
-    rest = spring & (offset >= 0) & (offset < 7)
-    launch = np.nan_to_num(of["launch"].astype(float), nan=-1e6) + days
-    age = np.arange(span) - launch
-    random = np.random.default_rng([seed, first]) if first else random
-    size = random.lognormal(0, 0.35, (stations, 1, 1)) * random.lognormal(0, 0.15, (stations, products, 1))
-    drift = wave(stations * products, 0.99, 0.07).reshape(stations, products, span) + wave(stations, 0.9, 0.04)[:, None]
-    weekend = np.where(diesel, -0.3, np.where(highway, 0.3, 0.1)[:, None, None])
-    truth = {
-        "level": size
-        * of["units"]
-        * np.exp(drift + 0.03 * np.arange(span) / 365)
-        * (age >= 0)
-        * (1 - 0.6 * np.exp(-age.clip(0) / 12)),
-        "weekday": np.exp(weekend * (weekday(times) >= 5)),
-        "holiday": np.exp(np.where(diesel, -0.5 * travel - 0.9 * rest, travel - 0.35 * rest)),
-        "price": (price / of["price"]) ** of["elasticity"],
-        "promotion": 1 + of["promotion"] * promoted,
-        "temperature": np.exp(of["warmth"] * (temperature[city][:, None] - 14) / 10),
-        "epidemic": np.exp(-cases[city][:, None] / 500),
-        "rain": np.where(rain[city][:, None], 0.9, 1),
-    }
-    truth = {name: np.broadcast_to(factor, drift.shape) for name, factor in truth.items()}
+    truth = _draw_factors(world, sites, random)
     expected = np.prod(list(truth.values()), 0)[..., :days]
-    noise = random.gamma(np.where(fuel, 150, 25), 1 / np.where(fuel, 150, 25), expected.shape)
-    demand = np.where(fuel, (expected * noise).round(1), random.poisson(expected * noise))
-    sold_out = (random.random((stations, products, days // 3 + 1)) < 0.008).repeat(3, 2)[..., :days]
-    sold = np.where(sold_out, np.floor(demand * random.uniform(-0.5, 0.8, demand.shape).clip(0)), demand)
-
-    names, items = pl.Series([f"Station {number + 1:02}" for number in numbers]), PRODUCTS["product"]
-    s, p, d = np.nonzero(np.broadcast_to(age[:, :days] >= 0, sold.shape))
-    sales = {
-        "date": dates[d],
-        "station": names[s],
-        "product": items[p],
-        "quantity": sold[s, p, d],
-        "in_stock": ~sold_out[s, p, d],
-    }
-    p, d = np.nonzero(age >= 0)
-    prices = {
-        "date": dates[d],
-        "product": items[p],
-        "price": price[p, d],
-        "list_price": list_price[p, d],
-        "promotion": promoted[p, d].astype(int),
-    }
-    c, d = np.indices(rain.shape).reshape(2, -1)
-    cities = pl.Series(list(CITIES))
-    launched = pl.lit(LAST_DAY) + pl.duration(days=pl.col("launch") + 1)
     tables = {
-        "sales": pl.DataFrame(sales).sort("date", maintain_order=True),
-        "prices": pl.DataFrame(prices),
-        "weather": pl.DataFrame(
-            {
-                "date": dates[d],
-                "city": cities[c],
-                "temperature": temperature[c, d].round(1),
-                "rain": rain[c, d].astype(int),
-            }
-        ),
-        "oil": pl.DataFrame(
-            {"date": dates, "spot_price": oil.round(2), "futures_price": (oil + wave(1, 0.9, 1.5)[0]).round(2)}
-        ).head(days),
-        "epidemic": pl.DataFrame({"date": dates[d], "city": cities[c], "cases": cases[c, d]}).filter(
-            pl.col("date") <= LAST_DAY
-        ),
-        "products": PRODUCTS.select("product", "category", launch_date=launched),
-        "scenario": pl.DataFrame(
-            {
-                "product": ["Hot coffee", "Potato crisps"],
-                "start": dates[days + 3],
-                "end": dates[days + 9],
-                "price": [9.0, 5.0],
-            }
-        ),
-        "stations": pl.DataFrame(
-            {"station": names, "city": cities[city], "type": np.where(highway, "highway", "town")}
-        ),
+        "sales": _draw_sales(world, sites, expected, random),
+        "prices": _prices_table(world),
+        "weather": _by_city(world, temperature=world.temperature.round(1), rain=world.rain.astype(int)),
+        "oil": _draw_oil_table(world, random),
+        "epidemic": _by_city(world, cases=world.cases).filter(pl.col("date") <= LAST_DAY),
+        "products": _products_table(),
+        "scenario": _scenario_table(world),
+        "stations": _stations_table(sites),
     }
     return Chain(tables, truth)
+
+
+def _of_products(column: str) -> Floats:
+    """A row for each product, to broadcast over days."""
+    return PRODUCTS[column].to_numpy()[:, None]
+
+
+def _wander(random: Generator, rows: int, span: int, memory: float, deviation: float) -> Floats:
+    """Rows by days of noise around zero, in which each day keeps the share `memory` of the day before."""
+    values = random.normal(0, deviation * (1 - memory**2) ** 0.5, (span, rows))
+    for day in range(1, span):
+        values[day] += memory * values[day - 1]
+    return values.T
+
+
+def _spells(random: Generator, shape: tuple[int, ...], length: int, chance: float) -> Bools:
+    """Cuts the last axis into spells of so many days, each of which is true by this chance."""
+    *rows, days = shape
+    return (random.random((*rows, days // length + 1)) < chance).repeat(length, -1)[..., :days]
+
+
+def _draw_world(days: int, span: int, random: Generator) -> World:
+    calendar = Calendar("day", (np.datetime64(LAST_DAY) - days + 1).astype("M8[h]"))
+    day = np.arange(span)
+    cities = len(CITIES)
+    products = len(PRODUCTS)
+
+    summer = -np.cos(2 * np.pi * (day_of_year(calendar.starts(day)) - 15) / 365)  # -1 in the middle of January
+    usual_temperature = np.array(list(CITIES.values()))[:, None] + 11 * summer
+    temperature = usual_temperature + _wander(random, cities, span, memory=0.75, deviation=3.5)
+    rain = _wander(random, cities, span, memory=0.4, deviation=1) > 0.9
+    oil = USUAL_OIL_PRICE * np.exp(_wander(random, 1, span, memory=0.995, deviation=0.15)[0])
+    outbreaks = _spells(random, (cities, span), length=30, chance=0.08)
+    rise_and_fall = np.sin(np.pi * (day % 30) / 30) ** 2
+    cases = random.poisson(outbreaks * 120 * rise_and_fall * (day < days))
+
+    # Pump prices follow oil, and are reset every two weeks.
+    oil_at_last_reset = oil[day // 14 * 14]
+    list_price = (_of_products("price") * np.where(IS_FUEL, (oil_at_last_reset / USUAL_OIL_PRICE) ** 0.4, 1)).round(2)
+    promoted = _spells(random, (products, span), length=7, chance=0.1) & (_of_products("promotion") > 0)
+    weekly_discount = random.choice([0, 0.1, 0.2, 0.3], (products, span // 7 + 1))
+    discount = weekly_discount.repeat(7, 1)[:, :span] * np.where(IS_FUEL, 0.15, 1)
+    price = (list_price * (1 - promoted * discount)).round(2)
+
+    launch_day = np.nan_to_num(_of_products("launch").astype(float), nan=LONG_AGO) + days
+    return World(calendar, days, span, temperature, rain, cases, oil, list_price, price, promoted, age=day - launch_day)
+
+
+def _draw_factors(world: World, sites: Stations, random: Generator) -> dict[str, Floats]:
+    """Their product is the expected demand, stations by products by days."""
+    level = _draw_level(world, len(sites.names), random)
+    is_weekend = weekday(world.calendar.starts(np.arange(world.span))) >= 5
+    weekend_lift = np.where(IS_DIESEL, -0.3, np.where(sites.on_highway, 0.3, 0.1)[:, None, None])
+    factors = {
+        "level": level,
+        "weekday": np.exp(weekend_lift * is_weekend),
+        "holiday": _holiday_factor(world),
+        "price": (world.price / _of_products("price")) ** _of_products("elasticity"),
+        "promotion": 1 + _of_products("promotion") * world.promoted,
+        "temperature": np.exp(_of_products("warmth") * (world.temperature[sites.city][:, None] - 14) / 10),
+        "epidemic": np.exp(-world.cases[sites.city][:, None] / 500),
+        "rain": np.where(world.rain[sites.city][:, None], 0.9, 1),
+    }
+    return {name: np.broadcast_to(factor, level.shape) for name, factor in factors.items()}
+
+
+def _draw_level(world: World, stations: int, random: Generator) -> Floats:
+    """Each series has its own size, drifts alone and with its station, and grows by 3% a year."""
+    products = len(PRODUCTS)
+    size = random.lognormal(0, 0.35, (stations, 1, 1)) * random.lognormal(0, 0.15, (stations, products, 1))
+    own_drift = _wander(random, stations * products, world.span, memory=0.99, deviation=0.07)
+    station_drift = _wander(random, stations, world.span, memory=0.9, deviation=0.04)
+    drift = own_drift.reshape(stations, products, world.span) + station_drift[:, None]
+    growth = 0.03 * np.arange(world.span) / 365
+    is_launched = world.age >= 0
+    ramp_up = 1 - 0.6 * np.exp(-world.age.clip(0) / 12)
+    return np.asarray(size * _of_products("units") * np.exp(drift + growth) * is_launched * ramp_up)
+
+
+def _holiday_factor(world: World) -> Floats:
+    """Cars travel before the Spring Festival and on other days off, when lorries do not. In its week, both rest."""
+    holidays = place_holidays(world.calendar, world.span, "CN")
+    is_spring = holidays.festival == holidays.names.index("Spring Festival")
+    offset = holidays.offset
+    going_home = np.where(is_spring & (offset >= -10) & (offset < 0), 0.04 * (offset + 11), 0)
+    travel = going_home + 0.2 * holidays.days_off * ~is_spring
+    rest = is_spring & (offset >= 0) & (offset < 7)
+    return np.asarray(np.exp(np.where(IS_DIESEL, -0.5 * travel - 0.9 * rest, travel - 0.35 * rest)))
+
+
+def _draw_sales(world: World, sites: Stations, expected: Floats, random: Generator) -> pl.DataFrame:
+    """Fuel sells in litres and the rest in whole units. Now and then a product is sold out for three days."""
+    steadiness = np.where(IS_FUEL, 150, 25)
+    noisy = expected * random.gamma(steadiness, 1 / steadiness, expected.shape)
+    demand = np.where(IS_FUEL, noisy.round(1), random.poisson(noisy))
+    sold_out = _spells(random, demand.shape, length=3, chance=0.008)
+    share_served = random.uniform(-0.5, 0.8, demand.shape).clip(0)
+    sold = np.where(sold_out, np.floor(demand * share_served), demand)
+
+    station, product, day = np.nonzero(np.broadcast_to(world.age[:, : world.days] >= 0, sold.shape))
+    columns = {
+        "date": world.dates[day],
+        "station": sites.names[station],
+        "product": PRODUCTS["product"][product],
+        "quantity": sold[station, product, day],
+        "in_stock": ~sold_out[station, product, day],
+    }
+    return pl.DataFrame(columns).sort("date", maintain_order=True)
+
+
+def _prices_table(world: World) -> pl.DataFrame:
+    product, day = np.nonzero(world.age >= 0)
+    columns = {
+        "date": world.dates[day],
+        "product": PRODUCTS["product"][product],
+        "price": world.price[product, day],
+        "list_price": world.list_price[product, day],
+        "promotion": world.promoted[product, day].astype(int),
+    }
+    return pl.DataFrame(columns)
+
+
+def _by_city(world: World, **matrices: Floats | Ints) -> pl.DataFrame:
+    """A row for each city and day, with a column for each matrix."""
+    city, day = np.indices((len(CITIES), world.span)).reshape(2, -1)
+    columns = {name: matrix[city, day] for name, matrix in matrices.items()}
+    return pl.DataFrame({"date": world.dates[day], "city": pl.Series(list(CITIES))[city], **columns})
+
+
+def _draw_oil_table(world: World, random: Generator) -> pl.DataFrame:
+    futures = world.oil + _wander(random, 1, world.span, memory=0.9, deviation=1.5)[0]
+    columns = {"date": world.dates, "spot_price": world.oil.round(2), "futures_price": futures.round(2)}
+    return pl.DataFrame(columns).head(world.days)
+
+
+def _products_table() -> pl.DataFrame:
+    launch_date = pl.lit(LAST_DAY) + pl.duration(days=pl.col("launch") + 1)
+    return PRODUCTS.select("product", "category", launch_date=launch_date)
+
+
+def _scenario_table(world: World) -> pl.DataFrame:
+    """A week of lower prices within the horizon, for a what-if."""
+    columns = {
+        "product": ["Hot coffee", "Potato crisps"],
+        "start": world.dates[world.days + 3],
+        "end": world.dates[world.days + 9],
+        "price": [9.0, 5.0],
+    }
+    return pl.DataFrame(columns)
+
+
+def _stations_table(sites: Stations) -> pl.DataFrame:
+    columns = {
+        "station": sites.names,
+        "city": pl.Series(list(CITIES))[sites.city],
+        "type": np.where(sites.on_highway, "highway", "town"),
+    }
+    return pl.DataFrame(columns)

@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import numpy as np
 import polars as pl
+from numpy.random import Generator
 
-from forestock.demo.chain import LAST_DAY
+from forestock.demo.chain import FUEL_CATEGORIES, LAST_DAY
 
 TODAY = LAST_DAY + timedelta(1)
 # Days that a delivery takes, with their chances. The wholesaler sometimes misses its weekly truck.
@@ -27,47 +28,73 @@ TERMS = pl.DataFrame(
     ["category", "review", "pack_size", "min_order", "shelf_life", "delivery_days", "supplier_minimum"],
     orient="row",
 )
+KEYS = ["station", "product"]
+TANK_STEP = 5000  # litres; tanks come in multiples of it
+IS_FUEL = pl.col("category").is_in(FUEL_CATEGORIES)
+DAILY_SALES = pl.col("daily_sales")
 
 
 def with_supply(tables: dict[str, pl.DataFrame], seed: int = 0) -> dict[str, pl.DataFrame]:
-    random, keys = np.random.default_rng(seed), ["station", "product"]
-    recent = (
-        tables["sales"].filter(pl.col("date") > LAST_DAY - timedelta(28)).group_by(keys).agg(rate=pl.mean("quantity"))
-    )
+    """Adds stock, open_orders and shipments to the chain's tables."""
+    random = np.random.default_rng(seed)
+    items = _with_stock_and_costs(_list_items(tables), random)
+    terms = ("unit_cost", "holding_cost", "shortage_cost", "capacity", *TERMS.columns[1:])
+    return tables | {
+        "stock": items.select(*KEYS, "on_hand", "supplier", *terms),
+        "open_orders": _draw_open_orders(items, random),
+        "shipments": _draw_deliveries(items, random),
+    }
+
+
+def _list_items(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    """Each product at each station, with its recent daily sales, its price and its terms."""
+    last_four_weeks = tables["sales"].filter(pl.col("date") > LAST_DAY - timedelta(28))
+    rates = last_four_weeks.group_by(KEYS).agg(daily_sales=pl.mean("quantity"))
     prices = tables["prices"].group_by("product").agg(pl.last("list_price"))
-    items = tables["stations"].join(tables["products"], how="cross").join(recent, keys, "left").join(prices, "product")
-    items = items.join(TERMS, "category").with_columns(pl.col("rate").fill_null(0)).sort(keys)
-    fuel, price, rate = pl.col("min_order").is_not_null(), pl.col("list_price"), pl.col("rate")
-    days = pl.Series(random.uniform(0.3, 1, len(items))) * pl.when(fuel).then(4).otherwise(13)
-    days *= pl.when(~fuel, pl.int_range(pl.len()) % 60 == 7).then(6).otherwise(1)  # a few were overbought
-    unit_cost = price * pl.when(fuel).then(0.88).otherwise(0.62)
-    items = items.with_columns(
+    items = tables["stations"].join(tables["products"], how="cross")
+    items = items.join(rates, KEYS, "left").join(prices, "product").join(TERMS, "category")
+    return items.with_columns(DAILY_SALES.fill_null(0)).sort(KEYS)
+
+
+def _with_stock_and_costs(items: pl.DataFrame, random: Generator) -> pl.DataFrame:
+    most_days_of_stock = pl.when(IS_FUEL).then(4).otherwise(13)
+    days_of_stock = pl.Series(random.uniform(0.3, 1, len(items))) * most_days_of_stock
+    was_overbought = ~IS_FUEL & (pl.int_range(pl.len()) % 60 == 7)
+    days_of_stock *= pl.when(was_overbought).then(6).otherwise(1)
+    price = pl.col("list_price")
+    unit_cost = price * pl.when(IS_FUEL).then(0.88).otherwise(0.62)
+    tank = (DAILY_SALES * 7 / TANK_STEP + 1).ceil() * TANK_STEP
+    return items.with_columns(
         supplier=pl.col("category").replace_strict(SUPPLIERS, default=pl.col("city") + " depot"),
-        on_hand=(rate * days).round(),
+        on_hand=(DAILY_SALES * days_of_stock).round(),
         unit_cost=unit_cost.round(2),
         holding_cost=(unit_cost * 0.003).round(4),
         shortage_cost=(price - unit_cost).round(2),
-        capacity=pl.when(fuel).then((rate * 7 / 5000 + 1).ceil() * 5000),
+        capacity=pl.when(IS_FUEL).then(tank),
     )
-    terms = ("unit_cost", "holding_cost", "shortage_cost", "capacity", *TERMS.columns[1:])
-    waiting = items.filter(random.random(len(items)) < 0.25, rate > 1)
-    cycle = (rate * pl.col("review") / pl.col("pack_size")).ceil() * pl.col("pack_size")
-    late = (~fuel).cum_sum() <= 2
-    ordered = pl.lit(TODAY) - pl.duration(days=pl.when(fuel).then(2).when(late).then(14).otherwise(3))
 
+
+def _draw_open_orders(items: pl.DataFrame, random: Generator) -> pl.DataFrame:
+    """A quarter of the items that sell daily wait for a review period's worth. Two orders for the shop are late."""
+    waiting = items.filter(random.random(len(items)) < 0.25, DAILY_SALES > 1)
+    packs = (DAILY_SALES * pl.col("review") / pl.col("pack_size")).ceil()
+    is_late = (~IS_FUEL).cum_sum() <= 2
+    days_ago = pl.when(IS_FUEL).then(2).when(is_late).then(14).otherwise(3)
+    return waiting.select(
+        *KEYS,
+        quantity=pl.max_horizontal(packs * pl.col("pack_size"), "min_order"),
+        ordered=pl.lit(TODAY) - pl.duration(days=days_ago),
+    )
+
+
+def _draw_deliveries(items: pl.DataFrame, random: Generator) -> pl.DataFrame:
+    """A year of them, one in each review period from each supplier to each station. The latest are under way."""
     trips = []
     for supplier, station, review in items.select("supplier", "station", "review").unique(maintain_order=True).rows():
         ready = np.datetime64(TODAY) - np.arange(364, 0, -review)
-        times, chances = LEAD_TIMES[supplier if supplier in LEAD_TIMES else "depot"]
-        arrived = ready + random.choice(times, len(ready), p=chances)
+        lead_times, chances = LEAD_TIMES.get(supplier, LEAD_TIMES["depot"])
+        arrived = ready + random.choice(lead_times, len(ready), p=chances)
         trips.append(pl.DataFrame({"origin": supplier, "destination": station, "ready": ready, "arrived": arrived}))
-    log = (
-        pl.concat(trips)
-        .sort("ready", maintain_order=True)
-        .with_columns(pl.when(pl.col("arrived") < TODAY).then("arrived"))
-    )
-    return tables | {
-        "stock": items.select(*keys, "on_hand", "supplier", *terms),
-        "open_orders": waiting.select(*keys, quantity=pl.max_horizontal(cycle, "min_order"), ordered=ordered),
-        "shipments": log.select(pl.format("D{}", pl.int_range(1, pl.len() + 1)).alias("shipment"), pl.all()),
-    }
+    log = pl.concat(trips).sort("ready", maintain_order=True)
+    log = log.with_columns(pl.when(pl.col("arrived") < TODAY).then("arrived"))
+    return log.select(pl.format("D{}", pl.int_range(1, pl.len() + 1)).alias("shipment"), pl.all())

@@ -139,7 +139,9 @@ class Decisions:
     def override(self, override: Override, seen: int) -> None:
         """Stores one, unless someone has meanwhile overridden the same scope on some of the same days."""
         override.check()
-        query = "SELECT name FROM overrides WHERE event > ? AND undone IS NULL AND scope = ? AND start <= ? AND end >= ?"
+        query = (
+            "SELECT name FROM overrides WHERE event > ? AND undone IS NULL AND scope = ? AND start <= ? AND end >= ?"
+        )
         values = (seen, _scope_as_json(override.scope), override.end.isoformat(), override.start.isoformat())
         with self._transaction(write=True) as db:
             if rival := db.execute(query, values).fetchone():
