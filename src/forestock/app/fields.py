@@ -15,7 +15,7 @@ _CONSTRAINTS = ("pack_size", "min_order", "capacity", "shelf_life", "delivery_da
 FIELD_GROUPS = {
     "sales": ("date", "quantity", "keys", "every", "absent", "country", "horizon", "known"),
     "orders": ("lead_time", "review", "service_level", "holding_cost", "shortage_cost", "budget"),
-    "more": (*_FORMAT, *_READING, "preset", "model", "memory", "open_status", *_CONSTRAINTS),
+    "more": (*_FORMAT, *_READING, "preset", "model", "memory", "open_status", "backorders", *_CONSTRAINTS),
 }
 FIELDS = tuple(name for group in FIELD_GROUPS.values() for name in group)
 
@@ -27,6 +27,7 @@ CHOICES = {
     "preset": PRESETS,
     "decimal": (".", ","),
     "drop_undated": ("true",),
+    "backorders": ("true",),
 }
 
 
@@ -51,6 +52,7 @@ def label_of(name: str) -> str:
         "overlap": t("Overlapping files"),
         "rename": t("Rename columns"),
         "open_status": t("Open statuses"),
+        "backorders": t("Backorders"),
         "memory": t("Memory"),
         "rounds": t("Rounds of orders"),
     }
