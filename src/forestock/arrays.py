@@ -1,6 +1,8 @@
 """Array types, and the small kernels that several parts share. Time runs along the last axis; NaN is unknown."""
 
+import math
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +17,8 @@ Bools = NDArray[np.bool_]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_FEW_GROUPS = 16  # are summed one by one, which spares the import of scipy
+
 
 def divide(top: ArrayLike, bottom: ArrayLike, otherwise: ArrayLike = np.nan) -> Floats:
     """top / bottom where the bottom is positive."""
@@ -24,21 +28,32 @@ def divide(top: ArrayLike, bottom: ArrayLike, otherwise: ArrayLike = np.nan) -> 
 
 
 def filled(values: Floats, fill: ArrayLike = 0.0) -> Floats:
+    """With `fill` in place of NaN, in the same precision."""
     return np.where(np.isnan(values), np.asarray(fill, values.dtype), values)
+
+
+def _is_known(values: Floats) -> Bools:
+    """~np.isnan(values), in one pass and without a second array: only NaN differs from itself."""
+    return np.equal(values, values)
 
 
 def mean(values: Floats, axis: int = -1, keepdims: bool = False) -> Floats:
     """The mean of what is known, and NaN without a warning where nothing is."""
-    known = (values == values).sum(axis, keepdims=keepdims, dtype=np.float32)
+    known = _is_known(values).sum(axis, keepdims=keepdims, dtype=np.float32)
     return divide(filled(values).sum(axis, keepdims=keepdims), known)
 
 
 def quantiles(values: Floats, levels: Iterable[float]) -> list[Floats]:
-    """Of what is known along the last axis. Unlike np.nanquantile, it does not loop over rows."""
-    last, ordered, found = np.maximum((values == values).sum(-1, keepdims=True) - 1, 0), np.sort(values, -1), []
-    for position in (last * level for level in levels):
-        below, above = (np.take_along_axis(ordered, side(position).astype(int), -1) for side in (np.floor, np.ceil))
-        found.append(np.asarray(below + (above - below) * (position % 1), values.dtype)[..., 0])
+    """For each level, that of what is known along the last axis. Unlike np.nanquantile, it does not loop over rows."""
+    last_known = np.maximum(_is_known(values).sum(-1, keepdims=True) - 1, 0)
+    ordered = np.sort(values, -1)  # NaN goes last
+    found = []
+    for level in levels:
+        position = last_known * level
+        below = np.take_along_axis(ordered, np.floor(position).astype(int), -1)
+        above = np.take_along_axis(ordered, np.ceil(position).astype(int), -1)
+        between = below + (above - below) * (position % 1)
+        found.append(np.asarray(between, values.dtype)[..., 0])
     return found
 
 
@@ -48,43 +63,51 @@ def quantile(values: Floats, level: float) -> Floats:
 
 def last_true(mask: Bools) -> Ints:
     """For each position, the latest one up to it that is true, or -1."""
-    return np.maximum.accumulate(np.where(mask, np.arange(mask.shape[-1], dtype=np.int32), np.int32(-1)), axis=-1)
+    positions = np.arange(mask.shape[-1], dtype=np.int32)
+    return np.maximum.accumulate(np.where(mask, positions, np.int32(-1)), axis=-1)
 
 
 def forward_fill(values: Floats) -> Floats:
-    return np.take_along_axis(values, np.maximum(last_true(values == values), 0), -1)
+    """Each NaN takes the last known value before it. Those at the start stay."""
+    return np.take_along_axis(values, np.maximum(last_true(_is_known(values)), 0), -1)
 
 
 def blocks(values: Floats, length: int) -> Floats:
-    """Rows cut into blocks that end with the last period; the first block is padded with NaN."""
-    padded = np.pad(values, ((0, 0), (-values.shape[1] % length, 0)), constant_values=np.nan)
+    """From (rows, periods) to (rows, blocks, length). The last block ends with the last period; NaN pads the first."""
+    padding = -values.shape[1] % length
+    padded = np.pad(values, ((0, 0), (padding, 0)), constant_values=np.nan)
     return padded.reshape(len(values), padded.shape[1] // length, length)
 
 
 def group_sums(values: NDArray[Any], group: Ints) -> Floats:
-    """The sum of the rows of each group. Groups are numbered from 0."""
-    if group.max() < 16:
-        return np.stack([values[group == number].sum(0, dtype=np.float32) for number in range(group.max() + 1)])
+    """The sum of the rows of each group, from (rows, ...) to (groups, ...). Groups are numbered from 0."""
+    groups = int(group.max()) + 1
+    if groups <= _FEW_GROUPS:
+        return np.stack([values[group == number].sum(0, dtype=np.float32) for number in range(groups)])
     from scipy.sparse import csr_array
 
-    members = csr_array((np.ones(len(group), np.float32), (group, np.arange(len(group)))))
-    return np.asarray(members @ values.reshape(len(group), -1)).reshape(-1, *values.shape[1:])
+    rows = len(group)
+    members = csr_array((np.ones(rows, np.float32), (group, np.arange(rows))))  # (groups, rows)
+    return np.asarray(members @ values.reshape(rows, -1)).reshape(-1, *values.shape[1:])
 
 
 def renumber(codes: Ints) -> tuple[Ints, Ints]:
     """Codes numbered from 0 without gaps, in order, and the old code of each new one."""
-    if codes.max(initial=0) > 4 * len(codes) + 1_000_000:
+    highest = int(codes.max(initial=0))
+    if highest > 4 * len(codes) + 1_000_000:  # a mark for each possible code would cost more than a sort
         used, new = np.unique(codes, return_inverse=True)
         return new, used
-    seen = np.zeros(int(codes.max(initial=0)) + 1, bool)
-    seen[codes] = True
-    return (seen.cumsum(dtype=np.int32) - 1)[codes], np.flatnonzero(seen)
+    is_used = np.zeros(highest + 1, bool)
+    is_used[codes] = True
+    new_of_old = is_used.cumsum(dtype=np.int32) - 1
+    return new_of_old[codes], np.flatnonzero(is_used)
 
 
 def chunks(length: int, size: int) -> list[slice]:
     """Equal slices of at most about `size`."""
-    edges = np.linspace(0, length, -(-length // max(size, 1)) + 1).astype(int)
-    return [slice(int(edges[i]), int(edges[i + 1])) for i in range(len(edges) - 1)]
+    number = math.ceil(length / max(size, 1))
+    edges = np.linspace(0, length, number + 1).astype(int).tolist()
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from forestock.messages import InputError
+from forestock.messages import InputError, Phrase, Term, Text
 
 EXTRAS = {
     "graph": ("ladybug", "torch"),
@@ -17,10 +17,15 @@ def installed(extra: str) -> bool:
     return all(find_spec(library) for library in EXTRAS[extra])
 
 
-def require(library: str, what: str, extra: str | None = None) -> None:
-    """`extra` says which to ask for, where several have the library."""
-    if not find_spec(library):
-        extra = extra or next(name for name, libraries in EXTRAS.items() if library in libraries)
-        raise InputError(
-            f'{what} needs the extra "{extra}".', f'In the forestock folder, run: pip install ".[{extra}]"'
-        )
+def require(library: str, what: Phrase | str, extra: str | None = None) -> None:
+    """Refuses to go on without a library. `what` needs it, and is a message or one of our terms.
+
+    `extra` says which to ask for, where several have the library.
+    """
+    if find_spec(library):
+        return
+    extra = extra or next(name for name, libraries in EXTRAS.items() if library in libraries)
+    raise InputError(
+        Text('{what} needs the extra "{extra}".', what=Term(what) if isinstance(what, str) else what, extra=extra),
+        Text('In the forestock folder, run: pip install ".[{extra}]"', extra=extra),
+    )

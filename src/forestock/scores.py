@@ -18,7 +18,9 @@ def column_of(level: float) -> str:
 
 def sums(levels: Sequence[float] = ()) -> dict[str, pl.Expr]:
     """What the scores are made from. Unlike scores, the sums of several tables add up."""
-    actual, mean, naive = pl.col("actual"), pl.col("mean"), pl.col("naive_error")
+    actual = pl.col("actual")
+    mean = pl.col("mean")
+    naive = pl.col("naive_error")
     error = (mean - actual).abs()
     terms = {
         "sales": actual,
@@ -35,7 +37,8 @@ def sums(levels: Sequence[float] = ()) -> dict[str, pl.Expr]:
         "less": pl.min_horizontal(actual, mean),
         "more": pl.max_horizontal(actual, mean),
     }
-    if misses := {level: actual - pl.col(column_of(level)) for level in levels}:
+    misses = {level: actual - pl.col(column_of(level)) for level in levels}
+    if misses:
         pinball = [pl.max_horizontal(level * miss, (level - 1) * miss) for level, miss in misses.items()]
         terms |= {
             "pinball": pl.mean_horizontal(pinball),
@@ -45,6 +48,7 @@ def sums(levels: Sequence[float] = ()) -> dict[str, pl.Expr]:
 
 
 def _points(of: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:
+    """The scores of the mean. `of` gives one of the sums by its name."""
     variation = of("squares") - of("sales") ** 2 / of("rows")
     return {
         "mae": of("error") / of("rows"),
@@ -60,6 +64,7 @@ def _points(of: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:
 
 
 def _ranges(of: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:
+    """The scores of the quantiles."""
     return {"wql": 2 * of("pinball") / of("volume"), "coverage": of("inside") / of("rows")}
 
 
@@ -74,39 +79,50 @@ def range_scores(levels: Sequence[float]) -> dict[str, pl.Expr]:
 
 
 def added_up(summed: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """Rows of sums, added to one for each group."""
     return summed.group_by(by, maintain_order=True).sum()
 
 
 def score(summed: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     """From sums. A score that is undefined, such as a share of no sales, is null."""
     metrics = _points(pl.col) | _ranges(pl.col)
-    return summed.select(
-        *by, "rows", *(pl.when(one.is_finite()).then(one).alias(name) for name, one in metrics.items())
-    )
+    defined = [pl.when(metric.is_finite()).then(metric).alias(name) for name, metric in metrics.items()]
+    return summed.select(*by, "rows", *defined)
 
 
 def quantile_crps(quantiles: Floats, levels: ArrayLike, actual: Floats) -> Floats:
-    """Twice the mean pinball loss over evenly spaced levels. For a point forecast it is the absolute error."""
+    """Twice the mean pinball loss over evenly spaced levels. For a point forecast it is the absolute error.
+
+    `quantiles` is (cases, levels); `actual` and the result are (cases,).
+    """
     miss = actual[:, None] - quantiles
-    return np.asarray(2 * (miss * (np.asarray(levels) - (miss < 0))).mean(1))
+    pinball = miss * (np.asarray(levels) - (miss < 0))
+    return np.asarray(2 * pinball.mean(1))
 
 
 def mixture_crps(weights: Floats, means: Floats, deviations: Floats, actual: Floats) -> Floats:
-    """Of Gaussian mixtures, in closed form: E|X - y| - E|X - X'| / 2."""
+    """Of Gaussian mixtures, in closed form: E|X - y| - E|X - X'| / 2.
+
+    The first three are (cases, components); `actual` and the result are (cases,).
+    """
     from scipy.special import erf
 
-    def size(mean: Floats, variance: Floats) -> Floats:
+    def expected_distance(mean: Floats, variance: Floats) -> Floats:
+        """E|Z| of normal variables, weighted over the components."""
         z = mean / np.sqrt(2 * variance)
         return np.asarray((weights * (mean * erf(z) + np.sqrt(2 * variance / np.pi) * np.exp(-z * z))).sum(1))
 
     variances = deviations**2
-    parts = zip(weights.T, means.T, variances.T, strict=True)
-    apart = sum(weight * size(means - mean[:, None], variances + variance[:, None]) for weight, mean, variance in parts)
-    return size(actual[:, None] - means, variances) - apart / 2
+    between_draws = sum(
+        weight * expected_distance(means - mean[:, None], variances + variance[:, None])
+        for weight, mean, variance in zip(weights.T, means.T, variances.T, strict=True)
+    )
+    return expected_distance(actual[:, None] - means, variances) - between_draws / 2
 
 
 def mixture_log_density(weights: Floats, means: Floats, deviations: Floats, actual: Floats) -> Floats:
+    """Of Gaussian mixtures at what happened, with the shapes of mixture_crps."""
     from scipy.special import logsumexp
 
     exponents = -0.5 * ((actual[:, None] - means) / deviations) ** 2
-    return np.asarray(logsumexp(exponents, 1, weights / (deviations * np.sqrt(2 * np.pi))))
+    return np.asarray(logsumexp(exponents, axis=1, b=weights / (deviations * np.sqrt(2 * np.pi))))

@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from forestock.messages import InputError
+from forestock.messages import InputError, Term, Text
 from forestock.options import File
 from forestock.stored.atomic import check_writable, replacing
 
 
 @dataclass(frozen=True)
 class Kind:
-    name: str
-    format: int
-    made_by: str
+    """What a folder holds."""
+
+    name: str  # as messages call it. Its last word names the manifest, and so is part of the stored format
+    format: int  # the version that is written, and the newest that is read
+    made_by: str  # the command or option that writes it
 
     @property
     def manifest(self) -> str:
@@ -27,16 +29,16 @@ def check(kind: Kind, folder: File) -> None:
     """Only an empty folder or one of the same kind may be replaced. All of our files start with forestock-."""
     check_writable(folder, ())
     path = Path(folder)
-    if path.is_dir() and any(path.iterdir()):
-        strangers = [
-            file for file in path.iterdir() if not file.name.startswith("forestock-") and file.name != ".DS_Store"
-        ]
-        if strangers or not (path / kind.manifest).exists():
-            raise InputError("The folder holds other files, which saving would remove.", "Name a new folder.", folder)
+    names = [file.name for file in path.iterdir()] if path.is_dir() else []
+    has_other_files = any(not name.startswith("forestock-") and name != ".DS_Store" for name in names)
+    if names and (has_other_files or not (path / kind.manifest).exists()):
+        cause = Text("The folder holds other files, which saving would remove.")
+        raise InputError(cause, Text("Name a new folder."), folder)
 
 
 @contextmanager
 def writing(kind: Kind, folder: File, fields: dict[str, Any]) -> Iterator[Path]:
+    """A new folder to fill. Once the block ends well, it gets a manifest of `fields` and takes the place of `folder`."""
     check(kind, folder)
     with replacing(folder) as draft:
         draft.mkdir()
@@ -47,17 +49,26 @@ def writing(kind: Kind, folder: File, fields: dict[str, Any]) -> Iterator[Path]:
 @contextmanager
 def reading(kind: Kind, folder: File) -> Iterator[dict[str, Any]]:
     """The manifest's fields. Whatever then fails to load is reported as damage."""
-    if not (path := Path(folder) / kind.manifest).is_file():
-        raise InputError(f"There is no {kind.name} here.", f"Name a folder that {kind.made_by} wrote.", folder)
+    manifest = Path(folder) / kind.manifest
+    name = Term(kind.name)
+    command = Term(kind.made_by)
+    if not manifest.is_file():
+        cause = Text("There is no {kind} here.", kind=name)
+        raise InputError(cause, Text("Name a folder that {command} wrote.", command=command), folder)
     try:
-        fields = json.loads(path.read_text("utf-8"))
-        if (found := fields.pop("format")) > kind.format:
-            cause = f"A newer forestock wrote this {kind.name} (format {found}; this one reads up to {kind.format})."
-            raise InputError(cause, "Upgrade forestock, or make it again.", folder)
+        fields = json.loads(manifest.read_text("utf-8"))
+        version = fields.pop("format")
+        if version > kind.format:
+            cause = Text(
+                "A newer forestock wrote this {kind} (format {version}; this one reads up to {newest}).",
+                kind=name,
+                version=version,
+                newest=kind.format,
+            )
+            raise InputError(cause, Text("Upgrade forestock, or make it again."), folder)
         yield fields
     except (InputError, MemoryError):
         raise
     except Exception:  # each library has errors of its own for a file that is cut short
-        raise InputError(
-            f"The {kind.name} is damaged or incomplete.", f"Make it again with {kind.made_by}.", folder
-        ) from None
+        cause = Text("The {kind} is damaged or incomplete.", kind=name)
+        raise InputError(cause, Text("Make it again with {command}.", command=command), folder) from None

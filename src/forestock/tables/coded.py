@@ -1,12 +1,16 @@
 """Columns as codes, and values as labels."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Ints, renumber
-from forestock.messages import Note, count, some
+from forestock.messages import Note, Text, count, some
+
+FORMULA_GUARD = r"^'('*[=+\-@])"  # the apostrophe that keeps a spreadsheet from running text, and what it guards
+_MANY_LABELS = 50_000
 
 
 @dataclass(frozen=True)
@@ -14,35 +18,45 @@ class Coded:
     """A column as its distinct values and a code for each row, so that work is done once for each value."""
 
     values: pl.Series
-    codes: Ints
+    codes: Ints  # for each row, its place among the values
 
     @staticmethod
     def of(column: pl.Series) -> "Coded":
+        """The values come in no particular order. Null is one of them, if the column has it."""
         if column.dtype == pl.Date and not column.has_nulls() and len(column):
-            days = column.to_physical().to_numpy()
-            codes, used = renumber(days - days.min())
-            return Coded(pl.Series(used + days.min()).cast(pl.Int32).cast(pl.Date), codes)
+            return _code_days(column)
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-            categories = pl.Categories.random()
-            coded = column.cast(pl.String).to_frame().lazy().cast(pl.Categorical(categories)).collect().to_series()
-            physical = coded.to_physical()
-            # to_series loops in Python, which tells only when there are very many.
-            many = (physical.max() or 0) > 50_000  # type: ignore[operator]
-            values = (
-                coded.drop_nulls().unique().to_frame("x").sort(pl.col("x").to_physical())["x"].cast(pl.String)
-                if many
-                else categories.to_series()
-            )
-            codes = physical.fill_null(len(values)).to_numpy()
-            return Coded(values.extend_constant(None, 1) if column.has_nulls() else values, codes)
+            return _code_text(column)
         values = column.unique()
         return Coded(values, column.replace_strict(values, np.arange(len(values), dtype=np.uint32)).to_numpy())
 
     def spread(self, values: pl.Series | None = None) -> pl.Series:
+        """Each row's value, or its entry in another series that has one for each distinct value."""
         return (self.values if values is None else values).gather(self.codes)
 
     def where(self, mask: pl.Series) -> Bools:
+        """From a mask of the distinct values to one of the rows. Null is false."""
         return np.asarray(mask.fill_null(False).to_numpy()[self.codes], bool)
+
+
+def _code_days(column: pl.Series) -> Coded:
+    days = column.to_physical().to_numpy()
+    first = days.min()
+    codes, used = renumber(days - first)
+    return Coded(pl.Series(used + first).cast(pl.Int32).cast(pl.Date), codes)
+
+
+def _code_text(column: pl.Series) -> Coded:
+    categories = pl.Categories.random()  # of this column alone, so that its codes start at 0
+    coded = column.cast(pl.String).to_frame().lazy().cast(pl.Categorical(categories)).collect().to_series()
+    physical = coded.to_physical()
+    if cast(int, physical.max() or 0) > _MANY_LABELS:  # categories.to_series loops in Python
+        distinct = coded.drop_nulls().unique().to_frame("x")
+        values = distinct.sort(pl.col("x").to_physical())["x"].cast(pl.String)
+    else:
+        values = categories.to_series()
+    codes = physical.fill_null(len(values)).to_numpy()
+    return Coded(values.extend_constant(None, 1) if column.has_nulls() else values, codes)
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -57,9 +71,15 @@ def as_text(values: pl.Series) -> pl.Series:
         .str.replace_all("[\u200b\ufeff\0]", "")
         .str.replace_all("[\u00a0\u202f]", " ")
         .str.strip_chars()
+        .str.replace(r'^="(.*)"$', "$1")  # ="007" keeps its zeros in Excel
+        .str.replace(FORMULA_GUARD, "$1")
     )
-    text = text.str.replace(r'^="(.*)"$', "$1").str.replace(r"^'('*[=+\-@])", "$1")
     return text.set((text == "").fill_null(False), None)
+
+
+def folded(labels: pl.Series) -> pl.Series:
+    """In lower case, with single spaces and no full stop at the end."""
+    return labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars_end(".")
 
 
 def loose(labels: pl.Series) -> pl.Series:
@@ -67,27 +87,26 @@ def loose(labels: pl.Series) -> pl.Series:
     return folded(labels).str.replace(r"^0+(\d+)$", "$1")
 
 
-def folded(labels: pl.Series) -> pl.Series:
-    return labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars_end(".")
-
-
-def _alike(text: pl.Series) -> pl.Series:
-    """Generated identifiers such as aB3xK9qZ may really differ in case alone."""
-    generated = (
+def _spelling_key(text: pl.Series) -> pl.Series:
+    """The same for two spellings of one label. Generated identifiers such as aB3xK9qZ may differ in case alone."""
+    is_generated = (
         text.str.contains(r"^[A-Za-z0-9]{8,}$") & text.str.contains(r"\d[A-Za-z]") & text.str.contains("[a-z][A-Z]")
     )
-    return text.zip_with(generated.fill_null(False), folded(text))
+    return text.zip_with(is_generated.fill_null(False), folded(text))
 
 
 def spelt_like(text: pl.Series, ours: pl.Series) -> pl.Series:
     """Labels that differ from one of ours only in case or spacing become that one."""
     ours = ours.unique()
-    if (known := text.is_in(ours.implode()).fill_null(True)).all():
+    is_known = text.is_in(ours.implode()).fill_null(True)
+    if is_known.all():
         return text
-    alike = _alike(ours)
-    single = alike.is_unique()
-    twins = _alike(text).replace_strict(alike.filter(single), ours.filter(single), default=None, return_dtype=pl.String)
-    return text.zip_with(known | twins.is_null(), twins)
+    our_keys = _spelling_key(ours)
+    is_clear = our_keys.is_unique()
+    twins = _spelling_key(text).replace_strict(
+        our_keys.filter(is_clear), ours.filter(is_clear), default=None, return_dtype=pl.String
+    )
+    return text.zip_with(is_known | twins.is_null(), twins)
 
 
 def one_spelling(labels: Coded, notes: list[Note], rows: Ints | None = None) -> pl.Series:
@@ -96,26 +115,24 @@ def one_spelling(labels: Coded, notes: list[Note], rows: Ints | None = None) -> 
     `rows` says how many rows each code stands for, if not one.
     """
     text = labels.values
-    alike = _alike(text)
-    if alike.n_unique() == text.n_unique():
+    keys = _spelling_key(text)
+    if keys.n_unique() == text.n_unique():
         return text
-    frame = pl.DataFrame({"before": text, "alike": alike, "rows": np.bincount(labels.codes, rows, len(text))})
-    frame = frame.with_columns(
-        after=pl.col("before").sort_by("rows", "before", descending=[True, False]).first().over("alike")
-    )
-    changed = (
-        frame.filter(pl.col("before") != pl.col("after"))
+    spellings = pl.DataFrame({"before": text, "key": keys, "rows": np.bincount(labels.codes, rows, len(text))})
+    commonest = pl.col("before").sort_by("rows", "before", descending=[True, False]).first().over("key")
+    spellings = spellings.with_columns(after=commonest)
+    respelt = (
+        spellings.filter(pl.col("before") != pl.col("after"))
         .select("before", "after", column=pl.lit(text.name))
         .unique()
         .sort("before")
     )
-    examples = some(f'"{before}" is "{after}"' for before, after, _ in changed.rows())
-    notes.append(
-        Note(
-            "labels",
-            f'{count(len(changed), "label")} in "{text.name}" respelt: {examples}.',
-            "--skip labels",
-            lambda: changed,
-        )
+    examples = (Text('"{before}" is "{after}"', before=before, after=after) for before, after, _ in respelt.iter_rows())
+    message = Text(
+        '{labels} in "{column}" respelt: {examples}.',
+        labels=count(len(respelt), "label"),
+        column=text.name,
+        examples=some(examples, total=len(respelt)),
     )
-    return frame["after"].alias(text.name)
+    notes.append(Note("labels", message, "--skip labels", lambda: respelt))
+    return spellings["after"].alias(text.name)

@@ -20,6 +20,7 @@ class Dialect:
     every: str | None = None
     rename: tuple[tuple[str, str], ...] = ()  # each old header, and its new one or nothing
     drop_undated: bool = False
+    is_main: bool = True  # whether --sheet, --rows, --date and --keys apply to this table
 
     @staticmethod
     def of(options: Files) -> "Dialect":
@@ -40,8 +41,12 @@ class Dialect:
         return dialect
 
     def for_other_tables(self) -> "Dialect":
-        """--sheet and --rows are for the main table alone."""
-        return replace(self, sheet=None, rows=None)
+        """For the stock, the drivers and any other table beside the main one."""
+        return replace(self, sheet=None, rows=None, is_main=False)
+
+    def if_main(self, flag: str) -> str:
+        """For a note on this table: a flag of the main table's, or nothing where it would have no effect."""
+        return flag if self.is_main else ""
 
     def check(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -51,7 +56,8 @@ class Dialect:
         if self.timezone:
             from zoneinfo import available_timezones
 
-            if self.timezone not in (zones := available_timezones()):
+            zones = available_timezones()
+            if self.timezone not in zones:
                 raise unknown("time zone", self.timezone, sorted(zones))
 
 

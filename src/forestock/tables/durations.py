@@ -5,12 +5,13 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from forestock.messages import InputError, Text
+from forestock.messages import InputError, Flag, Text
 from forestock.tables.schema import plain
 
 MAX_HORIZON = 10_000
 HOURS = {"minute": 1 / 60, "hour": 1, "day": 24, "week": 168, "month": 730.5, "year": 8766}
 HOURS["working day"] = HOURS["week"] / 5
+_MONTHS_VARY_BY = 60  # hours, either side of their mean
 _SPELLINGS = {
     "minute": "min mins minute minutes 分钟",
     "hour": "h hr hrs hour hours 小时",
@@ -32,9 +33,9 @@ class Duration:
         """In periods of this length. Months vary, so a month is 30 days and 31 days are one month."""
         if self.unit in (None, every):
             return self.number
-        hours = self.number * HOURS[self.unit or every]
-        periods = hours / HOURS[every]
-        if {"month", "year"} & {self.unit, every} and abs(periods - round(periods)) * HOURS[every] <= 60:
+        periods = self.number * HOURS[self.unit or every] / HOURS[every]
+        hours_from_whole = abs(periods - round(periods)) * HOURS[every]
+        if {"month", "year"} & {self.unit, every} and hours_from_whole <= _MONTHS_VARY_BY:
             return round(periods) or periods
         return round(periods, 9)
 
@@ -45,14 +46,15 @@ def parse(text: str) -> Duration | None:
     found = re.fullmatch(r"([0-9]{1,9}(?:[.,][0-9]{1,2}|\.[0-9]{4,})?)([^0-9]*)", text)
     if not found:
         return None
-    spelling = re.sub(r"[\s-]|\(s\)|\.$", "", found[2])
-    if found[2] and spelling not in UNITS:
+    number, rest = found.groups()
+    spelling = re.sub(r"[\s-]|\(s\)|\.$", "", rest)
+    if rest and spelling not in UNITS:
         return None
-    return Duration(float(found[1].replace(",", ".")), UNITS.get(spelling))
+    return Duration(float(number.replace(",", ".")), UNITS.get(spelling))
 
 
 def of_option(value: object, flag: str) -> Duration:
-    """From a number of periods, text with a unit, or a timedelta."""
+    """From a number of periods, text with a unit, or a timedelta. `flag` is such as --lead-time."""
     if hasattr(value, "total_seconds"):
         return Duration(value.total_seconds() / 3600, "hour")
     if not isinstance(value, bool):
@@ -61,17 +63,21 @@ def of_option(value: object, flag: str) -> Duration:
         except (TypeError, ValueError):
             if duration := parse(str(value)):
                 return duration
-    raise InputError(f'"{value}" is not a length of time.', f"Give {flag} a number of periods, or 14d, 2w or 3mo.")
+    option = Flag(flag.removeprefix("--").replace("-", "_"))
+    raise InputError(
+        Text('"{value}" is not a length of time.', value=str(value)),
+        Text("Give {flag} a number of periods, or 14d, 2w or 3mo.", flag=option),
+    )
 
 
 def readings_of_header(header: str) -> list[tuple[str, str | None]]:
     """Each way to take a header as a name and a unit: "Lead time (days)" and LEADTIMEDAYS are leadtime in days."""
     whole = plain(re.sub(r"[()\[\]（）]", " ", header)).replace("_", "")
     readings: list[tuple[str, str | None]] = [
-        (stem, unit)
+        (whole.removesuffix(ending), unit)
         for spelling, unit in UNITS.items()
         for ending in (spelling, f"in{spelling}", f"per{spelling}")
-        if (stem := whole.removesuffix(ending)) != whole
+        if whole.endswith(ending)
     ]
     in_brackets = re.findall(r"[(\[（](.*?)[)\]）]", header)
     named = [UNITS[word] for text in in_brackets for word in plain(text).split("_") if word in UNITS]
@@ -92,7 +98,8 @@ def horizon_periods(horizon: Duration | None, every: str) -> int | None:
     if horizon is None:
         return None
     periods = horizon.periods(every)
-    if not 0 < periods <= MAX_HORIZON or (horizon.unit is None and periods % 1):
+    is_bare_fraction = horizon.unit is None and periods % 1 != 0
+    if not 0 < periods <= MAX_HORIZON or is_bare_fraction:
         raise InputError(
             Text("A horizon of {horizon} cannot be forecast.", horizon=f"{periods:g}"),
             Text("Give --horizon a whole number of periods from 1 to {most:,}.", most=MAX_HORIZON),

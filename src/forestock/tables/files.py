@@ -10,10 +10,11 @@ from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import unquote
 
-from forestock.messages import InputError
+from forestock.messages import InputError, Text
 from forestock.tables.formats import EXCEL, has_table_extension, kind_of
 
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"  # what Spark and pyarrow write for a missing key
+_EVERYTHING = ("**", "*")  # the pattern that a folder stands for
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,10 @@ def existing_files(source: str | os.PathLike[str]) -> list[Path]:
 
 def would_read(source: str | os.PathLike[str], file: Path) -> bool:
     """Whether a folder or a glob would take in this file, which need not exist yet."""
-    root, pattern = _split_pattern(_split_sheet(os.fspath(source))[0])
-    root, file = root.resolve(), file.resolve()
+    path, _ = _split_sheet(os.fspath(source))
+    root, pattern = _split_pattern(path)
+    root = root.resolve()
+    file = file.resolve()
     if not file.is_relative_to(root):
         return False
     below = file.relative_to(root).parts
@@ -57,6 +60,7 @@ def would_read(source: str | os.PathLike[str], file: Path) -> bool:
 
 
 def _split_sheet(source: str) -> tuple[str, str | None]:
+    """The path and the sheet in book.xlsx#Sheet. A file's own name may hold a # too."""
     path, mark, sheet = source.rpartition("#")
     if not mark or Path(source).exists():
         return source, None
@@ -69,7 +73,7 @@ def _split_pattern(path: str) -> tuple[Path, tuple[str, ...]]:
     """The part of a path that was spelt out, and the pattern for what lies below it."""
     root = Path(path).expanduser()
     if root.is_dir():
-        return root, ("**", "*")
+        return root, _EVERYTHING
     pattern: tuple[str, ...] = ()
     while re.search(r"[*?\[]", str(root)) and not root.exists():
         pattern = (root.name, *pattern)
@@ -78,18 +82,21 @@ def _split_pattern(path: str) -> tuple[Path, tuple[str, ...]]:
 
 
 def _expand(path: str) -> tuple[Path, list[Path]]:
+    """The part of a path that was spelt out, and the files that the path stands for, sorted."""
     root, pattern = _split_pattern(path)
     if not pattern and root.exists():
         return root, [root]
     matches = _glob(root, pattern)
-    if pattern != ("**", "*"):
+    if pattern != _EVERYTHING:
         datasets = [match for match in matches if _is_dataset(match.name) and match.is_dir()]
-        matches += [file for folder in datasets for file in _glob(folder, ("**", "*"))]
+        matches += [file for folder in datasets for file in _glob(folder, _EVERYTHING)]
     files = {match for match in matches if match.is_file() and _is_data(match.relative_to(root).parts, pattern)}
     if not files:
-        is_folder = Path(path).expanduser().is_dir()
-        cause = "The folder has no CSV, Excel or Parquet files." if is_folder else "There is no such file."
-        raise InputError(cause, f"Check the path. Relative paths start from {Path.cwd()}.", path)
+        if Path(path).expanduser().is_dir():
+            cause = Text("The folder has no CSV, Excel or Parquet files.")
+        else:
+            cause = Text("There is no such file.")
+        raise InputError(cause, Text("Check the path. Relative paths start from {folder}.", folder=Path.cwd()), path)
     return root, sorted(files)
 
 
@@ -113,6 +120,7 @@ def _is_data(parts: Sequence[str], pattern: Sequence[str]) -> bool:
 
 
 def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether a glob would find this path, without asking the disk."""
     if not pattern:
         return not parts
     if pattern[0] == "**":
@@ -136,7 +144,8 @@ def _with_differing_keys(files: list[InputFile]) -> list[InputFile]:
     for keys in in_paths:
         for column, value in keys.items():
             values[column].add(value)
+    differing = {column for column in values if len(values[column]) > 1}
     return [
-        replace(file, keys={name: value for name, value in keys.items() if len(values[name]) > 1} | file.keys)
+        replace(file, keys={column: value for column, value in keys.items() if column in differing} | file.keys)
         for file, keys in zip(files, in_paths, strict=True)
     ]

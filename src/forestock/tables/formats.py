@@ -1,5 +1,6 @@
 """What a file is: its first bytes decide, since exports often have the wrong extension."""
 
+import codecs
 import csv
 import gzip
 import re
@@ -13,7 +14,7 @@ from typing import BinaryIO, cast
 
 import polars as pl
 
-from forestock.messages import InputError
+from forestock.messages import InputError, Text
 
 TEXT = (".csv", ".tsv", ".txt", ".tab")
 EXCEL = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
@@ -44,12 +45,14 @@ def has_table_extension(name: str) -> bool:
 
 
 def format_of(path: Path) -> Format:
-    with unreadable(path):
+    """Refuses an archive, a web page or a PDF. Only text may be gzipped."""
+    with refusing_unreadable(path):
         with open_bytes(path) as file:
             start = file.read(512)
         found = _format_from(start, path)
         if found is None or (found is not Format.TEXT and is_gzip(path)):
-            raise InputError("The file is a compressed archive.", "Unpack it, and name the table inside.", path)
+            cause = Text("The file is a compressed archive.")
+            raise InputError(cause, Text("Unpack it, and name the table inside."), path)
     return found
 
 
@@ -64,12 +67,13 @@ def _format_from(start: bytes, path: Path) -> Format | None:
     if start.startswith((GZIP_START, *ARCHIVE_STARTS)):
         return None
     if MARKUP.match(start.replace(b"\0", b"")):  # in UTF-16 too
-        remedy = "Open it in Excel, and save it as .xlsx or .csv."
-        raise InputError("The file is a web page or XML, whatever its extension says.", remedy, path)
+        cause = Text("The file is a web page or XML, whatever its extension says.")
+        raise InputError(cause, Text("Open it in Excel, and save it as .xlsx or .csv."), path)
     if start.startswith(b"%PDF-"):
-        raise InputError("The file is a PDF, whatever its extension says.", "Export the table as .xlsx or .csv.", path)
+        cause = Text("The file is a PDF, whatever its extension says.")
+        raise InputError(cause, Text("Export the table as .xlsx or .csv."), path)
     # A damaged file is best reported as what its name says. UTF-16 text has any bytes, but starts with a mark.
-    is_binary = CONTROL_CHARACTER.search(start) and not start.startswith((b"\xff\xfe", b"\xfe\xff"))
+    is_binary = CONTROL_CHARACTER.search(start) and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     if is_binary and kind_of(path) in EXCEL:
         return Format.WORKBOOK
     if is_binary and kind_of(path) in PARQUET:
@@ -92,13 +96,16 @@ def is_gzip(path: Path) -> bool:
 
 
 def open_bytes(path: Path) -> BinaryIO:
+    """Unpacked, if it is gzipped."""
     return cast(BinaryIO, gzip.open(path)) if is_gzip(path) else path.open("rb")
 
 
 @contextmanager
-def unreadable(path: Path) -> Iterator[None]:
+def refusing_unreadable(path: Path) -> Iterator[None]:
+    """Turns the errors of the system and the libraries into one that names the file."""
     try:
         yield
     except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
         reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
-        raise InputError(f"The file cannot be read: {reason}", "Check it, or export it again.", path) from None
+        cause = Text("The file cannot be read: {reason}", reason=reason)
+        raise InputError(cause, Text("Check it, or export it again."), path) from None

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from forestock.messages import InputError, Note, some
+from forestock.messages import InputError, Note, Text, some
+from forestock.tables import numbers
 from forestock.tables.dialect import Dialect
-from forestock.tables.formats import unreadable
+from forestock.tables.formats import refusing_unreadable
 from forestock.tables.limits import Room, check_width, table_bytes
 from forestock.tables.table import ROW, Table
 
@@ -27,27 +28,27 @@ class ParquetFile:
     path: Path
     scan: pl.LazyFrame
     rows: int
-    unused: list[str]
+    unused: list[str]  # the columns that hold lists, records or blobs, which `scan` lacks
     row_bytes: float  # in memory
 
 
 def open_parquet(path: Path) -> ParquetFile:
-    with unreadable(path):
+    with refusing_unreadable(path):
         scan = pl.scan_parquet(path, glob=False)
         schema = scan.collect_schema()
         check_width(len(schema), path)
         rows = int(scan.select(pl.len()).collect().item())
         flat = [column for column, kind in schema.items() if not kind.is_nested()]
         # A folder may hold thousands of short files, so their rows are looked at only if need be.
-        if rows > SHORT_FILE or any(
-            kind == pl.Binary or isinstance(kind, pl.BaseExtension) for kind in schema.values()
-        ):
+        may_have_blobs = any(kind == pl.Binary or isinstance(kind, pl.BaseExtension) for kind in schema.values())
+        if rows > SHORT_FILE or may_have_blobs:
             sample = scan.select(pl.selectors.by_name(flat)).head(SAMPLE_ROWS).collect()
             usable = [column.name for column in sample if _is_usable(column)]
             text = sample[usable].select(pl.selectors.by_dtype(pl.String, pl.Binary))
             text_bytes = text.estimated_size() / max(len(sample), 1)
         else:
-            usable, text_bytes = flat, 0
+            usable = flat
+            text_bytes = 0
     cells = sum(1 if schema[column] in (pl.String, pl.Binary) else 0.5 for column in usable)  # a number takes half
     unused = [column for column in schema if column not in usable]
     scan = scan.drop(pl.selectors.by_name(unused)) if unused else scan
@@ -55,8 +56,9 @@ def open_parquet(path: Path) -> ParquetFile:
 
 
 def read_parquet(file: ParquetFile, dialect: Dialect, room: Room, start: int = 0, length: int | None = None) -> Table:
+    """`length` rows from the index `start`, or all of them."""
     room.take(file.row_bytes * (file.rows if length is None else length), file.path)
-    with unreadable(file.path):
+    with refusing_unreadable(file.path):
         frame = file.scan.slice(start, length).collect()
     return _as_table(frame, file.unused, str(file.path), dialect, start)
 
@@ -67,15 +69,19 @@ def read_frame(source: Any, name: str, dialect: Dialect) -> Table:
     return _as_table(frame.drop(pl.selectors.by_name(unused)), unused, name, dialect)
 
 
-def _as_table(frame: pl.DataFrame, unused: Collection[str], name: str, dialect: Dialect, before: int = 0) -> Table:
+def _as_table(frame: pl.DataFrame, unused: Collection[str], name: str, dialect: Dialect, rows_before: int = 0) -> Table:
     cells = pl.DataFrame([_plain(column).alias(column.name) for column in frame])
-    table = Table((name,), cells.with_row_index(ROW, before + 1), dialect)
+    table = Table((name,), cells.with_row_index(ROW, rows_before + 1), dialect)
     if unused:
-        table.notes.append(Note("unused", f"Not used: {some(unused)} of {name}, which hold lists, records or blobs."))
+        message = Text(
+            "Not used: {columns} of {file}, which hold lists, records or blobs.", columns=some(unused), file=name
+        )
+        table.notes.append(Note("unused", message))
     return table
 
 
 def _stored(column: pl.Series) -> pl.Series:
+    """The values behind an extension type, such as a UUID's bytes."""
     return column.ext.storage() if isinstance(column.dtype, pl.BaseExtension) else column
 
 
@@ -87,6 +93,7 @@ def _is_usable(column: pl.Series) -> bool:
 
 
 def _plain(column: pl.Series) -> pl.Series:
+    """As text, numbers, dates or yes and no, which is all that a Table knows."""
     column = _stored(column)
     if column.dtype == pl.Binary:
         return _from_binary(column)
@@ -96,8 +103,10 @@ def _plain(column: pl.Series) -> pl.Series:
         return column.dt.to_string("polars").str.replace(r"^0\D+$", "0d")
     if column.dtype in (pl.Categorical, pl.Enum, pl.Time):
         column = column.cast(pl.String)
-    if column.dtype == pl.String and (empty := column == "").any():  # as an empty cell of a text file is
-        return column.set(empty.fill_null(False), None)
+    if column.dtype == pl.String:
+        is_empty = column == ""
+        if is_empty.any():  # null, as an empty cell of a text file is
+            return column.set(is_empty.fill_null(False), None)
     return column
 
 
@@ -124,7 +133,7 @@ def _from_decimal(column: pl.Series) -> pl.Series:
     if whole.null_count() == text.null_count():
         return whole
     floats = text.cast(pl.Float64)
-    if (floats.abs() < 1e15).all() and floats.n_unique() == column.n_unique():
+    if (floats.abs() < numbers.LARGEST).all() and floats.n_unique() == column.n_unique():
         return floats
     return text
 
@@ -136,14 +145,16 @@ def as_polars(frame: Any, name: str) -> pl.DataFrame:
         objects = [column for column in whole if column.dtype == pl.Object]
         return whole.with_columns(_from_objects(column.to_list()).alias(column.name) for column in objects)
     if not hasattr(frame, "reset_index"):
-        raise InputError(f"A {type(frame).__name__} is not a table.", "Pass a path, or a polars or pandas frame.", name)
+        cause = Text("A {type} is not a table.", type=type(frame).__name__)
+        raise InputError(cause, Text("Pass a path, or a polars or pandas frame."), name)
+    index_is_data = any(frame.index.names) or frame.index.dtype.kind == "M"  # it has a name, or holds times
+    frame = frame.reset_index(drop=not index_is_data)
     # Column by column, since pl.from_pandas needs pyarrow.
-    frame = frame.reset_index(drop=not any(frame.index.names) and frame.index.dtype.kind != "M")
     return pl.DataFrame([_from_pandas(column).alias(str(title)) for title, column in frame.items()])
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    kind = column.dtype.kind
+    kind = column.dtype.kind  # numpy's: M is a time, m a duration, i and u integers, b yes or no, and f a float
     if kind == "M" and (zone := getattr(column.dt, "tz", None)):
         utc = pl.Series(column.dt.tz_convert(None).to_numpy("datetime64[us]"))
         return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
@@ -153,7 +164,8 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy("timedelta64[us]"))
     if kind in "iu" and column.hasnans:  # as floats, long codes would lose digits
         return pl.Series(column.to_numpy(object, na_value=None).tolist(), dtype=pl.Int128)
-    if (values := column.to_numpy()).dtype.kind in "biuf":
+    values = column.to_numpy()
+    if values.dtype.kind in "biuf":
         return pl.Series(values, nan_to_null=True)
     objects = values.astype(object)
     objects[column.isna().to_numpy()] = None

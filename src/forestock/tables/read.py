@@ -1,17 +1,15 @@
 """From paths and frames to a Table."""
 
 import os
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from operator import methodcaller
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from forestock.arrays import in_parallel
-from forestock.messages import Note, some
-from forestock.tables import roles
+from forestock.messages import Note, Text, add_up, some
+from forestock.tables import numbers, roles
 from forestock.tables.dialect import Dialect
 from forestock.tables.files import InputFile, find_files
 from forestock.tables.formats import Format, format_of
@@ -19,6 +17,7 @@ from forestock.tables.frames import open_parquet, read_frame, read_parquet
 from forestock.tables.limits import Room
 from forestock.tables.table import PART, ROW, Table
 from forestock.tables.text import open_text, read_text
+from forestock.tables.wide import date_columns
 from forestock.tables.workbook import read_workbook
 
 Source: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Any
@@ -26,19 +25,20 @@ Source: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Any
 
 
 def read_table(source: Source, dialect: Dialect, name: str = "the table") -> Table:
-    """Read any source. Several files or sheets are stacked; `name` stands for a frame in messages."""
-    given: list[Any] = list(source) if isinstance(source, list | tuple) and source else [source]
+    """Reads any source. Several files or sheets are stacked; `name` stands for a frame in messages."""
+    is_list = isinstance(source, list | tuple) and len(source) > 0
+    given: list[Any] = list(source) if is_list else [source]
     if all(isinstance(one, str | os.PathLike) for one in given):
         room = Room()
-        read = in_parallel(lambda file: read_file(file, dialect, room), find_files(given))
-        return stack([table for tables in read for table in tables])
-    if isinstance(source, list | tuple) and source:
-        return stack([read_table(one, dialect, name) for one in source])
+        tables_of_files = in_parallel(lambda file: read_file(file, dialect, room), find_files(given))
+        return stack([table for tables in tables_of_files for table in tables])
+    if is_list:
+        return stack([read_table(one, dialect, name) for one in given])
     return renamed(read_frame(source, name, dialect))
 
 
 def read_file(file: InputFile, dialect: Dialect, room: Room) -> list[Table]:
-    """A workbook may give several tables."""
+    """The tables of one file, with its folders' keys and the new headers. Only a workbook may give several."""
     dialect = replace(dialect, sheet=file.sheet or dialect.sheet)
     match format_of(file.path):
         case Format.PARQUET:
@@ -51,7 +51,7 @@ def read_file(file: InputFile, dialect: Dialect, room: Room) -> list[Table]:
 
 
 def with_folder_keys(table: Table, keys: Mapping[str, str | None]) -> Table:
-    """A column of the file's own goes before a folder of the same name."""
+    """With a column for each folder such as store=A, unless the file has a column of that name."""
     added = [
         pl.lit(value, pl.String).alias(column)
         for column, value in keys.items()
@@ -63,70 +63,114 @@ def with_folder_keys(table: Table, keys: Mapping[str, str | None]) -> Table:
 def renamed(table: Table) -> Table:
     """With the headers that --rename gives. A column that has such a header already makes way."""
     for old, new in table.dialect.rename:
-        if (column := roles.same_header(old, table.columns)) is None or column == new:
+        column = roles.same_header(old, table.columns)
+        if column is None or column == new:
             continue
-        dropped = [other for other in table.columns if other != column and roles.same_header(new, [other])]
-        dropped = dropped if new else [column]
-        table.note_unused(set(table.columns) - set(dropped), "--rename")
-        table = table.with_columns(without=dropped)
-        if new:
-            table.notes.append(Note("columns", f'{table.name}: "{column}" is read as "{new}".', "--rename"))
-            table = replace(table, cells=table.cells.rename({column: new}))
+        if not new:
+            table = _without_columns(table, [column])
+            continue
+        in_the_way = [other for other in table.columns if other != column and roles.same_header(new, [other])]
+        table = _without_columns(table, in_the_way)
+        message = Text('{file}: "{old}" is read as "{new}".', file=table.title, old=column, new=new)
+        table.notes.append(Note("columns", message, "--rename"))
+        table = replace(table, cells=table.cells.rename({column: new}))
     return table
 
 
-def stack(tables: list[Table]) -> Table:
-    """Parts of one table. They must share their columns, except for those that are dates."""
-    from forestock.tables.wide import date_columns
+def _without_columns(table: Table, dropped: list[str]) -> Table:
+    table.note_unused(set(table.columns) - set(dropped), "--rename")
+    return table.with_columns(without=dropped)
 
-    if len(tables) == 1:
-        return tables[0]
+
+def stack(tables: list[Table]) -> Table:
+    """One table from its parts. They must share their columns, except for those that are headed by dates."""
     first = tables[0]
-    dates = date_columns(first)
-    shared = [column for column in first.columns if column not in dates]
+    if len(tables) == 1:
+        return first
+    dated = date_columns(first)
+    shared = [column for column in first.columns if column not in dated]
     frames = []
     parts: list[str] = []
     for table in tables:
-        names = {found: column for column in shared if (found := roles.same_header(column, table.columns))}
-        if (len(names) < len(shared) or len(table.columns) > len(shared)) and not date_columns(table):
-            cause = (
-                f"Its columns ({some(table.columns, most=9)}) are not those of {first.name} ({some(shared, most=9)})."
-            )
-            raise table.error(
-                cause, "Give every part the same columns, or name only the right parts, as in 'sales*.csv'."
-            )
-        frames.append(table.cells.rename(names).with_columns(pl.col(ROW).cast(pl.Int64) + len(parts) * PART))
+        cells = _under_shared_headers(table, shared, first)
+        frames.append(cells.with_columns(pl.col(ROW).cast(pl.Int64) + len(parts) * PART))
         parts += table.parts
     # Text from one part and dates from another meet as text, which every column is parsed from anyway.
     mixed = [column for column in shared if _meet_as_text([frame[column] for frame in frames if column in frame])]
     if mixed:
         frames = [frame.cast({column: pl.String for column in mixed if column in frame}) for frame in frames]
-    notes = merge_notes([(table.name, note) for table in tables for note in table.notes])
-    is_reshaped = any(table.is_reshaped for table in tables)
-    cells = pl.concat(frames, how="diagonal_relaxed")
-    return Table(tuple(parts), cells, first.dialect, first.separator, notes, is_reshaped)
+    return Table(
+        tuple(parts),
+        pl.concat(frames, how="diagonal_relaxed"),
+        first.dialect,
+        first.separator,
+        notes=merge_notes([(table.name, note) for table in tables for note in table.notes]),
+        is_reshaped=any(table.is_reshaped for table in tables),
+    )
+
+
+def _under_shared_headers(table: Table, shared: list[str], first: Table) -> pl.DataFrame:
+    """A part's cells, with its headers spelt as in the first part."""
+    spellings = {found: column for column in shared if (found := roles.same_header(column, table.columns))}
+    differs = len(spellings) < len(shared) or len(table.columns) > len(shared)
+    if differs and not date_columns(table):
+        cause = Text(
+            "Its columns ({columns}) are not those of {first} ({expected}).",
+            columns=some(table.columns, most=9),
+            first=first.title,
+            expected=some(shared, most=9),
+        )
+        remedy = Text("Give every part the same columns, or name only the right parts, as in 'sales*.csv'.")
+        raise table.error(cause, remedy)
+    return table.cells.rename(spellings)
 
 
 def _meet_as_text(columns: list[pl.Series]) -> bool:
     """Whole numbers and fractions stay numbers, unless a long code would lose digits."""
     if len({column.dtype for column in columns}) == 1:
         return False
-    return not all(column.dtype.is_numeric() and (column.cast(pl.Float64).abs() < 1e15).all() for column in columns)
+    return not all(
+        column.dtype.is_numeric() and (column.cast(pl.Float64).abs() < numbers.LARGEST).all() for column in columns
+    )
+
+
+@dataclass
+class _MergedNote:
+    note: Note
+    rows: list[Callable[[], pl.DataFrame]]  # of each note that went into it
+
+    def absorb(self, note: Note) -> bool:
+        """Adds a note to this one, if they differ only in their counts and names."""
+        added = add_up([[self.note], [note]])
+        if len(added) == 1:
+            self.note = added[0]
+        return len(added) == 1
+
+    def with_rows(self) -> Note:
+        def all_rows() -> pl.DataFrame:
+            return pl.concat([rows() for rows in self.rows], how="diagonal_relaxed")
+
+        return replace(self.note, rows=all_rows if self.rows else None)
 
 
 def merge_notes(notes: Sequence[tuple[str, Note]]) -> list[Note]:
-    """Each note comes after the name of its part. What several parts say alike is said once, of them all."""
-    alike: dict[Note, dict[str, None]] = defaultdict(dict)
-    rows = defaultdict(list)
-    for part, note in notes:
-        shape = Note(note.topic, note.message.with_strings(methodcaller("replace", part, "\0")), note.flag)
-        alike[shape][part] = None
+    """What several parts say alike is said once, of them all, with their counts added up and their rows joined.
+
+    Each note comes after the name of its part.
+    """
+    merged: list[_MergedNote] = []
+    for part, original in notes:
+        note = replace(original, message=_with_part_as_list(original.message, part))
+        into = next((earlier for earlier in merged if earlier.absorb(note)), None)
+        if into is None:
+            into = _MergedNote(note, [])
+            merged.append(into)
         if note.rows:
-            rows[shape].append(note.rows)
+            into.rows.append(note.rows)
+    return [one.with_rows() for one in merged]
 
-    def merged(shape: Note) -> Note:
-        message = shape.message.with_strings(methodcaller("replace", "\0", str(some(alike[shape], most=1))))
-        touched = rows[shape]
-        return replace(shape, message=message, rows=(lambda: pl.concat(one() for one in touched)) if touched else None)
 
-    return [merged(shape) for shape in alike]
+def _with_part_as_list(message: Text, part: str) -> Text:
+    """Lists of names are joined when notes add up, whereas two different strings keep them apart."""
+    values = {name: some([part], most=1) if value == part else value for name, value in message.values}
+    return Text(message.template, **values)

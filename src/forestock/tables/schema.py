@@ -10,14 +10,23 @@ from pathlib import Path
 
 # These end a word even after a stem that the schema lacks, as in PIZZANAME.
 _ENDINGS = ("name", "code", "number", "quantity", "qty", "price", "sales")
+# Lists of these names never split a run-together header, since their short words would cut up English ones.
+_OTHER_LANGUAGES = ("french", "german", "indonesian", "portuguese", "spanish", "vietnamese", "other_words")
+_LONGEST_RUN_TOGETHER = 40  # characters
 ODOO_LINES = re.compile(r"(?i)^[\w ]*lines?(_ids)?\s*/\s*(?=\w)")  # as in "Order Lines/Product"
+
+
+def without_accents(text: str) -> str:
+    return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
 
 
 def plain(header: str) -> str:
     """A header without case, accents, punctuation or a unit in brackets: "Unit Price (€)" is unit_price."""
-    text = "".join(c for c in unicodedata.normalize("NFKD", header) if not unicodedata.combining(c))
-    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"[(\[].*?[)\]]", " ", text).strip() or text)
-    return "_".join(re.findall(r"[^\W_]+", text.casefold()))
+    text = without_accents(header)
+    text = re.sub(r"[(\[].*?[)\]]", " ", text).strip() or text
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)  # orderDate
+    text = text.casefold().replace("đ", "d")  # Unicode does not count this stroke as an accent
+    return "_".join(re.findall(r"[^\W_]+", text))
 
 
 @cache
@@ -34,7 +43,7 @@ def words_of(header: str) -> tuple[str, ...]:
 
 
 def _split(text: str) -> tuple[str, ...]:
-    if text.isascii() and len(text) <= 40:
+    if text.isascii() and len(text) <= _LONGEST_RUN_TOGETHER and text not in _FOREIGN_WORDS:
         if known := _known_words(text):
             return known
         for ending in _ENDINGS:
@@ -66,7 +75,10 @@ class Role:
 
     @cached_property
     def _ranks(self) -> dict[str, int]:
-        return {header.replace("_", ""): rank for rank, header in reversed(list(enumerate(self.headers)))}
+        ranks: dict[str, int] = {}
+        for rank, header in enumerate(self.headers):
+            ranks.setdefault(header.replace("_", ""), rank)
+        return ranks
 
     def rank(self, header: str) -> int | None:
         """The place of a header among this role's, if it is one of them."""
@@ -75,10 +87,14 @@ class Role:
     def rank_of_part(self, header: str) -> int | None:
         """The place of the first of this role's words that the header contains."""
         text = f"_{'_'.join(words_of(header))}_"
-        found = (rank for rank, word in enumerate(self.words) if (f"_{word}_" if word.isascii() else word) in text)
-        return next(found, None)
+        for rank, word in enumerate(self.words):
+            pattern = f"_{word}_" if word.isascii() else word  # Chinese has no spaces between its words
+            if pattern in text:
+                return rank
+        return None
 
     def fits(self, text: str) -> bool:
+        """Whether a header or a cell has this role, as a whole or in part."""
         return self.rank(text) is not None or self.rank_of_part(text) is not None
 
     def among(self, headers: Iterable[str]) -> list[str]:
@@ -92,22 +108,36 @@ class Role:
         return next(iter(self.among(headers)), None)
 
 
-def _role(written: dict[str, str]) -> Role:
-    lists = {source: tuple(text.split()) for source, text in written.items() if source != "unit"}
-    headers = tuple(header for listed in lists.values() for header in listed)
-    words, last, days = (lists.get(name, ()) for name in ("words", "last", "days"))
-    return Role(headers, words, last, days, written.get("unit", ""))
+def _lists_of(written: dict[str, str]) -> dict[str, tuple[str, ...]]:
+    """A role's lists of headers, by their names in the file."""
+    return {name: tuple(text.split()) for name, text in written.items() if name != "unit"}
+
+
+def _parse_role(written: dict[str, str]) -> Role:
+    lists = _lists_of(written)
+    return Role(
+        headers=tuple(header for listed in lists.values() for header in listed),
+        words=lists.get("words", ()) + lists.get("other_words", ()),
+        last=lists.get("last", ()),
+        days=lists.get("days", ()),
+        unit=written.get("unit", ""),
+    )
+
+
+def _collect_words(foreign: bool) -> set[str]:
+    """The words of the lists in other languages, or those of all the rest."""
+    words: set[str] = set()
+    for roles in _WRITTEN.values():
+        for role in roles.values():
+            for name, headers in _lists_of(role).items():
+                if (name in _OTHER_LANGUAGES) == foreign:
+                    words.update("_".join(headers).split("_"))
+    return {word for word in words if len(word) > 1}
 
 
 _WRITTEN = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
-SCHEMA = {kind: {name: _role(role) for name, role in roles.items()} for kind, roles in _WRITTEN.items()}
+SCHEMA = {kind: {name: _parse_role(role) for name, role in roles.items()} for kind, roles in _WRITTEN.items()}
 """By the kind of table, then by the name of the role."""
 
-_VOCABULARY = {
-    word
-    for roles in SCHEMA.values()
-    for role in roles.values()
-    for header in role.headers
-    for word in header.split("_")
-    if len(word) > 1
-}
+_VOCABULARY = _collect_words(foreign=False)
+_FOREIGN_WORDS = _collect_words(foreign=True)

@@ -7,15 +7,17 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools
-from forestock.messages import Note, some
+from forestock.messages import Note, Text, some
 from forestock.tables import numbers, roles
-from forestock.tables.schema import SCHEMA, plain, words_of
+from forestock.tables.schema import SCHEMA, plain
 from forestock.tables.table import Table
 
 STATUSES = SCHEMA["statuses"]
 _ERPNEXT = {"0": "draft", "1": "submitted", "2": "cancelled"}  # its docstatus
 _ODOO = {"sent": "draft", "to_approve": "draft", "done": "locked"}  # a quotation is sent, and an order locked
-_NOTHING = [*numbers.MISSING, *numbers.DASHES, *numbers.FALSE, "0", "nat"]
+_ODOO_STATES = {"sale", "purchase", "draft", "cancel", "done"}
+_NOTHING = [*numbers.NOT_GIVEN, *numbers.FALSE, "0", "nat"]
+_NO_DATE = r"^(0000-00-00|00\.00\.0000|00000000|0001-01-01|1900-01-01)"  # as databases write it
 
 
 def rows_where(table: Table, column: str, holds: Callable[[str], bool]) -> Bools:
@@ -28,25 +30,25 @@ def is_marked(table: Table, column: str) -> Bools:
     """The rows with a yes, an X, a date or a reason in this column."""
     labels = table.labels(column)
     text = numbers.tidy(labels.values)
-    is_no_date = text.str.contains(r"^(0000-00-00|00\.00\.0000|00000000|0001-01-01|1900-01-01)")  # as databases have it
-    return labels.where(~text.is_in(_NOTHING) & ~is_no_date)
+    return labels.where(~text.is_in(_NOTHING) & ~text.str.contains(_NO_DATE))
 
 
 def status_columns(table: Table) -> list[str]:
     """Those that give the state of an order or its line. Odoo heads them "state", which is otherwise a place."""
-    found = [column for column in roles.having(table.columns, "status") if not _is_of_product(column)]
+    found = [column for column in roles.having(table.columns, "status") if not _is_of_something_else(column)]
     for column in table.columns:
-        if plain(column) == "state" and {"sale", "purchase", "draft", "cancel", "done"} & set(_labels(table, column)):
+        if plain(column) == "state" and _ODOO_STATES & set(_labels(table, column)):
             found.append(column)
     return found
 
 
-def _is_of_product(column: str) -> bool:
-    words = set(words_of(column))
-    return bool(words & {"product", "lifecycle", "marital", "stock"}) or plain(column) == "state_of_sale"
+def _is_of_something_else(column: str) -> bool:
+    """A product or a buyer has a status too. So has a request for a refund, and if that is cancelled the sale stands."""
+    return SCHEMA["sales"]["other_status"].fits(column)
 
 
 def _labels(table: Table, column: str) -> list[str]:
+    """Enough of its distinct labels to tell what a column is."""
     return [plain(label) for label in table.labels(column).values.drop_nulls().head(200)]
 
 
@@ -57,10 +59,10 @@ def _spelt_out(table: Table, column: str) -> list[str | None]:
         codes = _ERPNEXT
     elif {"sale", "purchase"} & set(_labels(table, column)):
         codes = _ODOO
-    labels = [
-        label if label and label.lower() not in numbers.MISSING else None for label in table.labels(column).values
+    return [
+        codes.get(plain(label), label) if label and label.lower() not in numbers.MISSING else None
+        for label in table.labels(column).values
     ]
-    return [label and codes.get(plain(label), label) for label in labels]
 
 
 def _is_void(status: str) -> bool:
@@ -80,6 +82,7 @@ def type_column(table: Table) -> str | None:
 
 
 def cancelling_columns(table: Table) -> list[str]:
+    """Those in which any mark cancels a line, such as "Cancelled at"."""
     return SCHEMA["sales"]["cancelled"].among(table.columns)
 
 
@@ -98,7 +101,8 @@ def of_purchases(table: Table, column: str, open_statuses: list[str]) -> pl.Seri
     if open_statuses:
         wanted = set(map(plain, open_statuses))
         if unseen := sorted(wanted - {plain(label) for label in labels.values.drop_nulls()}):
-            table.notes.append(Note("open orders", f"No order has the status {some(unseen)}.", "--open-status"))
+            message = Text("No order has the status {statuses}.", statuses=some(unseen))
+            table.notes.append(Note("open orders", message, "--open-status"))
         meanings = [label and ("open" if plain(label) in wanted else "closed") for label in labels.values]
     else:
         meanings = [status and _meaning(status) for status in _spelt_out(table, column)]
@@ -106,6 +110,7 @@ def of_purchases(table: Table, column: str, open_statuses: list[str]) -> pl.Seri
 
 
 def _meaning(status: str) -> str:
+    """The order of the tests matters: "partially received" also says "received"."""
     if _is_void(status):
         return "closed"
     if STATUSES["partial"].fits(status):
@@ -116,4 +121,5 @@ def _meaning(status: str) -> str:
 
 
 def any_of(masks: dict[str, Bools], rows: int) -> Bools:
+    """The rows that any of the masks marks."""
     return reduce(np.logical_or, masks.values(), np.zeros(rows, bool))

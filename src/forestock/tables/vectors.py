@@ -15,11 +15,12 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from forestock.arrays import Floats, divide, group_sums, renumber
-from forestock.messages import InputError
+from forestock.messages import InputError, Text
 from forestock.resources import gigabytes, memory
 from forestock.stored.atomic import replacing
 
 FORMAT = 1
+_BLOCK_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -40,34 +41,57 @@ class Vectors:
         return self.nodes["kind"].unique(maintain_order=True).to_list()
 
     def of(self, kind: str) -> tuple[pl.Series, Floats]:
-        """The nodes of one kind, and each one's mean over relations at unit length."""
-        labels, vector = self.nodes.filter(kind=kind)["node"], self.rows.collect_schema()["vector"]
+        """The sorted nodes of one kind, and each one's mean over relations at unit length: (nodes, dimensions)."""
+        labels = self.nodes.filter(kind=kind)["node"]
+        nodes = labels.unique().sort()
+        node_of_row = labels.rank("dense").to_numpy().astype(int) - 1
+        vector = self.rows.collect_schema()["vector"]
         assert isinstance(vector, pl.Array)
-        nodes, place = labels.unique().sort(), labels.rank("dense").to_numpy().astype(int) - 1
         check_room(len(nodes), vector.size, None)
-        sums, done = np.zeros((len(nodes), vector.size), np.float32), 0
-        for block in self.rows.filter(kind=kind).select("vector").collect_batches(chunk_size=20_000):
-            local, used = renumber(place[done : done + len(block)])
-            sums[used] += group_sums(block["vector"].to_numpy(), local)
-            done += len(block)
-        sums *= divide(1, np.sqrt(np.einsum("ij,ij->i", sums, sums)), 0)[:, None]
+        sums = np.zeros((len(nodes), vector.size), np.float32)
+        start = 0
+        for block in self.rows.filter(kind=kind).select("vector").collect_batches(chunk_size=_BLOCK_ROWS):
+            node_in_block, block_nodes = renumber(node_of_row[start : start + len(block)])
+            sums[block_nodes] += group_sums(block["vector"].to_numpy(), node_in_block)
+            start += len(block)
+        lengths = np.sqrt(np.einsum("ij,ij->i", sums, sums))  # without a copy of the squares
+        sums *= divide(1, lengths, 0)[:, None]
         return nodes, sums
 
 
 def check_room(vectors: int, size: int, path: str | os.PathLike[str] | None) -> None:
-    """For so many vectors in a file or, without one, in memory."""
-    needed, what = vectors * (4 * size + 8), f"{vectors:,} vectors"
-    if path is None and 2 * needed > memory():
-        raise InputError(
-            f"{what} need about {gigabytes(2 * needed)} of memory; there are {gigabytes(memory())}.",
-            "Embed fewer kinds with --nodes, or use fewer --dimensions. With --out, they are written block by block.",
+    """Refuses so many vectors of `size` numbers, if they do not fit in a file or, without one, in memory."""
+    needed = vectors * (4 * size + 8)
+    if path is None:
+        _check_memory(vectors, 2 * needed)
+    else:
+        _check_disk(vectors, needed, path)
+
+
+def _check_memory(vectors: int, needed: int) -> None:
+    if needed > memory():
+        cause = Text(
+            "{vectors:,} vectors need about {needed} of memory; there are {memory}.",
+            vectors=vectors,
+            needed=gigabytes(needed),
+            memory=gigabytes(memory()),
         )
-    if path is not None and needed > (free := shutil.disk_usage(Path(path).resolve().parent).free):
-        raise InputError(
-            f"{what} need about {gigabytes(needed)} on the disk, which has {gigabytes(free)} free.",
-            "Make room, embed fewer kinds with --nodes, or use fewer --dimensions.",
-            path,
+        remedy = Text(
+            "Embed fewer kinds with --nodes, or use fewer --dimensions. With --out, they are written block by block."
         )
+        raise InputError(cause, remedy)
+
+
+def _check_disk(vectors: int, needed: int, path: str | os.PathLike[str]) -> None:
+    free = shutil.disk_usage(Path(path).resolve().parent).free
+    if needed > free:
+        cause = Text(
+            "{vectors:,} vectors need about {needed} on the disk, which has {free} free.",
+            vectors=vectors,
+            needed=gigabytes(needed),
+            free=gigabytes(free),
+        )
+        raise InputError(cause, Text("Make room, embed fewer kinds with --nodes, or use fewer --dimensions."), path)
 
 
 def write_vectors(blocks: Iterator[pl.DataFrame], until: str | None, path: str | os.PathLike[str]) -> Vectors:
@@ -77,7 +101,7 @@ def write_vectors(blocks: Iterator[pl.DataFrame], until: str | None, path: str |
     with replacing(path) as draft:
         fields = {"forestock": json.dumps({"format": FORMAT, "until": until})}
         # Such numbers do not compress.
-        rows.sink_parquet(draft, metadata=fields, compression="uncompressed", row_group_size=20_000)
+        rows.sink_parquet(draft, metadata=fields, compression="uncompressed", row_group_size=_BLOCK_ROWS)
     return Vectors(pl.scan_parquet(Path(path).resolve(), glob=False), until)
 
 
@@ -99,11 +123,9 @@ def read_vectors(source: Any) -> Vectors:
         # In a file of another's making, the vectors may differ in length: that shows only when all are read.
         rows = rows if fields else rows.collect().lazy()
     except (OSError, IndexError, TypeError, pl.exceptions.PolarsError):
-        raise InputError(
-            "This is not a file of vectors.", "Name a Parquet file that `graph embed` wrote.", source
-        ) from None
+        cause = Text("This is not a file of vectors.")
+        raise InputError(cause, Text("Name a Parquet file that `graph embed` wrote."), source) from None
     if fields.get("format", FORMAT) > FORMAT:
-        raise InputError(
-            "A newer forestock wrote these vectors.", "Upgrade forestock, or embed the graph again.", source
-        )
+        cause = Text("A newer forestock wrote these vectors.")
+        raise InputError(cause, Text("Upgrade forestock, or embed the graph again."), source)
     return Vectors(rows, fields.get("until"))

@@ -5,42 +5,58 @@ from dataclasses import replace
 
 import polars as pl
 
-from forestock.messages import Note, count, some
+from forestock.messages import Note, Text, count, some
 from forestock.tables import dates, layout, numbered, numbers, roles
-from forestock.tables.coded import as_text
-from forestock.tables.schema import SCHEMA
+from forestock.tables.date_column import ask_for_date_column, with_date_column
 from forestock.tables.table import PART, ROW, Table
+
+_BLOCK = "\0block"  # numbers the stretches of rows between headings
+_LONGEST_MONTH = 18  # bytes. Anything longer has a day and a time
+_MOST_DAYS_IN_MONTHLY_DATA = 4  # such data may be dated the 28th, 29th, 30th and 31st
 
 
 def date_columns(table: Table) -> list[str]:
     """The columns whose headers are dates, if the table is laid out that way."""
-    found = [c for c, is_date in zip(table.columns, dates.looks_like_dates(table.columns), strict=True) if is_date]
-    if len(found) < 2 or (all(map(numbers.looks_numeric, found)) and roles.having(table.columns, "date")):
-        return []  # product codes such as 45001 look like Excel's dates
-    return found
+    is_date = dates.looks_like_dates(table.columns)
+    found = [column for column, dated in zip(table.columns, is_date, strict=True) if dated]
+    if len(found) < 2:
+        return []
+    # Product codes such as 45001 look like Excel's dates.
+    are_codes = all(map(numbers.looks_numeric, found)) and roles.having(table.columns, "date")
+    return [] if are_codes else found
 
 
 def dated(table: Table, date: str | None = None, value: str = "quantity") -> tuple[Table, str]:
     """The table with a row for each date, and the name of its date column.
 
-    If dates head the columns, their cells become a column named `value`.
+    `date` names that column, or its parts with commas between them. If dates head the columns instead, their cells
+    become a column named `value`.
     """
     if not len(table):
-        raise table.error("The table has a header and no rows.", "Export it again with its data.")
+        raise table.error(Text("The table has a header and no rows."), Text("Export it again with its data."))
     table = numbered.as_dates(table, date)
     if not date and (columns := date_columns(table)):
-        table, date = _from_date_columns(table, columns, value), "date"
+        table = _unpivot_dates(table, columns, value)
+        date = "date"
     else:
-        table, date = _with_date_column(table, [table.column(name) for name in date.split(",")] if date else [])
+        named = [table.column(name) for name in date.split(",")] if date else []
+        table, date = with_date_column(table, named)
+    return _only_dated_rows(table, date), date
+
+
+def _only_dated_rows(table: Table, date: str) -> Table:
+    """Totals and remarks are left out. Any other row without a date is refused, unless --drop-undated is given."""
     stamps = table.try_dates(date)
-    if (undated := stamps.values.is_null() | _months_among_days(table, date)).any():
-        table = layout.without_remarks(table, pl.Series(~stamps.where(undated)))
-        if not len(table):
-            raise table.error(f'Column "{date}" holds no dates.', "Name the column of dates with --date.")
-        months = table.coded(date).where(_months_among_days(table, date))
-        table.refuse(date, months, "is a month, among dates that are days", "Give it its day, or remove the row.")
-        table = _without_undated(table, date)
-    return table, date
+    is_undated = stamps.values.is_null() | _months_among_days(table, date)
+    if not is_undated.any():
+        return table
+    table = layout.without_remarks(table, pl.Series(~stamps.where(is_undated)))
+    if not len(table):
+        raise table.error(Text('Column "{column}" holds no dates.', column=date), ask_for_date_column(table))
+    months = table.coded(date).where(_months_among_days(table, date))
+    remedy = Text("Give it its day, or remove the row.")
+    table.refuse(date, months, Text("is a month, among dates that are days"), remedy)
+    return _without_undated(table, date)
 
 
 def _without_undated(table: Table, date: str) -> Table:
@@ -48,126 +64,78 @@ def _without_undated(table: Table, date: str) -> Table:
     stamps = table.try_dates(date)
     undated = stamps.where(stamps.values.is_null())
     if not table.dialect.drop_undated or undated.all():
-        remedy = "Correct those cells, give their pattern as in --date-format %d/%m/%Y, or pass --drop-undated."
-        table.refuse(date, undated, "is not a date", remedy)
+        remedy = Text("Correct those cells, give their pattern as in --date-format %d/%m/%Y, or pass --drop-undated.")
+        table.refuse(date, undated, Text("is not a date"), remedy)
     elif undated.any():
-        text = f"{table.name}: {count(int(undated.sum()), 'row')} without a date left out."
-        table.notes.append(Note("undated", text, "--drop-undated", lambda: table.places(undated)))
+        message = Text("{file}: {rows} without a date left out.", file=table.title, rows=count(undated.sum(), "row"))
+        table.notes.append(Note("undated", message, "--drop-undated", lambda: table.places(undated)))
     return table.keep(~undated)
 
 
 def _months_among_days(table: Table, date: str) -> pl.Series:
-    """For each distinct cell. A pivot table heads each month's days with a row for their sum."""
-    cells, stamps = table.coded(date).values, table.try_dates(date).values
-    if cells.dtype != pl.String or roles.role_of(date) == "week" or (cells.str.len_bytes() > 18).all():
+    """Whether each distinct cell is one. A pivot table heads each month's days with a row for their sum."""
+    cells = table.coded(date).values
+    stamps = table.try_dates(date).values
+    if cells.dtype != pl.String or roles.role_of(date) == "week" or (cells.str.len_bytes() > _LONGEST_MONTH).all():
         return pl.repeat(False, len(cells), eager=True)
-    months = dates.is_month(numbers.tidy(cells)) & stamps.is_not_null()
-    return months & (stamps.filter(~months).dt.day().n_unique() > 4)
+    is_month = dates.is_month(numbers.tidy(cells)) & stamps.is_not_null()
+    others_are_days = stamps.filter(~is_month).dt.day().n_unique() > _MOST_DAYS_IN_MONTHLY_DATA
+    return is_month & others_are_days
 
 
-def _from_date_columns(table: Table, columns: list[str], value: str) -> Table:
-    start = table.columns.index(columns[0])
-    others = [column for column in table.columns if column not in columns]
-    sums = [c for c in others if roles.TOTAL.search(c) or (table.columns.index(c) > start and table.is_numeric(c))]
+def _unpivot_dates(table: Table, dated_columns: list[str], value: str) -> Table:
+    """From a column for each date to the columns "date" and `value`, beside the labels."""
+    others = [column for column in table.columns if column not in dated_columns]
+    after_first_date = table.columns[table.columns.index(dated_columns[0]) :]
+    sums = [
+        column
+        for column in others
+        if roles.TOTAL.search(column) or (column in after_first_date and table.is_numeric(column))
+    ]
     labels = [column for column in others if column not in sums]
-    text = f"{table.name}: dates head {count(len(columns), 'column')}" + (f"; {some(sums)} left out." if sums else ".")
-    table.notes.append(Note("layout", text))
-    has_values = table.cells.select(
-        pl.any_horizontal(pl.col(columns).cast(pl.String).str.strip_chars() != "")
-    ).to_series()
-    blocks = table.cells.with_columns((~has_values.fill_null(False)).cum_sum().alias("\0block")).filter(has_values)
-    if labels:  # the same names under a second heading are another table, such as a seasonally adjusted copy
-        again = blocks.select(
-            pl.col("\0block") > pl.col("\0block").min().over(*labels, pl.col(ROW).cast(pl.Int64) // PART)
-        ).to_series()
-        if again.any():
-            remedy = "Choose the block to read with --rows FIRST:LAST."
-            raise replace(table, cells=blocks).error(
-                "This row repeats one of an earlier block.", remedy, again.arg_max()
-            )
-    labels_as = [pl.col(label).alias(f"{label} " if label in ("date", value) else label) for label in labels]
-    table = table.changed(lambda _: blocks.select(*labels_as, *columns, ROW))
-    return stacked(table, columns, "date", value)
+    table.notes.append(Note("layout", _describe_date_columns(table, len(dated_columns), sums)))
+
+    # A row without values is a heading, and starts a block.
+    is_filled = pl.col(dated_columns).cast(pl.String).str.strip_chars() != ""
+    has_values = table.cells.select(pl.any_horizontal(is_filled)).to_series()
+    block = (~has_values.fill_null(False)).cum_sum().alias(_BLOCK)
+    table = table.changed(lambda cells: cells.with_columns(block).filter(has_values))
+    if labels:
+        _refuse_repeated_blocks(table, labels)
+    # A space keeps a label's header apart from those of the two new columns.
+    kept_labels = [pl.col(label).alias(f"{label} " if label in ("date", value) else label) for label in labels]
+    table = table.changed(lambda cells: cells.select(*kept_labels, *dated_columns, ROW))
+    return stacked(table, dated_columns, "date", value)
+
+
+def _describe_date_columns(table: Table, columns: int, sums: list[str]) -> Text:
+    if not sums:
+        return Text("{file}: dates head {columns:,} columns.", file=table.title, columns=columns)
+    return Text(
+        "{file}: dates head {columns:,} columns; {sums} left out.", file=table.title, columns=columns, sums=some(sums)
+    )
+
+
+def _refuse_repeated_blocks(table: Table, labels: list[str]) -> None:
+    """The same names under a second heading are another table, such as a seasonally adjusted copy."""
+    part = pl.col(ROW).cast(pl.Int64) // PART
+    is_repeat = table.cells.select(pl.col(_BLOCK) > pl.col(_BLOCK).min().over(*labels, part)).to_series()
+    if not is_repeat.any():
+        return
+    if table.dialect.is_main:
+        remedy = Text("Choose the block to read with --rows FIRST:LAST.")
+    else:
+        remedy = Text("Keep only one block in the file.")
+    raise table.error(Text("This row repeats one of an earlier block."), remedy, is_repeat.arg_max())
 
 
 def stacked(table: Table, columns: Sequence[str], name: str, value: str) -> Table:
-    """Several columns as one, beside a column of their headers. Empty cells become absent rows."""
-    index = [column for column in table.cells.columns if column not in columns]
-    mixed = len({table.cells[column].dtype for column in columns}) > 1
-    cells = table.cells.cast(dict.fromkeys(columns, pl.String)) if mixed else table.cells
-    cells = cells.unpivot(list(columns), index=index, variable_name=name, value_name=value)
-    given = cells[value].str.strip_chars() != "" if cells[value].dtype == pl.String else cells[value].is_not_null()
-    return replace(table, cells=cells.filter(given), is_reshaped=True)
-
-
-def _with_date_column(table: Table, named: list[str]) -> tuple[Table, str]:
-    if len(named) == 1:
-        return table, named[0]
-    parts = {role: found[0] for role in roles.TIME_ROLES if (found := roles.having(named or table.columns, role))}
-    if not named:
-        found = _likeliest_dates(table)
-        if len(found) > 1:
-            raise table.error(f"Several columns hold dates: {some(found)}.", "Choose one with --date.")
-        if found or ("date" in parts and "year" not in parts):
-            named = [found[0] if found else parts["date"]]
-            clocks = [column for column in roles.having(table.columns, "date", "hour") if _is_clock(table, column)]
-            named += [] if _has_clock(table, named[0]) else clocks[:1]
-    if "year" in parts and len(parts) > 1 and (not named or parts["year"] in named):
-        year = pl.col(parts["year"]).str.extract(r"(\d+)")
-        if "month" in parts and ("day" in parts or "week" not in parts):
-            named = [parts[role] for role in ("year", "month", "day") if role in parts]
-            text = pl.concat_str(
-                year, pl.col(parts["month"]), pl.col(named[2]) if named[2:] else pl.lit("1"), separator=" "
-            )
-        elif "week" in parts:
-            named = [parts["year"], parts["week"]]
-            text = pl.concat_str(year, pl.col(parts["week"]).str.extract(r"(\d+)"), separator="-W")
-        else:
-            named = []
-    elif len(named) == 2:
-        clock = pl.col(named[1]).str.replace(r"^1899-12-3\d ", "").str.replace(r"^(\d\d?)$", "$1:00")
-        text = pl.concat_str(pl.col(named[0]).str.replace(r" 00:00:00(\.0+)?$", ""), clock, separator=" ")
-    if len(named) == 1:
-        return table, named[0]
-    if not named or len(named) > 3 or (len(named) == 3 and "year" not in parts):
-        cause = f"No column of dates was found among {some(table.columns, most=12)}."
-        raise table.error(cause, "Name it with --date COLUMN, or --date YEAR,MONTH if it is split.")
-    name = " + ".join(named)
-    cells = table.cells.with_columns(as_text(table.cells[column]) for column in named)
-    cells = cells.with_columns(text.fill_null(pl.col(named[0])).alias(name)).drop(named)
-    return replace(table, cells=cells, is_reshaped=True), name
-
-
-def _likeliest_dates(table: Table) -> list[str]:
-    """The column that best dates a sale, with any that fit as well. The day of the sale goes before any other."""
-    sale_day, other_day = SCHEMA["sales"]["day"], SCHEMA["sales"]["other_day"]
-    timed = roles.having(table.columns, *roles.TIME_ROLES)
-    untimed = [c for c in table.columns if c not in timed and roles.role_of(c) not in ("launch", "delist")]
-    own = [column for column in timed if not other_day.fits(column)]
-    tiers = (
-        sale_day.among(table.columns),
-        own,
-        [column for column in untimed if not other_day.fits(column)],
-        [column for column in table.columns if other_day.fits(column)],
-    )
-    for tier in tiers:
-        found = [column for column in tier if table.is_dates(column, plain_numbers=column in timed)]
-        found = [c for c in found if table.cells[c].null_count() < len(table) / 2] or found
-        if tier is tiers[0] and found:
-            return found[:1]
-        if found:
-            tied = [column for column in found if roles.tied(column, found[0])]
-            return table.distinct_columns(tied)
-    return []
-
-
-def _has_clock(table: Table, column: str) -> bool:
-    text = table.sample(column).cast(pl.String)
-    return bool((text.str.contains(r"\d:\d\d") & ~text.str.contains(r" 00:00:00(\.0+)?$")).any())
-
-
-def _is_clock(table: Table, column: str) -> bool:
-    """Whether the column holds the time of day that belongs to a column of dates."""
-    pattern = r"^(1899-12-3\d )?\d\d?:\d\d" + (r"|^[012]?\d$" if roles.role_of(column) == "hour" else "")
-    sample = table.sample(column).cast(pl.String)
-    return len(sample) > 0 and bool(sample.str.strip_chars().str.contains(pattern).all())
+    """Several columns as one column `value`, beside a column `name` of their headers. Empty cells give no row."""
+    cells = table.cells
+    others = [column for column in cells.columns if column not in columns]
+    if len({cells[column].dtype for column in columns}) > 1:
+        cells = cells.cast(dict.fromkeys(columns, pl.String))
+    cells = cells.unpivot(list(columns), index=others, variable_name=name, value_name=value)
+    values = cells[value]
+    is_filled = values.str.strip_chars() != "" if values.dtype == pl.String else values.is_not_null()
+    return replace(table, cells=cells.filter(is_filled), is_reshaped=True)

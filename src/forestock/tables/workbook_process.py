@@ -17,9 +17,16 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-CELL_END, ROW_END = "\x1f", "\x1e"  # ASCII's own separators, which no cell needs
-TOO_LARGE, DAMAGED = 3, 4  # exit codes
+# ASCII's own separators, which no cell needs.
+CELL_END = "\x1f"
+ROW_END = "\x1e"
+# Exit codes.
+TOO_LARGE = 3
+DAMAGED = 4
 MOST_REMEMBERED = 200_000  # distinct values
+
+SheetText = tuple[list[int], int, bytes]
+"""The numbers of the rows that are not empty, their width, and their text. marshal carries only built-in types."""
 
 ODS_ERROR_CELL = re.compile(rb'<table:table-cell [^<>]*calcext:value-type="error"[^<>]*>')
 ODS_VALUE = re.compile(rb' office:(?:string-)?value(?:-type)?="[^"]*"')
@@ -53,6 +60,7 @@ def _limit_memory(size: int) -> None:
 
 
 def _read(path: Path, asked: str | None, most_cells: int) -> dict[str, Any]:
+    """`asked` is a sheet, several with commas between them, or "all". The answer has the fields of workbook._Book."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
@@ -76,8 +84,7 @@ def _read(path: Path, asked: str | None, most_cells: int) -> dict[str, Any]:
     return {"names": names, "wanted": wanted, "sheets": sheets}
 
 
-def _as_text(sheet: Any, most_cells: int) -> tuple[list[int], int, bytes]:
-    """The numbers of the rows that are not empty, their width, and their text."""
+def _as_text(sheet: Any, most_cells: int) -> SheetText:
     if not sheet.width:
         return [], 0, b""
     if sheet.height * sheet.width > most_cells:
@@ -88,7 +95,8 @@ def _as_text(sheet: Any, most_cells: int) -> tuple[list[int], int, bytes]:
         lines = _lines(sheet, _shown)
     empty = CELL_END * (sheet.width - 1)
     numbers = [number for number, line in enumerate(lines, 1) if line != empty]
-    return numbers, sheet.width, ROW_END.join(filter(empty.__ne__, lines)).encode()
+    text = ROW_END.join([line for line in lines if line != empty])
+    return numbers, sheet.width, text.encode()
 
 
 def _lines(sheet: Any, text_of: Callable[[Any], str]) -> list[str]:
@@ -109,6 +117,7 @@ class _Texts(dict[Any, str]):
 
 
 def _shown(cell: Any) -> str:
+    """A cell's value as text that the other parsers read."""
     if isinstance(cell, float):  # 0.1 + 0.2 shows as 0.3
         return str(int(cell)) if cell.is_integer() else f"{cell:.9f}".rstrip("0").rstrip(".")
     if isinstance(cell, str):

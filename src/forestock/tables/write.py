@@ -9,11 +9,15 @@ from typing import IO, Any, cast
 
 import polars as pl
 
-from forestock.messages import InputError
+from forestock.messages import InputError, Text
 from forestock.stored.atomic import check_writable, replacing
 
 TABLE_FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
-EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_SHEETS = 1_048_575, 16_384, 5000
+EXCEL_ROWS = 1_048_575  # below the header
+EXCEL_COLUMNS = 16_384
+EXCEL_SHEETS = 5000
+_LONGEST_SHEET_NAME = 31
+_EXCEL_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm", pl.Float64: "#,##0.00", pl.Float32: "#,##0.00"}
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str], sheets: str | None = None) -> None:
@@ -24,46 +28,57 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str], sheets: str |
 def write_parts(parts: list[pl.LazyFrame], path: str | os.PathLike[str], sheets: str | None = None) -> None:
     """One file from parts that need not fit in memory together."""
     check_writable(path, TABLE_FORMATS)
-    name, whole = Path(path).name.lower(), pl.concat(parts, how="diagonal_relaxed")
+    name = Path(path).name.lower()
+    whole = pl.concat(parts, how="diagonal_relaxed")
     if name.endswith(".xlsx"):
-        height, width = whole.select(pl.len()).collect().item(), len(whole.collect_schema())
-        if height > EXCEL_ROWS or width > EXCEL_COLUMNS:
-            cause = f"{height:,} rows by {width:,} columns do not fit on a sheet."
-            raise InputError(cause, "Write .csv or .parquet, or try --wide.", path)
+        _check_fits_on_sheet(whole, path)
     with replacing(path) as draft:
         if name.endswith(".parquet"):
             whole.sink_parquet(draft)
         elif name.endswith(".xlsx"):
             _write_workbook(_sheets(whole.collect(), sheets), draft)
         else:
-            with gzip.open(draft, "wb", 3) if name.endswith(".gz") else draft.open("wb") as file:
-                _write_text(parts, whole, cast(IO[bytes], file), "\t" if ".tsv" in name else ",")
+            separator = "\t" if ".tsv" in name else ","
+            with gzip.open(draft, "wb", compresslevel=3) if name.endswith(".gz") else draft.open("wb") as file:
+                _write_text(parts, whole, cast(IO[bytes], file), separator)
+
+
+def _check_fits_on_sheet(whole: pl.LazyFrame, path: str | os.PathLike[str]) -> None:
+    rows = whole.select(pl.len()).collect().item()
+    columns = len(whole.collect_schema())
+    if rows > EXCEL_ROWS or columns > EXCEL_COLUMNS:
+        cause = Text("{rows:,} rows by {columns:,} columns do not fit on a sheet.", rows=rows, columns=columns)
+        raise InputError(cause, Text("Write .csv or .parquet, or try --wide."), path)
 
 
 def _write_text(parts: list[pl.LazyFrame], whole: pl.LazyFrame, file: IO[bytes], separator: str) -> None:
+    all_columns = whole.collect_schema().to_frame()
     # Without a byte-order mark, Excel shows Chinese and accents as rubbish.
-    foreign = whole.select(pl.col(pl.String).str.contains(r"[^\x00-\x7f]").any()).collect(engine="streaming")
-    empty = whole.collect_schema().to_frame()
-    bom = any(column.any() for column in foreign) or not "".join(empty.columns).isascii()
+    beyond_ascii = whole.select(pl.col(pl.String).str.contains(r"[^\x00-\x7f]").any()).collect(engine="streaming")
+    needs_mark = any(column.any() for column in beyond_ascii) or not "".join(all_columns.columns).isascii()
     for number, part in enumerate(parts):
-        _inert(pl.concat([empty, part.collect()], how="diagonal_relaxed")).write_csv(
+        is_first = number == 0
+        rows = pl.concat([all_columns, part.collect()], how="diagonal_relaxed")
+        _guard_formulas(rows).write_csv(
             file,
             separator=separator,
-            include_header=not number,
-            include_bom=bom and not number,
+            include_header=is_first,
+            include_bom=needs_mark and is_first,
             datetime_format="%Y-%m-%d %H:%M:%S",
         )
 
 
-def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+def _guard_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     """Text that a spreadsheet would run as a formula gets an apostrophe, which the reader takes off again."""
 
-    def guarded(text: pl.Series) -> pl.Series:
-        risky = text.str.contains(r"^'*[=+\-@\t\r]") & ~text.str.contains(r"^-\d+(\.\d+)?$")
-        return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name) if risky.any() else text
+    def guard(text: pl.Series) -> pl.Series:
+        is_risky = text.str.contains(r"^'*[=+\-@\t\r]") & ~text.str.contains(r"^-\d+(\.\d+)?$")
+        if not is_risky.any():
+            return text
+        return ("'" + text).zip_with(is_risky.fill_null(False), text).alias(text.name)
 
-    frame = frame.with_columns(guarded(column) for column in frame.select(pl.col(pl.String)))
-    return frame.rename(dict(zip(frame.columns, guarded(pl.Series(frame.columns)), strict=True)))
+    frame = frame.with_columns(guard(column) for column in frame.select(pl.col(pl.String)))
+    return frame.rename(dict(zip(frame.columns, guard(pl.Series(frame.columns)), strict=True)))
 
 
 def _sheets(frame: pl.DataFrame, column: str | None) -> dict[str, pl.DataFrame]:
@@ -71,10 +86,13 @@ def _sheets(frame: pl.DataFrame, column: str | None) -> dict[str, pl.DataFrame]:
     if column is None or frame.is_empty():
         return {"Sheet1": frame}
     if frame[column].n_unique() > EXCEL_SHEETS:
-        raise InputError(f'"{column}" has too many values for a sheet each.', "Write .csv or .parquet.")
-    sheets, taken = {}, {"history"}
+        cause = Text('"{column}" has too many values for a sheet each.', column=column)
+        raise InputError(cause, Text("Write .csv or .parquet."))
+    sheets = {}
+    taken = {"history"}  # Excel keeps this name for itself
     for (value,), part in frame.partition_by(column, as_dict=True).items():
-        stem = re.sub(r"[\[\]:*?/\\\x00-\x1f]", " ", str(value or ""))[:31].strip("' ") or "Other"
+        allowed = re.sub(r"[\[\]:*?/\\\x00-\x1f]", " ", str(value or ""))
+        stem = allowed[:_LONGEST_SHEET_NAME].strip("' ") or "Other"
         names = chain([stem], (f"{stem[:25]} {number}" for number in count(2)))
         name = next(name for name in names if name.lower() not in taken)
         sheets[name] = part
@@ -96,12 +114,13 @@ def _write_workbook(sheets: dict[str, pl.DataFrame], path: Path) -> None:
 
 
 def _write_sheet(book: Any, name: str, frame: pl.DataFrame) -> None:
-    sheet, bold = book.add_worksheet(name), book.add_format({"bold": True})
-    shown = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm", pl.Float64: "#,##0.00", pl.Float32: "#,##0.00"}
+    sheet = book.add_worksheet(name)
+    bold = book.add_format({"bold": True})
     writers = []
     for place, (title, kind) in enumerate(frame.schema.items()):
-        style = book.add_format({"num_format": shown.get(kind.base_type(), "General")})
-        sheet.set_column(place, place, max(12 if kind.is_numeric() else 18, len(title) + 3), style)
+        style = book.add_format({"num_format": _EXCEL_FORMATS.get(kind.base_type(), "General")})
+        least_width = 12 if kind.is_numeric() else 18
+        sheet.set_column(place, place, max(least_width, len(title) + 3), style)
         sheet.write_string(0, place, title, bold)
         # write_string, because write would turn "=1+1" into a formula and "http://" into a link.
         writers.append(sheet.write_string if kind == pl.String else sheet.write)
