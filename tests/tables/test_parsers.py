@@ -56,7 +56,7 @@ def test_no_cell_ends_in_a_traceback(reader):
             assert len(READERS[reader](column(cells, timezone=chance.choice([None, "UTC"])))) == len(cells)
             outcomes.add("read")
         except InputError as error:
-            assert error.row and '"x"' in error.cause, cells
+            assert error.row and '"x"' in str(error.cause), cells
             outcomes.add("refused")
     assert "read" in outcomes and ("refused" in outcomes or reader == "attributes")
 
@@ -86,7 +86,7 @@ def test_dates_read_back_or_are_asked_about(pattern):
             assert column([one.strftime(pattern) for one in days]).dates("x").spread().dt.date().to_list() == days
             read += 1
         except InputError as error:
-            assert "--date-format" in error.remedy
+            assert "--date-format" in str(error.remedy)
     assert read > 10
 
 

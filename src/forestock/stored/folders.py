@@ -38,7 +38,7 @@ def check(kind: Kind, folder: File) -> None:
 
 @contextmanager
 def writing(kind: Kind, folder: File, fields: dict[str, Any]) -> Iterator[Path]:
-    """A new folder to fill. Once the block ends well, it gets a manifest of `fields` and takes the place of `folder`."""
+    """A new folder to fill. Once the block ends well, it gets a manifest of `fields` and replaces `folder`."""
     check(kind, folder)
     with replacing(folder) as draft:
         draft.mkdir()

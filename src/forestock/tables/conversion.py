@@ -76,7 +76,9 @@ def _refuse_mixed_units(column: Column, text: pl.Series) -> None:
             units=", ".join(units[:-1]),
             last=units[-1],
         )
-        raise CellError(cause, Text("Convert them to one unit."), column.coded().where(unit_of_each == units[1]).argmax())
+        raise CellError(
+            cause, Text("Convert them to one unit."), column.coded().where(unit_of_each == units[1]).argmax()
+        )
 
 
 def _find_decimal_mark(column: Column, bare: pl.Series, hints: NumberHints) -> str:

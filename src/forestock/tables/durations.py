@@ -5,7 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from forestock.messages import InputError, Flag, Text
+from forestock.messages import Flag, InputError, Text
 from forestock.tables.schema import plain
 
 MAX_HORIZON = 10_000
@@ -101,7 +101,7 @@ def horizon_periods(horizon: Duration | None, every: str) -> int | None:
     is_bare_fraction = horizon.unit is None and periods % 1 != 0
     if not 0 < periods <= MAX_HORIZON or is_bare_fraction:
         raise InputError(
-            Text("A horizon of {horizon} cannot be forecast.", horizon=f"{periods:g}"),
+            Text("A horizon of {horizon} cannot be forecast.", horizon=format(periods, "g")),
             Text("Give --horizon a whole number of periods from 1 to {most:,}.", most=MAX_HORIZON),
         )
     return math.ceil(periods)

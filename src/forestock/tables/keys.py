@@ -39,8 +39,8 @@ def identify(
 
         # Each series so far is split by this key's labels. Only the pairs that occur are kept, in sorted order.
         label_of_run = _ranks(text).take(labels.codes) if len(distinct) > 1 else 0
-        integer = np.int32 if len(series) * len(distinct) < 2**31 else np.int64
-        pair_of_run = series_of_run.astype(integer, copy=False) * len(distinct) + label_of_run
+        integer: type[np.signedinteger] = np.int32 if len(series) * len(distinct) < 2**31 else np.int64
+        pair_of_run: Ints = series_of_run.astype(integer, copy=False) * len(distinct) + label_of_run
         series_of_run, pairs = renumber(np.asarray(pair_of_run, integer))
         earlier_keys = [column.gather(pairs // len(distinct)) for column in series]
         series = pl.DataFrame([*earlier_keys, distinct.gather(pairs % len(distinct))])
@@ -67,7 +67,9 @@ def _refuse_garbled(table: Table, theirs: pl.Series, ours: pl.Series) -> None:
                         garbled=garbled,
                         label=label,
                     )
-                    remedy = Text("Name the encoding of each file that is not UTF-8, as in --encoding sales.csv=cp1252.")
+                    remedy = Text(
+                        "Name the encoding of each file that is not UTF-8, as in --encoding sales.csv=cp1252."
+                    )
                     raise table.error(cause, remedy)
 
 

@@ -47,7 +47,9 @@ def as_dates(table: Table, named: str | None) -> Table:
     `named` is what --date says.
     """
     headers = [column for column in table.columns if _parse_period(column)]
-    columns = [column for column in _candidates(table, named) if column not in headers and _holds_periods(table, column)]
+    columns = [
+        column for column in _candidates(table, named) if column not in headers and _holds_periods(table, column)
+    ]
     has_numbered_headers = not named and len(headers) >= _LEAST_NUMBERED_HEADERS
     if not (columns or has_numbered_headers) or (not named and _has_dates(table)):
         return table

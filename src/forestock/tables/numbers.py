@@ -14,8 +14,9 @@ NOT_GIVEN = MISSING + DASHES
 YES_OR_NO = TRUE + FALSE
 LARGEST = 1e15  # beyond this, a float no longer holds every digit
 
-_CURRENCY_CODES = """usd eur gbp cny rmb chf inr jpy brl aed ars aud bdt cad clp cop czk dkk egp hkd huf idr ils kes krw mxn myr
-                     ngn nok nzd pen php pkr pln qar ron rub sar sek sgd thb try twd uah vnd zar kr zł kč"""
+_CURRENCY_CODES = """usd eur gbp cny rmb chf inr jpy brl aed ars aud bdt cad clp cop czk dkk egp hkd huf idr ils kes
+                     krw mxn myr ngn nok nzd pen php pkr pln qar ron rub sar sek sgd thb try twd uah vnd zar kr zł
+                     kč"""
 _CURRENCY = rf"(?:us|r|a|c|hk|nz|nt)?\p{{Sc}}|\b(?:{'|'.join(_CURRENCY_CODES.split())}|rs\.?|rp\.?)(?:\b| )|元"
 _UNIT = r" ?(kg|g|t|l|ml|m3|lbs?|oz|pcs?|ea|units?|litres?|liters?|stk|%|°c|件|个|盒|瓶|箱|升|吨|千克|公斤)\.?$"
 _IN_BRACKETS = r"^\( *(.*?) *\)$"  # negative, in accounts

@@ -75,7 +75,9 @@ def with_codes_filled(table: Table, code: str, from_other_rows: bool = False) ->
     filled = lines.select(pl.coalesce("code", stand_in)).to_series()
     filled_rows = lines["code"].null_count() - filled.null_count()
     if filled_rows:
-        message = Text('{rows} without "{code}" taken by "{name}".', rows=count(filled_rows, "row"), code=code, name=names[0])
+        message = Text(
+            '{rows} without "{code}" taken by "{name}".', rows=count(filled_rows, "row"), code=code, name=names[0]
+        )
         table.notes.append(Note("codes", message, table.dialect.if_main("--keys")))
     return table.with_columns(filled.alias(code)), [names[0], *variants(table)]
 
@@ -89,7 +91,7 @@ def with_a_row_for_each_product(table: Table) -> Table:
     listed = pl.col(column).str.replace_all(r", (\d+ ?× )", "\0$1").str.split("\0")
     of_whole_order = roles.having(table.columns, "quantity", "value")
     cells = table.cells.drop(of_whole_order).with_columns(listed).explode(column, empty_as_null=True)
-    table.notes.append(Note("layout", Text("\"{column}\" lists each order's products with their units.", column=column)))
+    table.notes.append(Note("layout", Text('"{column}" lists each order\'s products with their units.', column=column)))
     table.note_unused(cells.columns)
     line = pl.col(column).str.extract_groups(r"^(?<units>\d+) ?× (?<name>.*)$").struct
     cells = cells.with_columns(line["name"].alias(column), quantity=line["units"])

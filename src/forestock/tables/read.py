@@ -1,8 +1,8 @@
 """From paths and frames to a Table."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -26,13 +26,13 @@ Source: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Any
 
 def read_table(source: Source, dialect: Dialect, name: str = "the table") -> Table:
     """Reads any source. Several files or sheets are stacked; `name` stands for a frame in messages."""
-    is_list = isinstance(source, list | tuple) and len(source) > 0
-    given: list[Any] = list(source) if is_list else [source]
+    listed: list[Any] = list(source) if isinstance(source, list | tuple) else []
+    given = listed or [source]
     if all(isinstance(one, str | os.PathLike) for one in given):
         room = Room()
         tables_of_files = in_parallel(lambda file: read_file(file, dialect, room), find_files(given))
         return stack([table for tables in tables_of_files for table in tables])
-    if is_list:
+    if listed:
         return stack([read_table(one, dialect, name) for one in given])
     return renamed(read_frame(source, name, dialect))
 
@@ -134,40 +134,12 @@ def _meet_as_text(columns: list[pl.Series]) -> bool:
     )
 
 
-@dataclass
-class _MergedNote:
-    note: Note
-    rows: list[Callable[[], pl.DataFrame]]  # of each note that went into it
-
-    def absorb(self, note: Note) -> bool:
-        """Adds a note to this one, if they differ only in their counts and names."""
-        added = add_up([[self.note], [note]])
-        if len(added) == 1:
-            self.note = added[0]
-        return len(added) == 1
-
-    def with_rows(self) -> Note:
-        def all_rows() -> pl.DataFrame:
-            return pl.concat([rows() for rows in self.rows], how="diagonal_relaxed")
-
-        return replace(self.note, rows=all_rows if self.rows else None)
-
-
 def merge_notes(notes: Sequence[tuple[str, Note]]) -> list[Note]:
     """What several parts say alike is said once, of them all, with their counts added up and their rows joined.
 
     Each note comes after the name of its part.
     """
-    merged: list[_MergedNote] = []
-    for part, original in notes:
-        note = replace(original, message=_with_part_as_list(original.message, part))
-        into = next((earlier for earlier in merged if earlier.absorb(note)), None)
-        if into is None:
-            into = _MergedNote(note, [])
-            merged.append(into)
-        if note.rows:
-            into.rows.append(note.rows)
-    return [one.with_rows() for one in merged]
+    return add_up([replace(note, message=_with_part_as_list(note.message, part))] for part, note in notes)
 
 
 def _with_part_as_list(message: Text, part: str) -> Text:

@@ -43,7 +43,7 @@ def status_columns(table: Table) -> list[str]:
 
 
 def _is_of_something_else(column: str) -> bool:
-    """A product or a buyer has a status too. So has a request for a refund, and if that is cancelled the sale stands."""
+    """A product or a buyer has a status too. So has a request for a refund: if it is cancelled, the sale stands."""
     return SCHEMA["sales"]["other_status"].fits(column)
 
 

@@ -50,7 +50,9 @@ def read_workbook(path: Path, dialect: Dialect, room: Room) -> list[Table]:
         tables.append(from_grid(grids[sheet], _head(grids[sheet]), name, dialect))
     hidden = [sheet for sheet in book.names if sheet not in grids]
     if hidden and dialect.sheet in (None, "all"):
-        message = Text("Not used: the hidden sheets {sheets} of {file}.", sheets=some(hidden), file=some([path], most=1))
+        message = Text(
+            "Not used: the hidden sheets {sheets} of {file}.", sheets=some(hidden), file=some([path], most=1)
+        )
         tables[0].notes.append(Note("unused", message, dialect.if_main("--sheet")))
     return tables
 

@@ -17,7 +17,12 @@ EXCEL_ROWS = 1_048_575  # below the header
 EXCEL_COLUMNS = 16_384
 EXCEL_SHEETS = 5000
 _LONGEST_SHEET_NAME = 31
-_EXCEL_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm", pl.Float64: "#,##0.00", pl.Float32: "#,##0.00"}
+_EXCEL_FORMATS = {
+    pl.Date: "yyyy-mm-dd",
+    pl.Datetime: "yyyy-mm-dd hh:mm",
+    pl.Float64: "#,##0.00",
+    pl.Float32: "#,##0.00",
+}
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str], sheets: str | None = None) -> None:
