@@ -19,7 +19,8 @@ class Export(NamedTuple):
 
 EXPORTS = {
     "Vietnamese": Export(
-        "Mã đơn hàng|Ngày đặt hàng|Trạng Thái Đơn Hàng|Tên sản phẩm|Số lượng|Ngày gửi hàng|Trạng thái Trả hàng/Hoàn tiền",
+        "Mã đơn hàng|Ngày đặt hàng|Trạng Thái Đơn Hàng|Tên sản phẩm|Số lượng|Ngày gửi hàng"
+        "|Trạng thái Trả hàng/Hoàn tiền",
         "Hoàn thành",
         ("Đã hủy", "Đã Huỷ"),
     ),
