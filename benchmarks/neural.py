@@ -22,13 +22,13 @@ def main():
     for task in options.tasks:
         for model in SCRIPTS:
             runners = [(model, None), (model, options.peer_python)]
-            ours, peer = measure([task], runners, options.data, options.back, {"effort": options.peer_effort}).rows(
-                named=True
-            )
-            rows.append({"task": task, "model": model})
+            measured = measure([task], runners, options.data, options.back, {"effort": options.peer_effort})
+            ours, peer = measured.rows(named=True)
+            row = {"task": task, "model": model}
             for name in ("wql", "seconds"):
-                rows[-1] |= {name: ours[name], f"peer {name}": peer[name], f"{name} ratio": ours[name] / peer[name]}
-            print(rows[-1], file=sys.stderr, flush=True)
+                row |= {name: ours[name], f"peer {name}": peer[name], f"{name} ratio": ours[name] / peer[name]}
+            print(row, file=sys.stderr, flush=True)
+            rows.append(row)
     show(pl.DataFrame(rows), 4)
 
 

@@ -10,7 +10,8 @@ import polars as pl
 from peers import DECILES, HORIZON, KNOWN, SEASON, TASK, filled, frequency, read, write
 
 # Its defaults are 1,000 and 5,000 steps of 1,024 windows: 20 to 160 times this work.
-STEPS, WINDOWS = round((250 if SEASON == 7 else 400) * TASK.get("effort", 1)), 128
+STEPS = round((250 if SEASON == 7 else 400) * TASK.get("effort", 1))
+WINDOWS = 128
 
 
 def refuse_connections(event, arguments):
@@ -20,6 +21,7 @@ def refuse_connections(event, arguments):
 
 
 def with_dates(frame):
+    """The frame with waves of the year and, for daily sales, of the week; and the names of those columns."""
     turns = {"year": pl.col("ds").dt.ordinal_day() / 365.25}
     if SEASON == 7:
         turns |= {f"week {n}": pl.col("ds").dt.weekday() * n / 7 for n in (1, 2, 3)}
@@ -29,6 +31,7 @@ def with_dates(frame):
 
 
 def forecast(name, history, future):
+    """A row for each series and period ahead: the mean of the deciles, and then the deciles."""
     from neuralforecast import NeuralForecast
     from neuralforecast.losses.pytorch import DistributionLoss, MQLoss
     from neuralforecast.models import DeepAR, Informer

@@ -10,13 +10,16 @@ from forestock.training import Optimiser, Schedule, seeded, train
 
 def line():
     with seeded(0):
-        network, x = torch.nn.Linear(3, 1), torch.randn(64, 3)
+        network = torch.nn.Linear(3, 1)
+        x = torch.randn(64, 3)
     return network, lambda step: ((network(x)[:, 0] - x @ torch.tensor([1.0, -2, 3])) ** 2).mean()
 
 
 def test_steps_equal_those_of_torch():
-    (ours, our_loss), (theirs, their_loss) = line(), line()
-    optimiser, reference = Optimiser(ours.parameters(), 0.1, 2), torch.optim.AdamW(theirs.parameters(), 0.1)
+    ours, our_loss = line()
+    theirs, their_loss = line()
+    optimiser = Optimiser(ours.parameters(), 0.1, 2)
+    reference = torch.optim.AdamW(theirs.parameters(), 0.1)
     reference.param_groups[0]["weight_decay"] = 0.1
     for step in range(40):
         optimiser.descend(our_loss(step), 0.1)
@@ -28,8 +31,15 @@ def test_steps_equal_those_of_torch():
 
 
 def test_it_stops_early_in_its_best_state():
-    (network, loss), scores, seen, epochs = line(), iter([3.0, 1.0, 2.0, 2.0, 0.0]), [], []
-    check = lambda: (seen.append(network.weight.clone()), next(scores))[1]
+    network, loss = line()
+    scores = iter([3.0, 1.0, 2.0, 2.0, 0.0])
+    seen = []
+    epochs = []
+
+    def check():
+        seen.append(network.weight.clone())
+        return next(scores)
+
     trained = train(network, loss, Schedule(100, 5, 0.1, patience=2), check, before_epoch=epochs.append)
     assert (trained.steps, trained.best, epochs) == (20, 1.0, [0, 1, 2, 3])
     assert torch.equal(network.weight, seen[1]) and not torch.equal(seen[1], seen[3])
@@ -60,7 +70,8 @@ def test_a_loss_or_gradient_that_is_no_number_never_reaches_the_weights(spoil):
 
 
 def test_it_learns_and_its_weights_come_back(tmp_path):
-    (network, loss), (fresh, _) = line(), line()
+    network, loss = line()
+    fresh, _ = line()
     train(network, loss, Schedule(200, 50, 0.1))
     training.save_weights(network.state_dict(), tmp_path)
     training.restore(fresh.state_dict(), training.read_weights(tmp_path))

@@ -24,7 +24,8 @@ torch.set_num_threads(1)
 @pytest.fixture(scope="module")
 def edges():
     """Two relations over the same 120 nodes, each with communities of its own."""
-    random, rows = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    rows = []
     for relation, community in (("viewed", np.arange(120) % 4), ("bought", np.arange(120) // 30)):
         a, b = random.integers(0, 120, (2, 6000))
         rows.append(
@@ -62,7 +63,8 @@ def test_the_same_seed_gives_the_same_vectors(edges):
 def test_a_vector_follows_the_papers_equations(edges):
     network = Network.of(graph_from_edges(read_table(edges[0], Dialect()), []))
     model = Gatne(RECIPES["gatne-t"], add_own_rows(120), 2, 16, torch.device("cpu"))
-    base, edge = model.base.values.numpy(), model.edge.values.numpy().reshape(120, 2, -1)
+    base = model.base.values.numpy()
+    edge = model.edge.values.numpy().reshape(120, 2, -1)
     query, key, mix = (weights.detach().numpy()[1] for weights in (model.query, model.key, model.mix))
     around = network.draw_neighbours(np.array([7]), 10, 0)[0]
     gathered = np.array([edge[around[relation], relation].mean(0) for relation in range(2)])
@@ -74,7 +76,8 @@ def test_a_vector_follows_the_papers_equations(edges):
 def log_of(length=200, seed=0):
     """Twelve stations of two kinds, each kind with its own ten products."""
     random = np.random.default_rng(seed)
-    station, when = random.integers(0, 12, 4000), random.integers(0, length, 4000)
+    station = random.integers(0, 12, 4000)
+    when = random.integers(0, length, 4000)
     product = pl.Series(random.integers(0, 10, 4000) * 2 + station % 2).cast(pl.String)
     return pl.DataFrame(
         {

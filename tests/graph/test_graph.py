@@ -122,10 +122,8 @@ def test_another_schema_with_unknown_ids_self_loops_and_isolated_nodes(tmp_path)
         '[entities]\nPart = { table = "parts" }\nSupplier = {}\n'
         '[relations]\nsupplies = [["orders", "Supplier", "Part"]]\n'
     )
-    parts, orders = (
-        pl.DataFrame({"part": list("abc"), "kg": [1, 2, 3]}),
-        pl.DataFrame({"Supplier ID": ["s", "s"], "part": ["a", "z"]}),
-    )
+    parts = pl.DataFrame({"part": list("abc"), "kg": [1, 2, 3]})
+    orders = pl.DataFrame({"Supplier ID": ["s", "s"], "part": ["a", "z"]})
     built = forestock.graph_build(schema=tmp_path / "schema.toml", table={"parts": parts, "orders": orders})
     notes = {note.topic: note.text for note in built.notes}
     assert built.graph.sizes == {"Part": 4, "Supplier": 1}
@@ -133,12 +131,58 @@ def test_another_schema_with_unknown_ids_self_loops_and_isolated_nodes(tmp_path)
 
     edges = pl.DataFrame({"relation": "r", "source": list("aabc"), "target": list("abac")})
     embedded = forestock.graph_embed(edges, epochs=0.1)
-    assert "2 self-loops" in str(embedded.notes) and "1 node" in str(embedded.notes)
+    notes = {note.topic: note.text for note in embedded.notes}
+    assert notes["self-loops"].startswith("2 self-loops") and notes["isolated"].startswith("1 node")
     assert embedded.table["vector"].explode().is_finite().all() and len(embedded.table) == 3
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[entities]\nPart = {}\n", "it lacks 'relations'"),
+        ("[entities\n", "cannot be read"),
+        ('[entities]\nPart = { tabel = "parts" }\n[relations]\n', 'Did you mean "table"'),
+        ('[entities]\nPart = {}\n[relations]\nfits = [["parts", "Part", "Prat"]]\n', 'no entity "Prat"'),
+    ],
+)
+def test_a_bad_schema_is_explained(text, message, tmp_path):
+    (tmp_path / "schema.toml").write_text(text)
+    with pytest.raises(InputError, match=message) as raised:
+        forestock.graph_build(schema=tmp_path / "schema.toml")
+    assert raised.value.file == tmp_path / "schema.toml"
+
+
+@pytest.mark.parametrize(
+    ("job", "options", "message"),
+    [
+        (forestock.graph_build, {"until": "soon"}, '"soon" is not a date'),
+        (forestock.graph_build, {"table": "parts=parts.csv"}, 'no table in the schema "parts"'),
+        (forestock.graph_query, {"ask": "buyers"}, "No entity is named"),
+        (forestock.graph_query, {"ask": "buyers", "cypher": "RETURN 1"}, "Ask one thing"),
+        (forestock.graph_embed, {"dimensions": 1}, "1 is out of range for --dimensions"),
+        (forestock.graph_embed, {"sample": 0}, "0 is out of range for --sample"),
+        (forestock.graph_embed, {"epochs": 1001}, "1001 is out of range for --epochs"),
+        (forestock.graph_embed, {"seed": -1}, "-1 is out of range for --seed"),
+        (forestock.graph_embed, {"model": "gatne-x"}, 'no model "gatne-x"'),
+        (forestock.graph_export, {"format": "xml"}, 'no format "xml"'),
+    ],
+)
+def test_bad_options_are_refused_before_any_file_is_read(job, options, message):
+    with pytest.raises(InputError, match=message):
+        job("no such file.csv", **options)
+
+
+def test_an_id_that_two_kinds_share_needs_its_kind():
+    log = pl.DataFrame({"date": date(2024, 1, 1), "product": ["1", "2"], "station": ["1", "3"]})
+    vectors = forestock.graph_embed(forestock.graph_build(log), dimensions=4, epochs=0.05)
+    with pytest.raises(InputError, match=r"Product, Station[\s\S]*--about Product:1"):
+        forestock.graph_similar(vectors, about="1")
+    assert forestock.graph_similar(vectors, about="station:1")["node"].to_list() == ["3"]
+
+
 def test_a_rebuild_that_fails_leaves_the_earlier_graph_and_one_that_works_is_seen(tables, tmp_path):
-    log, folder = tables["transactions"], tmp_path / "graph"
+    log = tables["transactions"]
+    folder = tmp_path / "graph"
     count = lambda: forestock.graph_query(folder, cypher="MATCH (t:Transaction) RETURN count(*)").item()
     forestock.graph_build(log.head(1), out=folder)
     assert count() == 1

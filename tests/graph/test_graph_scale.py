@@ -31,7 +31,8 @@ def build(city, **options):
 
 @pytest.fixture(scope="module")
 def graph(city, tmp_path_factory):
-    build(city, out=(folder := tmp_path_factory.mktemp("graph")))
+    folder = tmp_path_factory.mktemp("graph")
+    build(city, out=folder)
     return folder
 
 
@@ -52,7 +53,8 @@ def test_the_city_has_the_articles_proportions_and_lacks_its_held_out_links(city
 
 
 def test_the_edges_are_those_of_the_tables(city, graph):
-    lines, found = pl.read_parquet(city["transactions"]), store.load(graph)
+    lines = pl.read_parquet(city["transactions"])
+    found = store.load(graph)
     for relation, kind, column in (("traded_product", "Product", "product"), ("initiated_by", "Card", "card")):
         expected = lines.select(source="transaction", target=column).drop_nulls().unique()
         assert_frame_equal(found.edges_by_id(Link(relation, "Transaction", kind)), expected, check_row_order=False)
@@ -120,7 +122,8 @@ def full_disk(room):
 
 
 def test_a_full_disk_is_explained_and_leaves_earlier_results_whole(city, embedder, tmp_path):
-    folder, vectors = tmp_path / "graph", tmp_path / "vectors.parquet"
+    folder = tmp_path / "graph"
+    vectors = tmp_path / "vectors.parquet"
     build(city, out=folder)
     forestock.graph_embed(folder, load=embedder, out=vectors)
     contents = lambda: {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}

@@ -17,7 +17,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import forestock
 from forestock import extras
 from forestock.demand.neural import pretrained, running
-from forestock.demand.neural.informer import Bare, prob_sparse
+from forestock.demand.neural.informer import BareInformer, prob_sparse
 from forestock.demand.neural.model import NETWORKS
 from forestock.demand.neural.outputs import Output
 from forestock.demand.neural.smoothing import FeatureSmoothing
@@ -50,7 +50,8 @@ def test_it_learns_a_wave_that_no_calendar_knows(model):
 
 def test_it_learns_how_a_driver_acts_on_each_kind_of_product():
     """Mild days sell one kind and extreme days the other, which no slope in the first guess can express."""
-    heat, kind = np.random.default_rng(0).uniform(-1, 1, 205), np.arange(10) % 2
+    heat = np.random.default_rng(0).uniform(-1, 1, 205)
+    kind = np.arange(10) % 2
     heat[-5:] = [0, 0.9, 0, -0.9, 0.1]
     truth = 50 * np.exp(np.where(kind, 1, -1)[:, None] * 1.5 * (np.abs(heat) - 0.5))
     sales = sales_of(poisson(truth[:, :-5]))
@@ -66,7 +67,8 @@ def test_it_learns_how_a_driver_acts_on_each_kind_of_product():
 
 
 def test_explain_shows_attention_a_cycle_back_and_parts_that_add_up(tmp_path):
-    sales, page = sales_of(poisson(waves())), tmp_path / "why.html"
+    sales = sales_of(poisson(waves()))
+    page = tmp_path / "why.html"
     result = forestock.explain(
         sales, model="seq2seq", horizon=5, train_steps=100, where="product=item 003", report=page
     )
@@ -104,8 +106,9 @@ def output(counted, mean, width, units=1.0):
     ],
 )
 def test_outputs_equal_scipy(ours, theirs, units):
-    values, levels = torch.tensor([0.0, 1, 3, 28, 41]), [0.05, 0.3, 0.5, 0.9, 0.99]
-    expected = (theirs.logpmf if ours.counted else theirs.logpdf)(values.numpy())
+    values = torch.tensor([0.0, 1, 3, 28, 41])
+    levels = [0.05, 0.3, 0.5, 0.9, 0.99]
+    expected = (theirs.logpmf if ours.is_counted else theirs.logpdf)(values.numpy())
     assert ours.log_likelihood(values / units).numpy() == pytest.approx(expected, abs=1e-3)
     assert ours.variance().item() * units**2 == pytest.approx(theirs.var(), rel=1e-4)
     with seeded(0):
@@ -119,9 +122,11 @@ def test_deepar_paths_feed_their_draws_back():
     walks = 300 * np.exp(np.random.default_rng(0).normal(0, 0.05, (12, 200)).cumsum(1))
     history = forestock.forecast(sales_of(walks), model="ets", horizon=8).history
     fitted = lookup("deepar+no-shifts", {"train_steps": 170}).fit(history, 0)
-    windows, network = fitted.windows(history), fitted.learned.network
+    windows = fitted.windows(history)
+    network = fitted.learned.network
     ((_, rows, design),) = fitted.learned.pieces(windows, windows.latest(np.arange(12)))
-    paths = network.ask(lambda batch: network.paths(batch, 200)[0], windows.batch(rows, design, fitted.learned.layout))
+    batch = windows.batch(rows, design, fitted.learned.layout)
+    paths = network.infer(lambda batch: network.sample_paths(batch, 200).draws, batch)
     assert np.mean([np.corrcoef(one[3], one[4])[0, 1] for one in paths]) > 0.5
     assert paths[:, -1].std(1).mean() > 1.3 * paths[:, 0].std(1).mean()
 
@@ -146,14 +151,15 @@ def test_prob_sparse_takes_n_log_n_operations():
 
 
 def test_distilling_halves_each_layer():
-    assert Bare(1, 8, 4, layers=4).encode(torch.zeros(2, 96, 8)).shape == (2, 12, 8)
+    assert BareInformer(1, 8, 4, layers=4).encode(torch.zeros(2, 96, 8)).shape == (2, 12, 8)
 
 
 def test_feature_smoothing_gives_a_bin_the_smoothed_statistics_and_moves_by_momentum():
     with seeded(0):
         first = torch.randn(4000, 2) @ torch.tensor([[1.0, 0.8], [0, 0.6]])
         second = torch.randn(4000, 2) * 2 + 3
-    features, labels = torch.cat([first, second]), torch.tensor([0.5, 1.5]).repeat_interleave(4000)
+    features = torch.cat([first, second])
+    labels = torch.tensor([0.5, 1.5]).repeat_interleave(4000)
     layer = FeatureSmoothing(2, 20, torch.device("cpu"))
     assert torch.equal(layer(features, labels), features)  # it has no statistics yet
     layer.end_epoch()
@@ -228,11 +234,19 @@ def test_a_loss_that_turns_nan_stops_the_job_and_writes_nothing(small, tmp_path,
 
 def test_weights_that_do_not_fit_are_reported_as_damage(small, tmp_path):
     forestock.forecast(small, model="medfac", save=tmp_path, **FEW)
-    fit = json.loads((file := tmp_path / "forestock-fit.json").read_text())
+    file = tmp_path / "forestock-fit.json"
+    fit = json.loads(file.read_text())
     fit["learned"]["weights"].popitem()
     file.write_text(json.dumps(fit))
     with pytest.raises(InputError, match="damaged"):
         forestock.forecast(small, load=tmp_path)
+
+
+def test_weights_without_a_stored_name_are_refused():
+    network = BareInformer(1, 8, 4)
+    network.added = torch.nn.Linear(1, 1)
+    with pytest.raises(TypeError, match="does not name"):
+        network.stored_weights()
 
 
 @pytest.mark.parametrize(

@@ -16,22 +16,28 @@ from forestock.demand.calibration import Calibration, Errors, calibrate, neighbo
 from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast
 from forestock.demand.models.blend import changed, finished
 from forestock.demand.models.design import Designer
+from forestock.demand.neural.ranges import LEAST_SPREAD, MOST_SPREAD
 from forestock.demand.neural.setup import Setup
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.inputs import Inputs, choose_inputs
 from forestock.demand.patterns.rows import ahead
 from forestock.extras import require
-from forestock.messages import InputError, Note, unknown
+from forestock.messages import InputError, Note, Progress, Text, silent, unknown
 from forestock.stored import fits, stored_as
 
 SOURCE = "amazon/chronos-2"
 PARTS = ("drivers", "events", "shifts")
-TOGETHER = 64  # neighbouring series that it reads at once, so that each learns from the others
-TRIED = 32  # series whose last horizon is forecast, to see how errors persist
+SERIES_AT_ONCE = 64  # neighbouring series that it reads together, so that each learns from the others
+TRIAL_SERIES = 32  # whose last horizon is forecast, to see how errors persist
+CONTEXT = 512  # past periods that it reads
+HOURLY_CONTEXT = 2048
+FEWEST_PERIODS = 3  # known ones; fewer give it no scale to read by
+CAP_FROM_LEVEL = 0.899  # quantiles above p90 are capped,
+CAP_FACTOR = 3  # at so many times the best period
 
 
 @lru_cache(1)
-def _pipeline(source: str, device: str | None) -> Any:
+def _load_pipeline(source: str, device: str | None) -> Any:
     from chronos import Chronos2Pipeline
     from transformers.utils.logging import disable_progress_bar
 
@@ -42,9 +48,74 @@ def _pipeline(source: str, device: str | None) -> Any:
         return Chronos2Pipeline.from_pretrained(source, device_map=choose_device(device), use_safetensors=True)
     except Exception as error:  # the hub, the file system and transformers each have errors of their own
         raise InputError(
-            f'Chronos-2 could not be loaded from "{source}".',
-            "Its first use downloads it. Without a connection, give --pretrained a folder that holds its files.",
+            Text('Chronos-2 could not be loaded from "{source}".', source=source),
+            Text("Its first use downloads it. Without a connection, give --pretrained a folder that holds its files."),
         ) from error
+
+
+@stored_as(source="source", inputs="inputs", parts="parts", busy_only="busy_only", device="device")
+@dataclass(frozen=True)
+class Reader:
+    """How a history is put to Chronos-2, and how its answer is read."""
+
+    source: str  # the hub name or the folder of the weights
+    inputs: Inputs
+    parts: tuple[str, ...]
+    busy_only: bool
+    device: str | None
+
+    def designer(self, history: Panel) -> Designer:
+        return Designer(history, (), self.inputs, frozenset(self.parts), described=False)
+
+    def predict_quantiles(self, sales: Floats, history: Panel, progress: Progress = silent) -> Floats:
+        """From series by past periods, to series by periods ahead by our own levels."""
+        from scipy.interpolate import make_interp_spline
+        from scipy.special import ndtri
+
+        pipeline = _load_pipeline(self.source, self.device)
+        context = HOURLY_CONTEXT if history.grain.hours == 1 else CONTEXT
+        grid = np.zeros((len(sales), history.horizon, len(SCORES)))
+        for part in chunks(len(sales), SERIES_AT_ONCE):
+            progress("Forecasting", part.start / len(sales))
+            quantiles = _ask_pipeline(pipeline, sales[part, -context:], history.horizon)
+            # Between and beyond its own levels, quantiles go on straight in normal scores.
+            grid[part] = make_interp_spline(ndtri(pipeline.quantiles), quantiles, k=1, axis=2)(SCORES)
+        return _cap_quantiles(grid, sales)
+
+
+def _ask_pipeline(pipeline: Any, sales: Floats, horizon: int) -> Floats:
+    """Series by periods ahead by the pipeline's levels, in rising order."""
+    answers = pipeline.predict([row.copy() for row in sales], horizon, cross_learning=True)
+    quantiles: Floats = np.sort(np.concatenate([answer.float().numpy() for answer in answers]).swapaxes(1, 2))
+    if not np.isfinite(quantiles).all():
+        raise InputError(
+            Text("Chronos-2 gave forecasts that are not numbers."), Text("Check the input for extreme numbers.")
+        )
+    return quantiles
+
+
+def _cap_quantiles(grid: Floats, sales: Floats) -> Floats:
+    """On a short or flat series its top quantiles run into the thousands, and they would carry the mean along."""
+    best_period = filled(np.fmax.reduce(sales, 1))[:, None, None]
+    p90 = grid[..., np.searchsorted(LEVELS, CAP_FROM_LEVEL), None]
+    capped = np.minimum(grid, np.maximum(CAP_FACTOR * best_period, p90)).clip(0).astype(np.float32)
+    return np.maximum.accumulate(capped, -1)
+
+
+def _mean_and_spread(grid: Floats) -> tuple[Floats, Floats]:
+    """The mean is the area under the quantiles. For slow sellers the median, which the library calls a mean, is 0."""
+    mean = grid @ SHARES
+    mean_error = np.abs(grid - mean[..., None]) @ SHARES
+    return mean, divide(mean_error, mean, MOST_SPREAD).clip(LEAST_SPREAD, MOST_SPREAD)
+
+
+@stored_as(reader="reader", calibration="calibration")
+@dataclass(frozen=True)
+class _Saved:
+    """The pretrained weights are named, and not copied."""
+
+    reader: Reader
+    calibration: Calibration
 
 
 @dataclass(frozen=True)
@@ -59,101 +130,69 @@ class Chronos:
         return replace(self, parts=changed(self.parts, name, PARTS))
 
     def using(self, setup: Setup) -> "Chronos":
+        """Refuses at once what cannot run here."""
         require("chronos", "The chronos-2 model", "pretrained")
         return replace(self, setup=setup.checked())
 
     def fit(self, history: Panel, seed: int) -> "FittedChronos":
         """Nothing is trained. Its ranges say nothing of totals, so it is tried once to see how its errors persist."""
         source = self.setup.pretrained or SOURCE
-        source = str(Path(source).resolve()) if Path(source).is_dir() else source
+        if Path(source).is_dir():
+            source = str(Path(source).resolve())  # a saved model may be used from another folder
         reader = Reader(source, choose_inputs(history), self.parts, self.busy_only, self.setup.device)
-        cut = max(history.length - history.horizon, history.length // 2, 1)
-        series = np.random.default_rng(seed).permutation(np.flatnonzero(history.first < cut - 1))[:TRIED]
-        base = reader.designer(history).look.base
-        grid, actual = reader.grid(base[series, :cut], history, Setup()), base[series, cut:]
-        window, step = cells = np.nonzero(actual == actual)
-        mean, spread = _moments(grid[cells])
-        errors = Errors(actual[cells], mean, spread, np.sqrt(mean), series[window], cut + step)
-        fitted = FittedChronos(reader, calibrate(errors, neighbours(window)))
-        fitted.setups.append(self.setup)
-        return fitted
+        return FittedChronos(reader, _calibrate_by_trial(reader, history, seed), self.setup.progress)
 
     def load(self, folder: Path) -> "FittedChronos":
-        fitted = fits.read(FittedChronos, folder)
-        source = self.setup.pretrained or fitted.reader.source
-        fitted = replace(fitted, reader=replace(fitted.reader, source=source, device=self.setup.device))
-        fitted.setups.append(self.setup)
-        return fitted
+        saved = fits.read(_Saved, folder)
+        reader = replace(saved.reader, source=self.setup.pretrained or saved.reader.source, device=self.setup.device)
+        return FittedChronos(reader, saved.calibration, self.setup.progress)
 
 
-@stored_as(source="source", inputs="inputs", parts="parts", busy_only="busy_only", device="device")
-@dataclass(frozen=True)
-class Reader:
-    source: str
-    inputs: Inputs
-    parts: tuple[str, ...]
-    busy_only: bool
-    device: str | None
-
-    def designer(self, history: Panel) -> Designer:
-        return Designer(history, (), self.inputs, frozenset(self.parts), described=False)
-
-    def grid(self, sales: Floats, history: Panel, setup: Setup) -> Floats:
-        """The quantiles that follow these sales, at our own levels. The tails go on straight in normal scores."""
-        from scipy.interpolate import make_interp_spline
-        from scipy.special import ndtri
-
-        pipeline, grid = _pipeline(self.source, self.device), np.zeros((len(sales), history.horizon, len(SCORES)))
-        recent = sales[:, -(2048 if history.grain.hours == 1 else 512) :]
-        for part in chunks(len(sales), TOGETHER):
-            setup.progress("Forecasting", part.start / len(sales))
-            answers = pipeline.predict([row.copy() for row in recent[part]], history.horizon, cross_learning=True)
-            quantiles = np.sort(np.concatenate([answer.float().numpy() for answer in answers]).swapaxes(1, 2))
-            if not np.isfinite(quantiles).all():
-                raise InputError(
-                    "Chronos-2 gave forecasts that are not numbers.", "Check the input for extreme numbers."
-                )
-            grid[part] = make_interp_spline(ndtri(pipeline.quantiles), quantiles, 1, axis=2)(SCORES)
-        # On a short or flat series its top quantiles run into the thousands, and they would carry the mean along.
-        best = filled(np.fmax.reduce(sales, 1))[:, None, None]
-        highest = np.maximum(3 * best, grid[..., np.searchsorted(LEVELS, 0.899), None])
-        return np.maximum.accumulate(np.minimum(grid, highest).clip(0).astype(np.float32), -1)
+def _calibrate_by_trial(reader: Reader, history: Panel, seed: int) -> Calibration:
+    """From its errors over the last horizon of a few series."""
+    cutoff = max(history.length - history.horizon, history.length // 2, 1)
+    started = np.flatnonzero(history.first < cutoff - 1)
+    series = np.random.default_rng(seed).permutation(started)[:TRIAL_SERIES]
+    sales = reader.designer(history).look.base[series]
+    grid = reader.predict_quantiles(sales[:, :cutoff], history)
+    actual = sales[:, cutoff:]
+    row, step = np.nonzero(~np.isnan(actual))
+    mean, spread = _mean_and_spread(grid[row, step])
+    errors = Errors(actual[row, step], mean, spread, np.sqrt(mean), series[row], cutoff + step)
+    return calibrate(errors, neighbours(row))
 
 
-def _moments(grid: Floats) -> tuple[Floats, Floats]:
-    """The mean is the area under the quantiles. For slow sellers the median, which the library calls a mean, is 0."""
-    mean = grid @ SHARES
-    return mean, divide(np.abs(grid - mean[..., None]) @ SHARES, mean, 2).clip(0.003, 2)
-
-
-@stored_as(reader="reader", calibration="calibration")
 @dataclass(frozen=True)
 class FittedChronos:
     reader: Reader
     calibration: Calibration
-    setups: list[Setup] = field(default_factory=list, init=False, repr=False)  # of this run, so not stored
+    progress: Progress = field(default=silent, repr=False, compare=False)
 
     def forecast(self, history: Panel) -> Forecast:
-        """Under three known periods give no scale to read by: such a series takes its level, or that of its like."""
-        look, seen = self.reader.designer(history).look, (history.sales == history.sales).sum(1) >= 3
-        seen &= history.busy() | (not self.reader.busy_only)
-        mean = look.scale(ahead(history, np.arange(len(history)))).reshape(len(history), -1)
-        grid = self.calibration.ranges(mean, np.ones_like(mean))
-        grid[seen] = self.reader.grid(look.base[seen], history, self.setups[0])
+        """A series that Chronos-2 does not read takes its level, or that of its like."""
+        look = self.reader.designer(history).look
+        is_read = (~np.isnan(history.sales)).sum(1) >= FEWEST_PERIODS
+        if self.reader.busy_only:
+            is_read &= history.busy()
+        level = look.scale(ahead(history, np.arange(len(history)))).reshape(len(history), -1)
+        grid = self.calibration.ranges(level, np.ones_like(level))
+        grid[is_read] = self.reader.predict_quantiles(look.base[is_read], history, self.progress)
         if look.lift is not None:
             grid *= look.lift[:, history.length :, None]
-        return finished(self.calibration.forecast(*_moments(grid), history.whole_units, grid), look, history, ())
+        mean, spread = _mean_and_spread(grid)
+        return finished(self.calibration.forecast(mean, spread, history.whole_units, grid), look, history, ())
 
     def notes(self) -> list[Note]:
         """Nothing was trained, so there is nothing to tell."""
         return []
 
     def needs(self) -> list[str]:
-        return [*self.reader.inputs.groupings, *(self.reader.inputs.known if "drivers" in self.reader.parts else ())]
+        inputs = self.reader.inputs
+        drivers = inputs.known if "drivers" in self.reader.parts else ()
+        return [*inputs.groupings, *drivers]
 
     def review(self, history: Panel) -> list[Note]:
         return []
 
     def save(self, folder: Path) -> None:
-        """Without the pretrained weights, which are named."""
-        fits.write(self, folder)
+        fits.write(_Saved(self.reader, self.calibration), folder)

@@ -3,171 +3,138 @@
 All is relative to the level at the origin, so series of any size share a network.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled, mean
 from forestock.demand.models.design import Design, Designer
 from forestock.demand.models.driver_features import Measured
-from forestock.demand.models.losses import label_weights
 from forestock.demand.models.standard import Columns, label_sizes, labels_of, numbers_of
+from forestock.demand.neural.batch import Batch, Layout, encode_sales
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.inputs import Inputs
-from forestock.demand.patterns.rows import Rows, at, sample
-from forestock.stored import stored_as
+from forestock.demand.patterns.rows import Rows, at
 
-
-@stored_as(context="context", past="past", future="future", fixed="fixed", labels="labels")
-@dataclass(frozen=True)
-class Layout:
-    """What a network reads. It is settled when fitting, and saved."""
-
-    context: int  # past periods
-    past: Columns
-    future: Columns
-    fixed: Columns  # the same for each period of a window
-    labels: dict[str, int]  # the features that are categories, and how many values each has
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Windows as numpy arrays, or as tensors."""
-
-    past: Any  # windows by past periods by channels, of which the first two are `sold` and whether that is known
-    future: Any  # windows by periods ahead by features
-    fixed: Any  # windows by features
-    labels: Any  # windows by periods ahead by categories, as rows of one table
-    guess: Any  # season times lift: the network learns a factor on it
-    noise: Any  # of each window, relative to its level
-    units: Any  # what the level comes to as a count
-    counted: Any  # for each window, whether its output is a negative binomial and not a Student-t
-    open: Any  # within the history, the periods whose sales are known; after it, those in which the series can sell
-    y: Any  # 0 where not open
-
-
-def sold(ratio: Any, noise: Any) -> Any:
-    """Sales over level, season and lift, as a network reads them: magnified in a calm series, and tame at both ends."""
-    return (4 * (((ratio + 0.1) / 1.1) ** 0.25 - 1) / noise**0.5).clip(-8, 8)
+NEGATIVE_BINOMIAL = "negative-binomial"
+STUDENT_T = "student-t"
+MANY_ZEROS = 0.05  # a larger share of periods without a sale makes a series intermittent
+CALM_NOISE = 0.1  # relative to the level
+MANY_UNITS = 30  # a level from which whole units look continuous
+NOISE_LIMITS = 0.02, 1.5
+SINGLE_PRECISION = 1e4  # past this multiple or fraction of the level, single precision loses a count
 
 
 class Windows:
+    """Works through a history once, and then gives any of its windows as a batch."""
+
     def __init__(self, history: Panel, inputs: Inputs, parts: tuple[str, ...], output: str | None) -> None:
+        self.panel = history
         self.designer = Designer(history, (), inputs, frozenset(parts), described=True)
-        self.look, self.panel = self.designer.look, history
-        sales, whole = history.sales[:, -2 * history.grain.year :], history.whole_units
-        rare = divide((sales == 0).sum(1), (sales == sales).sum(1), 1) > 0.05
-        # A Student-t is symmetric, so its centre is the mean only where sales stay well clear of zero.
-        calm = ~rare & (self.look.noise < 0.1 * self.look.usual) & (~whole | (self.look.usual >= 30))
-        self.counted = np.where(output is None, ~calm, output == "negative-binomial")
+        self.look = self.designer.look
+
+        recent = history.sales[:, -2 * history.grain.year :]
+        is_intermittent = divide((recent == 0).sum(1), (~np.isnan(recent)).sum(1), 1) > MANY_ZEROS
+        # For each series: whether its output is a negative binomial, and the quantity that counts as one.
+        self.is_counted = self._choose_counted(output, is_intermittent)
         # What is sold by weight is counted in parts of a usual sale, and in finer ones if it sells every period.
-        usual = filled(mean(np.where(sales > 0, sales, np.nan)), 1)
-        self.unit = np.where(whole, 1, usual * np.where(rare, 0.25, 0.001)).astype(np.float32)
+        usual_sale = filled(mean(np.where(recent > 0, recent, np.nan)), 1)
+        part_of_sale = usual_sale * np.where(is_intermittent, 0.25, 0.001)
+        self.unit = np.where(history.whole_units, 1, part_of_sale).astype(np.float32)
+
+    def _choose_counted(self, output: str | None, is_intermittent: Bools) -> Bools:
+        """A Student-t is symmetric, so its centre is the mean only where sales stay well clear of zero."""
+        if output is not None:
+            return np.full(len(self.panel), output == NEGATIVE_BINOMIAL)
+        is_calm = self.look.noise < CALM_NOISE * self.look.usual
+        looks_continuous = ~self.panel.whole_units | (self.look.usual >= MANY_UNITS)
+        return np.asarray(is_intermittent | ~is_calm | ~looks_continuous)
 
     def rows(self, series: Ints, origin: Ints) -> Rows:
         """Windows down and steps across. Features broadcast, so what belongs to an origin is worked out once."""
         return Rows(series[:, None], origin[:, None], np.arange(1, self.panel.horizon + 1)[None])
 
     def latest(self, series: Ints) -> Rows:
+        """The windows that forecast these series from the end of the history."""
         return self.rows(series, np.full(len(series), self.panel.length - 1))
 
-    def layout(self, rows: Rows, context: int) -> Layout:
+    def choose_layout(self, rows: Rows, context: int) -> Layout:
+        """The features that vary among these windows, standardised by them."""
         design = self.designer(rows)
-        numbers, labels = _numbers(design), labels_of(design)
-        future = {name: values for name, values in numbers.items() if values.shape[1] > 1}
-        past = Columns.of(dict(self._beside(self._back(rows, context))))
-        fixed = Columns.of({name: values for name, values in numbers.items() if name not in future})
-        return Layout(context, past, Columns.of(future), fixed, label_sizes(labels))
-
-    def batch(self, rows: Rows, design: Design, layout: Layout) -> Batch:
-        panel, series, shape = self.panel, rows.series, design.shape.shape
-        back, noise = self._back(rows, layout.context), np.exp(design.volatility).clip(0.02, 1.5)
-        before = at(panel.sales, series, back.target) / (design.scale * self.look.shaped(1, back) + 1e-12)
-        known = (before == before) & (rows.origin > np.arange(-1, layout.context - 1)[::-1])
-        own = np.stack([np.where(known, sold(before, noise), 0), known], -1, dtype=np.float32)
-        past = np.concatenate([own, layout.past.matrix(dict(self._beside(back)), known.shape)], -1)
-
-        numbers, labels = _numbers(design), labels_of(design)
-        codes, first = np.zeros((*shape, len(layout.labels)), np.int64), 1  # row 0 is for a label that is new
-        for place, (name, size) in enumerate(layout.labels.items()):
-            if name in labels:
-                codes[..., place] = np.where(labels[name] < size, labels[name] + first, 0)
-            first += size
-
-        y = at(panel.sales, series, np.minimum(rows.target, panel.length - 1)) / design.scale
-        y = np.where(rows.target < panel.length, y, np.nan)
-        can_sell = True if panel.closed is None else ~at(panel.closed, series, rows.target)
-        return Batch(
-            past,
-            layout.future.matrix(numbers, shape),
-            layout.fixed.matrix(numbers, design.scale.shape)[:, 0],
-            codes,
-            design.shape + np.float32(1e-6),
-            noise,
-            (design.scale / self.unit[series]).clip(1e-4, 1e4),  # past that, single precision loses a count
-            self.counted[series],
-            np.where(rows.target < panel.length, y == y, can_sell),
-            filled(y).clip(0, 1e4),
+        numbers = _own_numbers(design)
+        by_period = {name: values for name, values in numbers.items() if values.shape[1] > 1}
+        by_window = {name: values for name, values in numbers.items() if name not in by_period}
+        return Layout(
+            context=context,
+            past=Columns.of(self._past_covariates(_rows_before(rows, context))),
+            future=Columns.of(by_period),
+            fixed=Columns.of(by_window),
+            label_sizes=label_sizes(labels_of(design)),
         )
 
-    def _back(self, rows: Rows, context: int) -> Rows:
-        """The past periods. Those before the calendar repeat its first, and count as unknown."""
-        return Rows(rows.series, rows.origin, np.maximum(np.arange(1 - context, 1), -rows.origin))
+    def batch(self, rows: Rows, design: Design, layout: Layout) -> Batch:
+        """`design` describes the rows. It may have been changed, as an explanation does."""
+        panel = self.panel
+        noise = np.exp(design.volatility).clip(*NOISE_LIMITS)
+        numbers = _own_numbers(design)
+        in_history = rows.target < panel.length
+        sales = at(panel.sales, rows.series, np.minimum(rows.target, panel.length - 1)) / design.scale
+        sales = np.where(in_history, sales, np.nan)
+        can_sell = True if panel.closed is None else ~at(panel.closed, rows.series, rows.target)
+        return Batch(
+            past=self._past_channels(rows, design.scale, noise, layout),
+            future=layout.future.matrix(numbers, design.shape.shape),
+            fixed=layout.fixed.matrix(numbers, design.scale.shape)[:, 0],
+            labels=_label_rows(design, layout),
+            guess=design.shape + np.float32(1e-6),
+            noise=noise,
+            units=(design.scale / self.unit[rows.series]).clip(1 / SINGLE_PRECISION, SINGLE_PRECISION),
+            is_counted=self.is_counted[rows.series],
+            is_open=np.where(in_history, ~np.isnan(sales), can_sell),
+            sales=filled(sales).clip(0, SINGLE_PRECISION),
+        )
 
-    def _beside(self, back: Rows) -> Iterator[tuple[str, Floats]]:
-        """What went with each past period's sales."""
-        look, series, periods = self.look, back.series, back.target
-        yield "season", np.log(look.season(back))
-        if look.lift is not None:
-            yield "lift", np.log(at(look.lift, series, periods))
+    def _past_channels(self, rows: Rows, level: Floats, noise: Floats, layout: Layout) -> Floats:
+        """Windows by past periods by channels: the encoded sales, whether they are known, and what went with them."""
+        before = _rows_before(rows, layout.context)
+        ratio = at(self.panel.sales, rows.series, before.target) / (level * self.look.shaped(1, before) + 1e-12)
+        periods_back = np.arange(layout.context)[::-1]
+        is_known = ~np.isnan(ratio) & (periods_back <= rows.origin)
+        own = np.stack([np.where(is_known, encode_sales(ratio, noise), 0), is_known], -1, dtype=np.float32)
+        return np.concatenate([own, layout.past.matrix(self._past_covariates(before), is_known.shape)], -1)
+
+    def _past_covariates(self, before: Rows) -> dict[str, Floats]:
+        """What went with each past period's sales. A saved model knows them by these names."""
+        series = before.series
+        periods = before.target
+        covariates = {"season": np.log(self.look.season(before))}
+        if self.look.lift is not None:
+            covariates["lift"] = np.log(at(self.look.lift, series, periods))
         if self.panel.sold_out is not None:
-            yield "sold out", at(self.panel.sold_out, series, periods).astype(np.float32)
-        yield "days off", self.panel.holidays.days_off[periods]
-        for one in self.designer.describers:
-            if isinstance(one, Measured):
-                yield f"driver {one.name}", at(one.values, one.driver.row[series].astype(int), periods)
+            covariates["sold out"] = at(self.panel.sold_out, series, periods).astype(np.float32)
+        covariates["days off"] = self.panel.holidays.days_off[periods]
+        for describer in self.designer.describers:
+            if isinstance(describer, Measured):
+                driver_rows = describer.driver.row[series].astype(int)
+                covariates[f"driver {describer.name}"] = at(describer.values, driver_rows, periods)
+        return covariates
 
 
-def _numbers(design: Design) -> dict[str, Floats]:
+def _rows_before(rows: Rows, context: int) -> Rows:
+    """The past periods, up to the origin. Those before the calendar repeat its first, and count as unknown."""
+    return Rows(rows.series, rows.origin, np.maximum(np.arange(1 - context, 1), -rows.origin))
+
+
+def _own_numbers(design: Design) -> dict[str, Floats]:
     """Without those that all series share, by which a network would learn the dates by heart."""
     return numbers_of(design, lambda feature: not feature.shared)
 
 
-def held_out(history: Panel) -> Bools:
-    """Every sixth stretch of time, from the third last, is kept from training: to stop by, and to calibrate on."""
-    stretch = max(min(max(history.grain.year // 26, 2), history.length // 12), 1)
-    periods = np.arange(history.length + history.horizon)
-    return np.asarray((periods < history.length) & ((history.length - 1 - periods) // stretch % 6 == 2))
-
-
-@dataclass(frozen=True)
-class Drawn:
-    """Windows to learn from, and how much more often than others each was likely to be drawn."""
-
-    series: Ints
-    origin: Ints
-    odds: Floats
-
-    def __len__(self) -> int:
-        return len(self.series)
-
-    def __getitem__(self, part: Ints | slice) -> "Drawn":
-        return Drawn(self.series[part], self.origin[part], self.odds[part])
-
-
-def draw(history: Panel, wanted: int, checked: int, seed: int) -> tuple[Drawn, Drawn]:
-    """Windows to train on, and windows that reach into a held-out stretch, both in random order."""
-    random = np.random.default_rng(seed)
-    rows, by_level, by_youth = sample(history, wanted + 6 * checked, random)
-    drawn, order = Drawn(rows.series, rows.origin, by_level * by_youth), random.permutation(len(rows))
-    held = held_out(history)[rows.target[order]]
-    return drawn[order[~held]], drawn[order[held][:checked]]
-
-
-def rarity(sales: Floats, known: Bools) -> Floats:
-    """Label distribution smoothing, over the known periods of some windows."""
-    weights = np.zeros(sales.shape, np.float32)
-    weights[known] = label_weights(sales[known])
-    return weights
+def _label_rows(design: Design, layout: Layout) -> Ints:
+    """Windows by periods ahead by categories. All categories share one table, whose row 0 is for a new label."""
+    labels = labels_of(design)
+    rows = np.zeros((*design.shape.shape, len(layout.label_sizes)), np.int64)
+    first_row = 1
+    for place, (name, size) in enumerate(layout.label_sizes.items()):
+        if name in labels:
+            rows[..., place] = np.where(labels[name] < size, labels[name] + first_row, 0)
+        first_row += size
+    return rows
