@@ -18,7 +18,7 @@ from forestock.demand.neural.informer import BareInformer
 from forestock.training import Schedule, seeded, train
 
 # In hours.
-TRAIN = range(0, 8640)
+TRAIN = range(8640)
 VALIDATION = range(8640, 11520)
 TEST = range(11520, 14400)
 
