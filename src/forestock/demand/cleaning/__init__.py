@@ -10,13 +10,9 @@ import numpy as np
 from forestock.demand.cleaning.activity import LocationActivity
 from forestock.demand.cleaning.closures import with_closures
 from forestock.demand.cleaning.drivers import with_checked_prices, with_filled_drivers
-from forestock.demand.cleaning.quantities import (
-    with_lost_sales,
-    with_smoothing,
-    without_bulk_orders,
-    without_outliers,
-    without_returns,
-)
+from forestock.demand.cleaning.peaks import with_smoothing, without_bulk_orders, without_outliers
+from forestock.demand.cleaning.returns import without_returns
+from forestock.demand.cleaning.stock_outs import with_lost_sales
 from forestock.demand.panel import Panel
 from forestock.messages import Note
 from forestock.options import STEPS

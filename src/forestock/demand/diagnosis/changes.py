@@ -1,23 +1,23 @@
-"""Change points, for all series at once: the cost of any stretch comes from prefix sums."""
+"""Change points, for all series at once."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from forestock.arrays import Bools, Floats, Ints, chunks, divide, filled, in_parallel, mean
-from forestock.messages import InputError, unknown
+from forestock.arrays import Bools, Floats, Ints, chunks, in_parallel
+from forestock.demand.diagnosis.costs import COSTS, Cost, make_cost, standardise
+from forestock.messages import InputError, Text, unknown
 
-Cost = Callable[[Ints, Ints], Floats]
-"""Of the stretches from some starts up to some stops, which broadcast: stretches by series."""
-
-# How many numbers each cost fits to a stretch.
-COSTS = {"mean": 1, "variance": 2, "autocorrelation": 2, "rank": 1, "trend": 2}
 SEARCHES = ("pelt", "window")
+MOST_CHANGES = 100
+SERIES_AT_ONCE = 256
+PRUNE_EVERY = 8  # points of the grid, since pruning takes time too
 
 
 @dataclass(frozen=True)
 class Search:
+    """How change points are looked for."""
+
     cost: str = "trend"
     search: str = "pelt"
     penalty: float | None = None  # for each change, in units of the cost
@@ -31,8 +31,11 @@ class Search:
             raise unknown("cost", self.cost, COSTS)
         if self.search not in SEARCHES:
             raise unknown("search", self.search, SEARCHES)
-        if (self.penalty is not None and not self.penalty > 0) or not 0 <= (self.count or 0) <= 100:
-            raise InputError("The penalty must be above 0, and the number of changes from 0 to 100.", "Correct it.")
+        penalty_is_valid = self.penalty is None or self.penalty > 0
+        count_is_valid = self.count is None or 0 <= self.count <= MOST_CHANGES
+        if not penalty_is_valid or not count_is_valid:
+            cause = Text("The penalty must be above 0, and the number of changes from 0 to {most}.", most=MOST_CHANGES)
+            raise InputError(cause, Text("Correct it."))
 
 
 def change_points(values: Floats, search: Search | None = None) -> Bools:
@@ -40,124 +43,126 @@ def change_points(values: Floats, search: Search | None = None) -> Bools:
 
     Without a penalty or a count, each row is standardised and gets a penalty that grows with its length.
     """
-    search, values = search or Search(), np.atleast_2d(np.asarray(values, float))
-    known = (values == values).sum(1)
-    penalty = np.full(len(values), search.penalty or 0.0)
+    search = search or Search()
+    values = np.atleast_2d(np.asarray(values, float))
     if search.penalty is None and search.count is None:
-        values, penalty = _standardised(values), _penalty(known, search)
-
-    def find(part: slice) -> Bools:
-        cost, length = _cost(values[part], search), values.shape[1]
-        if search.search == "window":
-            return _sliding(cost, length, penalty[part], search)
-        grid = np.r_[0 : length : search.jump, length]
-        found = np.zeros((len(penalty[part]), length + 1), bool)
-        found[:, grid] = (
-            _pelt(cost, grid, penalty[part]) if search.count is None else _exactly(cost, grid, search.count)
-        )
-        return found[:, :-1]
-
-    return np.concatenate(in_parallel(find, chunks(len(values), 256)))
+        penalty = _default_penalty(values, search.cost)
+        values = standardise(values)
+    else:
+        penalty = np.full(len(values), search.penalty or 0.0)
+    parts = chunks(len(values), SERIES_AT_ONCE)
+    return np.concatenate(in_parallel(lambda part: _find_changes(values[part], penalty[part], search), parts))
 
 
-def _standardised(values: Floats) -> Floats:
-    values = values - mean(values, keepdims=True)
-    return np.asarray(values / (filled(np.sqrt(mean(values**2, keepdims=True))) + 1e-12))
-
-
-def _penalty(known: Ints, search: Search) -> Floats:
+def _default_penalty(values: Floats, cost: str) -> Floats:
     """The modified BIC, against the row's whole variance. A likelihood of variances needs more, being so flexible."""
-    return np.asarray({"variance": 8, "autocorrelation": 4}.get(search.cost, 3) * np.log(np.maximum(known, 3)))
+    weight = {"variance": 8, "autocorrelation": 4}.get(cost, 3)
+    known = (~np.isnan(values)).sum(1)
+    return np.asarray(weight * np.log(np.maximum(known, 3)))
 
 
-def _cost(values: Floats, search: Search) -> Cost:
-    kind = search.cost
-    if kind == "rank":
-        from scipy.stats import rankdata
-
-        values = _standardised(rankdata(values, axis=1, nan_policy="omit"))
-    y = (values - filled(mean(values, keepdims=True))).T
-    x = np.broadcast_to(np.linspace(-1, 1, len(y))[:, None], y.shape) if kind == "trend" else np.vstack([y[:1], y[:-1]])
-    with_slope = kind in ("trend", "autocorrelation")
-    known = np.isfinite(y + x if with_slope else y)
-    parts = [np.ones_like(y), y, y * y, *([x, x * x, x * y] if with_slope else [])]
-    sums = [np.vstack([np.zeros((1, y.shape[1])), np.where(known, part, 0).cumsum(0)]) for part in parts]
-    shortest = max(search.shortest, COSTS[kind] + 1)
-
-    def cost(start: Ints, stop: Ints) -> Floats:
-        n, total, squares, *rest = (part[stop] - part[start] for part in sums)
-        size = np.maximum(n, 1)
-        error = squares - total * total / size
-        if rest:
-            spread, together = rest[1] - rest[0] ** 2 / size, rest[2] - rest[0] * total / size
-            error = error - divide(together**2, spread - 1e-12, 0)
-        if kind == "variance":
-            error = n * np.log(np.maximum(error, 0) / size + 1e-6)
-        return np.where(n < shortest, np.inf, error)
-
-    return cost
+def _find_changes(values: Floats, penalty: Floats, search: Search) -> Bools:
+    cost = make_cost(values, search.cost, search.shortest)
+    length = values.shape[1]
+    if search.search == "window":
+        return _search_by_window(cost, length, penalty, search)
+    grid = np.r_[0 : length : search.jump, length]  # the periods at which a stretch may start or stop
+    found = np.zeros((len(values), length + 1), bool)
+    if search.count is None:
+        found[:, grid] = _search_with_penalty(cost, grid, penalty)
+    elif search.count:
+        found[:, grid] = _search_for_count(cost, grid, search.count)
+    return found[:, :-1]
 
 
-def _pelt(cost: Cost, grid: Ints, penalty: Floats) -> Bools:
-    """Killick's pruned exact search. A start is dropped once no series of the chunk can need it again."""
+def _search_with_penalty(cost: Cost, grid: Ints, penalty: Floats) -> Bools:
+    """Killick's pruned exact search (PELT). The result is series by points of the grid."""
     series = np.arange(len(penalty))
-    best, previous = np.zeros((len(grid), len(series))), np.zeros((len(grid), len(series)), int)
-    starts, beaten = np.zeros(0, int), np.zeros((0, len(series)), int)
-    for now in range(1, len(grid)):
-        starts, beaten = np.r_[starts, now - 1], np.vstack([beaten, np.zeros(len(series), int)])
-        totals = best[starts] + cost(grid[starts], grid[now : now + 1])
-        choice = totals.argmin(0)
-        best[now], previous[now] = totals[choice, series] + penalty, starts[choice]
-        if now % 8 == 0:
-            # A start is only out once the period that beat it can itself begin a long enough stretch.
-            beaten = np.where((beaten == 0) & np.isfinite(totals) & (totals > best[now]), now, beaten)
-            usable = np.isfinite(cost(grid[:now], grid[now : now + 1])).sum(0)
-            keep = ~(((beaten > 0) & (beaten < usable)) | np.isinf(best[starts])).all(1) | (starts == starts[-1])
-            starts, beaten = starts[keep], beaten[keep]
-    return _traced([previous] * len(grid), np.isfinite(best[-1]))
+    # Points by series: the least cost of all up to the point, and where the last stretch then starts.
+    least_cost = np.zeros((len(grid), len(series)))
+    last_start = np.zeros((len(grid), len(series)), int)
+    # The points at which a last stretch may yet start, and for each series the point that first beat each, or 0.
+    starts = np.zeros(0, int)
+    beaten_at = np.zeros((0, len(series)), int)
+
+    for point in range(1, len(grid)):
+        starts = np.r_[starts, point - 1]
+        beaten_at = np.vstack([beaten_at, np.zeros(len(series), int)])
+        stop = grid[point : point + 1]
+        totals = least_cost[starts] + cost(grid[starts], stop)
+        best = totals.argmin(0)
+        least_cost[point] = totals[best, series] + penalty
+        last_start[point] = starts[best]
+        if point % PRUNE_EVERY:
+            continue
+
+        is_newly_beaten = (beaten_at == 0) & np.isfinite(totals) & (totals > least_cost[point])
+        beaten_at = np.where(is_newly_beaten, point, beaten_at)
+        # A start is only out once the point that beat it can itself begin a long enough stretch.
+        usable_points = np.isfinite(cost(grid[:point], stop)).sum(0)
+        is_out = ((beaten_at > 0) & (beaten_at < usable_points)) | np.isinf(least_cost[starts])
+        keep = ~is_out.all(1) | (starts == starts[-1])  # it stays while any series can need it
+        starts = starts[keep]
+        beaten_at = beaten_at[keep]
+    return _trace_back([last_start] * len(grid), np.isfinite(least_cost[-1]))
 
 
-def _exactly(cost: Cost, grid: Ints, count: int) -> Bools:
-    """The best `count` changes, or as many as fit, by dynamic programming."""
-    first = cost(grid[:1], grid)
-    best = np.full((count + 1, *first.shape), np.inf)
-    previous = np.zeros(best.shape, int)
-    best[0] = first
-    for now in range(1, len(grid) if count else 0):
-        totals = best[:-1, :now] + cost(grid[:now], grid[now : now + 1])
-        best[1:, now], previous[1:, now] = totals.min(1), totals.argmin(1)
-    most = (np.isfinite(best[:, -1]).sum(0) - 1).clip(0)
-    layers = [np.take_along_axis(previous, (most - back).clip(0)[None, None], 0)[0] for back in range(count)]
-    return _traced(layers, most > 0) if count else np.zeros(first.T.shape, bool)
+def _search_for_count(cost: Cost, grid: Ints, count: int) -> Bools:
+    """The best `count` changes, or as many as fit, by dynamic programming. The result is series by points."""
+    without_changes = cost(grid[:1], grid)
+    # Numbers of changes, by points, by series: the least cost up to the point, and where the last stretch then starts.
+    least_cost = np.full((count + 1, *without_changes.shape), np.inf)
+    last_start = np.zeros(least_cost.shape, int)
+    least_cost[0] = without_changes
+    for point in range(1, len(grid)):
+        totals = least_cost[:-1, :point] + cost(grid[:point], grid[point : point + 1])
+        least_cost[1:, point] = totals.min(1)
+        last_start[1:, point] = totals.argmin(1)
+
+    changes_that_fit = (np.isfinite(least_cost[:, -1]).sum(0) - 1).clip(0)
+    steps = []
+    for traced in range(count):
+        changes_left = (changes_that_fit - traced).clip(0)
+        steps.append(np.take_along_axis(last_start, changes_left[None, None], 0)[0])
+    return _trace_back(steps, changes_that_fit > 0)
 
 
-def _traced(layers: list[Ints], possible: Bools) -> Bools:
-    points, series = layers[0].shape
-    found, at = np.zeros((series, points), bool), np.where(possible, points - 1, 0)
-    for previous in layers:
-        at = previous[at, np.arange(series)]
-        found[np.arange(series), at] = at > 0
-        if not at.any():
+def _trace_back(steps: list[Ints], is_possible: Bools) -> Bools:
+    """Follows each series from its last point to its first, and marks the changes: series by points.
+
+    Each step back has its matrix of points by series, which says where the stretch that stops at a point starts.
+    """
+    points, series_count = steps[0].shape
+    series = np.arange(series_count)
+    found = np.zeros((series_count, points), bool)
+    point = np.where(is_possible, points - 1, 0)
+    for last_start in steps:
+        point = last_start[point, series]
+        found[series, point] = point > 0
+        if not point.any():
             break
     return found
 
 
-def _sliding(cost: Cost, length: int, penalty: Floats, search: Search) -> Bools:
+def _search_by_window(cost: Cost, length: int, penalty: Floats, search: Search) -> Bools:
     """The peaks of what is gained by splitting a window in the middle. Quick, and blind to all outside it."""
     from scipy.ndimage import maximum_filter1d
 
     half = max(search.width // 2, search.shortest)
     middle = np.arange(0, length, search.jump)
-    left, right = (middle - half).clip(0), (middle + half).clip(0, length)
-    split = cost(left, middle) + cost(middle, right)
-    gain = np.where(
-        np.isfinite(split), np.nan_to_num(cost(left, right), posinf=0) - np.nan_to_num(split, posinf=0), -1
-    ).T
-    peaks = (gain == maximum_filter1d(gain, 2 * max(half // search.jump, 1) + 1, axis=1)) & (gain > 1e-9)
+    left = (middle - half).clip(0)
+    right = (middle + half).clip(0, length)
+    split_cost = cost(left, middle) + cost(middle, right)
+    saving = np.nan_to_num(cost(left, right), posinf=0) - np.nan_to_num(split_cost, posinf=0)
+    gain = np.where(np.isfinite(split_cost), saving, -1).T  # series by middles
+
+    best_nearby = maximum_filter1d(gain, 2 * max(half // search.jump, 1) + 1, axis=1)
+    is_peak = (gain == best_nearby) & (gain > 1e-9)
     if search.count is None:
-        peaks &= gain > penalty[:, None]
+        is_peak &= gain > penalty[:, None]
     else:
-        peaks &= np.argsort(np.argsort(-gain * peaks, 1, kind="stable"), 1) < search.count
+        rank = np.argsort(np.argsort(-gain * is_peak, 1, kind="stable"), 1)
+        is_peak &= rank < search.count
     found = np.zeros((len(gain), length), bool)
-    found[:, middle] = peaks
+    found[:, middle] = is_peak
     return found

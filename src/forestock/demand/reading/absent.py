@@ -1,21 +1,39 @@
 """What a missing row means."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled
 from forestock.demand.panel import Panel
-from forestock.messages import Note, count, unknown
+from forestock.messages import Note, Term, Text, count, unknown
 from forestock.tables import roles
 
+MEANINGS = ("zero", "unknown")
 BY_CHANCE = 0.001  # small, since a shop has thousands of slow sellers
+
+
+class Guess(NamedTuple):
+    meaning: str
+    reason: Text
+
+
+IS_A_LOG = Guess("zero", Text("the file is a log of sales"))
+LISTS_ONLY_SALES = Guess("zero", Text("the file lists only sales"))
+WRITES_ITS_ZEROS = Guess("unknown", Text("the file writes its zeros"))
+LACKS_WHOLE_PERIODS = Guess("unknown", Text("whole periods are missing"))
+NEVER_NEAR_ZERO = Guess("unknown", Text("these series never come near zero"))
 
 
 def with_absent_rows(
     panel: Panel, present: Bools, stop: int, absent: str | None, is_log: bool, notes: list[Note]
 ) -> tuple[Floats, str | None]:
-    """The sales, and the meaning that was given or guessed."""
-    if absent not in (None, "zero", "unknown"):
-        raise unknown("meaning of a missing row", absent, ["zero", "unknown"])
+    """The sales with any zeros filled in, and the meaning of a missing row that was given or guessed.
+
+    `present` says which cells have a row. Only the periods before `stop` can lack one.
+    """
+    if absent not in (None, *MEANINGS):
+        raise unknown("meaning of a missing row", absent, MEANINGS)
     sales = panel.sales
     first = _on_sale_since(panel, stop) if is_log and absent != "unknown" else panel.first
     missing = ~present & (np.arange(panel.length) >= first[:, None])
@@ -23,45 +41,61 @@ def with_absent_rows(
     gaps = missing.sum(1)
     if not gaps.any():
         return sales, absent
-    reason = ""
-    if absent is None and is_log:
-        absent, reason = "zero", ", since the file is a log of sales"
-    elif absent is None:
-        absent, reason = _guess_absent(sales[:, :stop], missing[:, :stop], gaps)
+
+    reason = None
+    if absent is None:
+        absent, reason = IS_A_LOG if is_log else _guess_meaning(sales[:, :stop], missing[:, :stop], gaps)
     if absent == "zero":
         sales = np.where(missing, np.float32(0), sales)
-    meaning = "sales of zero" if absent == "zero" else "unknown"
-    text = f"{count(int(gaps.sum()), 'missing row')} in {(gaps > 0).sum():,} series taken as {meaning}{reason}."
-    notes.append(Note("absent", text, "--absent", lambda: panel.rows(*np.nonzero(missing))))
+    notes.append(Note("absent", _describe(gaps, absent, reason), "--absent", lambda: panel.rows(*np.nonzero(missing))))
     return sales, absent
+
+
+def _describe(gaps: Ints, absent: str, reason: Text | None) -> Text:
+    values = {
+        "rows": count(gaps.sum(), "missing row"),
+        "series": count(np.count_nonzero(gaps), "series"),
+        "meaning": Text("sales of zero") if absent == "zero" else Term("unknown"),
+    }
+    if reason is None:
+        return Text("{rows} in {series} taken as {meaning}.", **values)
+    return Text("{rows} in {series} taken as {meaning}, since {reason}.", **values, reason=reason)
 
 
 def _on_sale_since(panel: Panel, stop: int) -> Ints:
     """A slow seller is on the shelf long before its first line. It is new only if that is too late for chance."""
     location = panel.groups(*roles.having(panel.keys, "location")[:1])
-    opened = np.full(location.max() + 1, panel.length)
-    np.minimum.at(opened, location, panel.first)
-    since = opened[location]
+    opening = np.full(location.max() + 1, panel.length)
+    np.minimum.at(opening, location, panel.first)
+    opened = opening[location]
+
+    # Had it always been on sale, each period with a line would fall this late with this chance.
+    chance_of_each = divide(stop - panel.first, stop - opened, 0).clip(0, 1)
     periods_with_lines = (~np.isnan(panel.sales[:, :stop])).sum(1)
-    # Each of them would fall in the part after the first with this chance.
-    share = divide(stop - panel.first, stop - since, 0).clip(0, 1)
-    is_new = (share**periods_with_lines < BY_CHANCE) & (periods_with_lines > 1)
-    return np.where(is_new, panel.first, since)
+    is_new = (chance_of_each**periods_with_lines < BY_CHANCE) & (periods_with_lines > 1)
+    return np.where(is_new, panel.first, opened)
 
 
-def _guess_absent(sales: Floats, missing: Bools, gaps: Ints) -> tuple[str, str]:
-    zeros, known = (sales == 0).sum(), (sales == sales).sum(1)
+def _guess_meaning(sales: Floats, missing: Bools, gaps: Ints) -> Guess:
+    """`sales` and `missing` are series by periods, and `gaps` counts each series' missing rows."""
+    is_known = ~np.isnan(sales)
+    known = is_known.sum(1)
+    zeros = (sales == 0).sum()
+
     # Records are lost in stretches. Gaps all over, with hardly a zero among the rows, are days without a sale.
     stretches = (missing[:, 1:] & ~missing[:, :-1]).sum()
     if stretches > 0.15 * known.sum() > 1 and zeros < 0.1 * stretches:
-        return "zero", ", since the file lists only sales"
+        return LISTS_ONLY_SALES
     if zeros > 0.1 * gaps.sum() or zeros > 0.05 * known.sum():
-        return "unknown", ", since the file writes its zeros"
-    if len(sales) >= 10 and missing[:, np.isnan(sales).all(0)].sum() > 0.8 * gaps.sum():
-        return "unknown", ", since whole periods are missing"
-    inside = sales.shape[1] - (sales == sales)[:, ::-1].argmax(1) - (sales == sales).argmax(1)
-    smallest = np.where(sales > 0, sales, np.inf).min(1)
-    slow = (smallest <= np.maximum(3, 0.03 * divide(filled(sales).sum(1), known, 0))) | (known < 0.35 * inside)
-    if gaps[slow].sum() >= gaps.sum() / 2:
-        return "zero", ", since the file lists only sales"
-    return "unknown", ", since these series never come near zero"
+        return WRITES_ITS_ZEROS
+    if len(sales) >= 10 and missing[:, ~is_known.any(0)].sum() > 0.8 * gaps.sum():
+        return LACKS_WHOLE_PERIODS
+
+    smallest_sale = np.where(sales > 0, sales, np.inf).min(1)
+    average = divide(filled(sales).sum(1), known, 0)
+    comes_near_zero = smallest_sale <= np.maximum(3, 0.03 * average)
+    first_to_last_row = sales.shape[1] - is_known[:, ::-1].argmax(1) - is_known.argmax(1)
+    has_few_rows = known < 0.35 * first_to_last_row
+    if gaps[comes_near_zero | has_few_rows].sum() >= gaps.sum() / 2:
+        return LISTS_ONLY_SALES
+    return NEVER_NEAR_ZERO

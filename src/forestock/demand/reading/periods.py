@@ -3,123 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from forestock.arrays import Bools, Ints
 from forestock.demand.reading.settings import SalesSettings
-from forestock.messages import unknown
+from forestock.demand.reading.spacing import SECONDS_IN_DAY, days_to_month_end, spacing
+from forestock.demand.reading.strays import refuse_strays
+from forestock.messages import Term, Text, unknown
 from forestock.tables import Table, roles
 from forestock.tables.calendar import GRAINS, Calendar, Times, day_of_month, days_in_month, weekday
-from forestock.tables.coded import Coded
+
+__all__ = ["Timeline", "find_timeline", "periods_of", "refuse_strays"]
 
 MAX_PERIODS = 500_000
-
-
-def times_of(stamps: Coded) -> Times:
-    return stamps.values.cast(pl.Datetime("us")).to_numpy().astype("M8[s]")
-
-
-def spacing(times: Times) -> str:
-    """How far apart the times lie: "moment" for a till's clock, else hour, day, week, month or longer."""
-    seconds = pl.Series(times.astype("M8[s]").astype(np.int64)).unique()
-    days = (seconds // 86_400).unique().sort().to_numpy().astype("M8[D]")
-    clock = (seconds % 86_400).unique()
-    if len(clock) > 2:  # two, since midnight moves in UTC when the clocks change
-        on_the_hour = (clock % 3600).n_unique() == 1
-        return "hour" if on_the_hour and len(seconds) > 2 * len(days) else "moment"
-    if len(days) < len(seconds):
-        return "day"
-    gaps = np.diff(days).astype(int)
-    if not len(gaps):
-        return "day"
-    from_end = days_in_month(days) - day_of_month(days)
-    if gaps.min() >= 25 and (np.ptp(day_of_month(days)) <= 3 or from_end.max() <= 4) and (gaps % 7).any():
-        return "longer" if gaps.min() > 80 and len(gaps) > 2 else "month"
-    if gaps.min() == 28 and (not day_of_month(days).any() or from_end.max() == 1):
-        return "month"
-    # A weekly file may have a few dates that a holiday moved.
-    return "week" if np.bincount(weekday(days)).max() > 0.9 * len(days) and gaps.min() > 3 else "day"
-
-
-def refuse_strays(table: Table, column: str, stamps: Coded) -> None:
-    """One mistyped year would move the whole forecast, or fill the memory with zeros."""
-    times = times_of(stamps)
-    days, place = np.unique(times.astype("M8[D]"), return_inverse=True)
-    gaps = np.diff(days).astype(int)
-    for index in np.flatnonzero(gaps > max(300, 20 * np.median(gaps[: len(gaps) // 2 + 1]) if len(gaps) > 3 else 7300)):
-        late = (place > index)[stamps.codes]
-        stray, years = (late, 0.8) if late.mean() <= 0.5 else (~late, 3)
-        few = stray.sum() <= max(2, len(stray) / 1000) or len(np.unique(place[stamps.codes[stray]])) == 1
-        if gaps[index] > 7300 or (few and gaps[index] > 365 * years):
-            cell = table.cells[column][int(stray.argmax())]
-            cause = f'"{cell}" in column "{column}" is {gaps[index]:,} days from the rest ({stray.sum():,} in all).'
-            raise table.error(cause, "Correct the date, or remove the row.", stray.argmax())
-
-
-def find_calendar(table: Table, column: str, times: Times, every: str | None, is_log: bool) -> tuple[Calendar, str]:
-    """The calendar, starting with the period of the first date, and the spacing of the file itself."""
-    if every not in (None, *GRAINS):
-        raise unknown("period", every, GRAINS)
-    found = spacing(times)
-    if is_log and found == "hour":  # its clock is rounded to the hour
-        found = "moment"
-    if found == "longer" and not every:
-        raise table.error(
-            "The dates are quarters or years apart.",
-            "Use monthly or finer sales. If months are missing, pass --every month.",
-        )
-    every = every or {"moment": "day"}.get(found, found)
-    if (every == "hour" and found not in ("hour", "moment")) or (found, every) in (
-        ("month", "day"),
-        ("month", "week"),
-        ("week", "month"),
-    ):
-        raise table.error(
-            f"Sales by {found} cannot be turned into sales by {every}.", f"Pass --every {found}, or export finer sales."
-        )
-    first = times.min()
-    if every == "month":
-        at_end = (
-            found == "month"
-            and (days_in_month(times) - day_of_month(times)).max() <= 4
-            and day_of_month(times).max() > 27
-        )
-        label = -1 if at_end else int(day_of_month(times).min()) * (found == "month")
-        return Calendar(every, first.astype("M8[M]").astype("M8[h]"), label), found
-    if every == "week":
-        day = int(np.bincount(weekday(np.unique(times))).argmax()) if found == "week" else 0
-        ending = found == "week" and bool({"end", "ending", "ended"} & set(roles.plain(column).split("_")))
-        start = first.astype("M8[D]") + 3 * (found == "week")
-        start = start - (weekday(start) - day) % 7 - 6 * ending
-        return Calendar(every, start.astype("M8[h]"), 6 * ending), found
-    return Calendar(every, first.astype("M8[h]" if every == "hour" else "M8[D]").astype("M8[h]")), found
-
-
-def periods_of(calendar: Calendar, times: Times, found: str) -> Ints:
-    """A week's row belongs to the nearest week, even if a holiday moved its date."""
-    nudge = np.timedelta64(3 - calendar.label, "D") if found == calendar.every == "week" else np.timedelta64(0, "D")
-    return calendar.index(times + nudge)
-
-
-def unfinished(calendar: Calendar, times: Times, rows: Ints, found: str) -> Bools:
-    """Whether the first and last periods lack a part in which sales usually happen. `rows` are those of each time."""
-    period = calendar.index(times)
-    ends = np.zeros(2, bool)
-    if found == calendar.every or period.max() < 1:
-        return ends
-    position = (times - calendar.starts(period)).astype("m8[s]").astype(int)
-    for side, (edge, sign) in enumerate(((0, -1), (period.max(), 1))):
-        reached = (sign * position[period == edge]).max()
-        others = period != edge
-        beyond = rows[others & (sign * position > reached)].sum()
-        if calendar.every == "month" and side:  # short months end early
-            days_left = days_in_month(times[period == edge])[0] - 1 - reached // 86_400
-            skipped = weekday(times.max() + np.arange(1, days_left + 1) * 86_400)
-            beyond *= np.isin(skipped, weekday(times[others])).any()
-        # A quiet till may have no sale in the last hour by chance.
-        by_chance = found == "moment" and beyond / period.max() < 5
-        ends[side] = beyond > 0.02 * rows[others].sum() and not by_chance
-    return ends
+# From a file's spacing to a period. Weeks straddle months.
+IMPOSSIBLE_SUMS = (("month", "day"), ("month", "week"), ("week", "month"))
 
 
 @dataclass(frozen=True)
@@ -137,16 +34,107 @@ class Timeline:
 def find_timeline(
     table: Table, column: str, times: Times, rows: Ints, settings: SalesSettings, is_log: bool
 ) -> Timeline:
-    """`rows` are those with a quantity, at each of the times."""
-    calendar, found = find_calendar(table, column, times[rows > 0], settings.dialect.every, is_log)
+    """`times` are the distinct ones in the column, and `rows` says how many rows with a quantity each has."""
+    has_sales = rows > 0
+    calendar, found = _find_calendar(table, column, times[has_sales], settings.dialect.every, is_log)
     period = periods_of(calendar, times, found)
-    start, stop = 0, int(period[rows > 0].max()) + 1
+    start = 0
+    stop = int(period[has_sales].max()) + 1
     if "unfinished" in settings.steps:
-        early, late = unfinished(calendar, times[rows > 0], rows[rows > 0], found)
-        start, stop = int(early and stop > 1 + late), stop - int(late)
-    if (span := max(int(period.max()) + 1, stop)) > MAX_PERIODS:
-        raise table.error(
-            f"The dates span {span:,} periods; the limit is {MAX_PERIODS:,}.", "Use a longer period with --every."
-        )
-    aside = [edge for edge, cut in ((0, start), (stop, rows[period == stop].sum())) if cut]
+        starts_late, ends_early = _unfinished_ends(calendar, times[has_sales], rows[has_sales], found)
+        if ends_early:
+            stop -= 1
+        if starts_late and stop > 1:
+            start = 1
+
+    span = int(period.max()) + 1
+    if span > MAX_PERIODS:
+        cause = Text("The dates span {periods:,} periods; the limit is {limit:,}.", periods=span, limit=MAX_PERIODS)
+        raise table.error(cause, Text("Use a longer period with --every."))
+    aside = [0] if start else []
+    if rows[period == stop].any():
+        aside.append(stop)
     return Timeline(calendar, found, start, stop, span, aside)
+
+
+def periods_of(calendar: Calendar, times: Times, found: str) -> Ints:
+    """The period of each time, in a file whose spacing is `found`."""
+    if found == calendar.every == "week":  # a week's row belongs to the nearest week, even if a holiday moved its date
+        times = times + np.timedelta64(3 - calendar.label, "D")
+    return calendar.index(times)
+
+
+def _find_calendar(table: Table, column: str, times: Times, every: str | None, is_log: bool) -> tuple[Calendar, str]:
+    """The calendar, starting with the period of the first date, and the spacing of the file itself."""
+    if every not in (None, *GRAINS):
+        raise unknown("period", every, GRAINS)
+    found = spacing(times)
+    if is_log and found == "hour":  # its clock is rounded to the hour
+        found = "moment"
+    if found == "longer" and not every:
+        raise table.error(
+            Text("The dates are quarters or years apart."),
+            Text("Use monthly or finer sales. If months are missing, pass --every month."),
+        )
+    every = every or ("day" if found == "moment" else found)
+    lacks_hours = every == "hour" and found not in ("hour", "moment")
+    if lacks_hours or (found, every) in IMPOSSIBLE_SUMS:
+        raise table.error(
+            Text("Sales by {found} cannot be turned into sales by {wanted}.", found=Term(found), wanted=Term(every)),
+            Text("Pass --every {found}, or export finer sales.", found=found),
+        )
+
+    if every == "month":
+        return _calendar_of_months(times, found), found
+    if every == "week":
+        return _calendar_of_weeks(times, found, column), found
+    first = times.min().astype("M8[h]" if every == "hour" else "M8[D]")
+    return Calendar(every, first.astype("M8[h]")), found
+
+
+def _calendar_of_months(times: Times, found: str) -> Calendar:
+    """A monthly file's own day of the month labels each one, and the first labels those that are summed."""
+    if found != "month":
+        label = 0
+    elif days_to_month_end(times).max() <= 3 and day_of_month(times).max() > 27:
+        label = -1  # the last day
+    else:
+        label = int(day_of_month(times).min())
+    return Calendar("month", times.min().astype("M8[M]").astype("M8[h]"), label)
+
+
+def _calendar_of_weeks(times: Times, found: str, header: str) -> Calendar:
+    """Summed weeks start on Monday. A weekly file's dates are first days, unless the header says "ending"."""
+    first = times.min().astype("M8[D]")
+    if found != "week":
+        return Calendar("week", (first - weekday(first)).astype("M8[h]"))
+    usual_weekday = int(np.bincount(weekday(np.unique(times))).argmax())
+    latest = first + 3  # a holiday may have moved the first date
+    first_label = latest - (weekday(latest) - usual_weekday) % 7
+    are_last_days = not {"end", "ending", "ended"}.isdisjoint(roles.plain(header).split("_"))
+    label = 6 if are_last_days else 0
+    return Calendar("week", (first_label - label).astype("M8[h]"), label)
+
+
+def _unfinished_ends(calendar: Calendar, times: Times, rows: Ints, found: str) -> tuple[bool, bool]:
+    """Whether the first period, and the last, lack a part in which sales usually happen. `rows` are each time's."""
+    period = calendar.index(times)
+    last = period.max()
+    if found == calendar.every or last < 1:
+        return False, False
+    seconds = (times - calendar.starts(period)).astype("m8[s]").astype(int)  # into each time's own period
+
+    def matters(lacking: Bools, others: Bools) -> bool:
+        """Whether the other periods have enough rows at the times that this one lacks."""
+        rows_then = rows[others & lacking].sum()
+        by_chance = found == "moment" and rows_then / last < 5  # a quiet till may have no sale in the last hour
+        return bool(rows_then > 0.02 * rows[others].sum() and not by_chance)
+
+    starts_late = matters(seconds < seconds[period == 0].min(), period != 0)
+    reached = seconds[period == last].max()
+    ends_early = matters(seconds > reached, period != last)
+    if calendar.every == "month":  # a short month, or one whose last days are closed, is complete sooner
+        days_left = days_in_month(times[period == last])[0] - 1 - reached // SECONDS_IN_DAY
+        weekdays_left = weekday(times.max() + np.arange(1, days_left + 1) * SECONDS_IN_DAY)
+        ends_early &= bool(np.isin(weekdays_left, weekday(times[period != last])).any())
+    return starts_late, ends_early

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -15,16 +14,21 @@ from forestock.demand.reading.columns import SalesColumns
 from forestock.demand.reading.lines import VOID, in_one_unit
 from forestock.demand.reading.other_columns import with_other_columns
 from forestock.demand.reading.overlaps import Span, restated_rows
-from forestock.demand.reading.periods import Timeline, find_timeline, periods_of, refuse_strays, times_of
+from forestock.demand.reading.periods import Timeline, find_timeline, periods_of
 from forestock.demand.reading.series_keys import order_number
 from forestock.demand.reading.settings import SalesSettings
-from forestock.messages import Note, count
+from forestock.demand.reading.spacing import times_of
+from forestock.demand.reading.strays import strays_to_drop
+from forestock.demand.reading.totals import find_totals
+from forestock.messages import Note, Term, Text, count, span
 from forestock.tables import UNKNOWN, Table, roles
 from forestock.tables.durations import horizon_periods
 from forestock.tables.keys import identify
 from forestock.tables.limits import check_size
 from forestock.tables.order_lines import ROUNDED_CODE
 from forestock.tables.table import ERROR_CELL
+
+__all__ = ["Larger", "Whole", "cells_of", "find_totals", "note_keys", "to_panel"]
 
 
 class Larger(Exception):
@@ -33,16 +37,33 @@ class Larger(Exception):
 
 @dataclass(frozen=True)
 class Whole:
-    """What a block of the sales must know of all of them."""
+    """What a partition of the sales must know of all of them."""
 
     timeline: Timeline
     spans: dict[int, Span]  # of each file
 
 
+@dataclass(frozen=True)
+class SeriesRows:
+    """The rows of the sales, and the series that each belongs to."""
+
+    table: Table
+    series: pl.DataFrame  # the keys of each series; it is empty if there are no keys, and so one series
+    row: Ints  # for each row of the table, its place in `series`
+
+    def without(self, dropped: Bools | None) -> "SeriesRows":
+        """A series goes with the last of its rows."""
+        if dropped is None:
+            return self
+        row, remaining = renumber(self.row[~dropped])
+        return SeriesRows(self.table.keep(~dropped), self.series[remaining] if self.series.width else self.series, row)
+
+
 def cells_of(timeline: Timeline, settings: SalesSettings) -> int:
     """What one series takes: its history, and five cells for each period of its forecast."""
     calendar = timeline.calendar
-    return timeline.span + 5 * (horizon_periods(settings.horizon, calendar.every) or calendar.grain.horizon)
+    horizon = horizon_periods(settings.horizon, calendar.every) or calendar.grain.horizon
+    return timeline.span + 5 * horizon
 
 
 def to_panel(
@@ -50,62 +71,109 @@ def to_panel(
 ) -> tuple[Panel, Floats, str | None]:
     """The panel with the table's own attributes and drivers, each series' total as read, and what a missing row meant.
 
-    The table is as `as_sales` gives it, and its notes are added to.
+    The table is as `as_sales` gives it, and its notes are added to. A partition is told of the `whole` sales.
+    Raises `Larger` if there are more than `most` rows or cells.
     """
-    cleaning, notes, date, keys = settings.steps, table.notes, columns.date, columns.keys
-    respelt: list[Note] | None = notes if "labels" in cleaning else None
-    series, row = identify(table, keys, respelt)
-    if (kept := _rows_that_count(table, columns, row, settings, whole)) is not None:
-        if not kept.any():
-            raise table.error("Every line is cancelled, void or a draft.", "Export the orders that went through.")
-        table, (row, used) = table.keep(kept), renumber(row[kept])
-        series = series[used] if keys else series
-    table = in_one_unit(table, columns)
-    stamps, amounts = table.dates(date), table.numbers(columns.quantity)
-    _refuse_broken_labels(table, series, columns, settings.keys is not None)
-    size = max(len(series), 1)
-    note_keys(series, notes)
+    rows = _rows_that_count(table, columns, settings, whole)
+    table = in_one_unit(rows.table, columns)
+    notes = table.notes
+    amounts = table.numbers(columns.quantity)
+    _refuse_broken_labels(table, rows.series, columns, keys_are_named=settings.keys is not None)
+    note_keys(rows.series, notes)
+    _note_unlabelled(rows, notes)
 
-    times, given = times_of(stamps), amounts.is_not_null().to_numpy()
-    if whole:
-        timeline = whole.timeline
-    else:
-        refuse_strays(table, date, stamps)
-        rows_at = np.bincount(stamps.codes[given] if amounts.has_nulls() else stamps.codes, minlength=len(times))
-        timeline = find_timeline(table, date, times, rows_at, settings, columns.is_log)
-    if max(size * cells_of(timeline, settings), len(table)) > most:
+    timeline = whole.timeline if whole else _timeline_of(table, columns, settings)
+    series_count = max(len(rows.series), 1)
+    if max(series_count * cells_of(timeline, settings), len(table)) > most:
         raise Larger
-    calendar, start, stop, span = timeline.calendar, timeline.start, timeline.stop, timeline.span
-    check_size(size, span, table.name)
-    period = periods_of(calendar, times, timeline.found).astype(np.int32).take(stamps.codes)
-    cells = Cells(row, period, size, span)
+    check_size(series_count, timeline.span, table.name)
 
-    values, lines = amounts.to_numpy(), None
-    if cells.single:
-        sales = cells.placed(values)
-    else:
-        lines = cells.sums(given).astype(np.float32)
-        sales = np.where(lines > 0, cells.sums(filled(values)), np.nan).astype(np.float32)
-    panel = Panel(series, tuple(keys), calendar, sales)
+    stamps = table.dates(columns.date)
+    period = periods_of(timeline.calendar, times_of(stamps), timeline.found).astype(np.int32).take(stamps.codes)
+    cells = Cells(rows.row, period, series_count, timeline.span)
     _note_periods(timeline, notes, lambda: table.places(np.isin(period, timeline.aside)))
-    if empty := int((~given & (period < stop)).sum()) if amounts.has_nulls() else 0:
-        text = f"{count(empty, 'row')} without a quantity taken as unknown."
-        notes.append(Note("empty", text, "", lambda: table.places(~given & (period < stop))))
-    if lines is not None:
-        panel = _with_lines(panel, table, cells, values, lines, stamps.codes, "duplicates" in cleaning, notes)
-    present = cells.shaped(cells.present)
-    sales, absent = with_absent_rows(panel, present, stop, settings.absent, columns.is_log, notes)
+    if amounts.has_nulls():
+        _note_empty(table, amounts.is_null().to_numpy() & (period < timeline.stop))
 
-    others = [column for column in table.columns if column not in (date, columns.quantity, *keys)]
-    # A saved model may read any column, and picks its own.
+    values = amounts.to_numpy()
+    if cells.single:
+        panel = Panel(rows.series, tuple(columns.keys), timeline.calendar, cells.placed(values))
+    else:
+        _check_repeats(table, rows.row, stamps.codes, may_sum="duplicates" in settings.steps)
+        lines = cells.sums(amounts.is_not_null().to_numpy()).astype(np.float32)
+        sales = np.where(lines > 0, cells.sums(filled(values)), np.nan).astype(np.float32)
+        largest = cells.largest(values)
+        panel = Panel(rows.series, tuple(columns.keys), timeline.calendar, sales, lines=lines, largest=largest)
+
+    present = cells.shaped(cells.present)
+    sales, absent = with_absent_rows(panel, present, timeline.stop, settings.absent, columns.is_log, notes)
+    panel = _with_rest_of_table(replace(panel, sales=sales), table, columns, cells, timeline, settings)
+
+    totals = np.asarray(np.bincount(rows.row, filled(values) if amounts.has_nulls() else values, series_count), float)
+    if "totals" in settings.steps:
+        is_sum = find_totals(panel, totals, notes, lambda series: table.places(series[rows.row]))
+        if is_sum.any():
+            panel = panel.take(np.flatnonzero(~is_sum))
+            totals = totals[~is_sum]
+    if timeline.aside:
+        panel = _without_unfinished_plans(panel)
+    return panel, totals, absent
+
+
+def _rows_that_count(table: Table, columns: SalesColumns, settings: SalesSettings, whole: Whole | None) -> SeriesRows:
+    """Without the rows that are restated, void or far off in time."""
+    respelling_notes = table.notes if "labels" in settings.steps else None
+    rows = SeriesRows(table, *identify(table, columns.keys, respelling_notes))
+
+    # Void lines stay until now, since a later export may cancel a line that an earlier one has.
+    dropped = np.zeros(len(table), bool)
+    if len(table.parts) > 1:
+        stamps = table.dates(columns.date)
+        amounts = table.numbers(columns.quantity).to_numpy()
+        spans = whole.spans if whole else None
+        dropped = restated_rows(table, rows.row, stamps, amounts, settings.overlap, spans, order_number(table))
+    if VOID in table.cells.columns:
+        dropped |= table.cells[VOID].fill_null(False).to_numpy()
+    if dropped.any():
+        if dropped.all():
+            cause = Text("Every line is cancelled, void or a draft.")
+            raise table.error(cause, Text("Export the orders that went through."))
+        rows = rows.without(dropped)
+
+    if whole:  # a partition's few dates cannot tell what is far off
+        return rows
+    return rows.without(strays_to_drop(rows.table, columns.date, rows.table.dates(columns.date)))
+
+
+def _timeline_of(table: Table, columns: SalesColumns, settings: SalesSettings) -> Timeline:
+    stamps = table.dates(columns.date)
+    amounts = table.numbers(columns.quantity)
+    times = times_of(stamps)
+    with_quantity = stamps.codes[amounts.is_not_null().to_numpy()] if amounts.has_nulls() else stamps.codes
+    rows_at_time = np.bincount(with_quantity, minlength=len(times))
+    return find_timeline(table, columns.date, times, rows_at_time, settings, columns.is_log)
+
+
+def _with_rest_of_table(
+    panel: Panel, table: Table, columns: SalesColumns, cells: Cells, timeline: Timeline, settings: SalesSettings
+) -> Panel:
+    """With the further columns, and cut to the complete periods. Drivers in later rows become the plan."""
+    others = [column for column in table.columns if column not in (columns.date, columns.quantity, *columns.keys)]
     known = [roles.same_header(name, others) for name in settings.known]
     wanted = [column for column in others if column in known or settings.keeps_all_columns]
-    panel = with_other_columns(replace(panel, sales=sales), table, others, cells, stop, columns.is_log, wanted)
-    panel = panel.between(start, stop, span - stop) if (start, stop) != (0, span) else panel
-    totals = np.asarray(np.bincount(row, filled(values) if amounts.has_nulls() else values, size), float)
-    if "totals" in cleaning and (sums := find_totals(panel, totals, notes, lambda sums: table.places(sums[row]))).any():
-        return panel.take(np.flatnonzero(~sums)), totals[~sums], absent
-    return panel, totals, absent
+    panel = with_other_columns(panel, table, others, cells, timeline.stop, columns.is_log, wanted)
+    if (timeline.start, timeline.stop) == (0, timeline.span):
+        return panel
+    return panel.between(timeline.start, timeline.stop, timeline.span - timeline.stop)
+
+
+def _without_unfinished_plans(panel: Panel) -> Panel:
+    """A driver whose only values after the history are those of an unfinished period is not known ahead."""
+    drivers = {}
+    for name, driver in panel.drivers.items():
+        goes_on = not np.isnan(driver.values[:, panel.length + 1 :]).all()
+        drivers[name] = replace(driver, known=driver.known and goes_on)
+    return replace(panel, drivers=drivers)
 
 
 def _refuse_broken_labels(table: Table, series: pl.DataFrame, columns: SalesColumns, keys_are_named: bool) -> None:
@@ -113,97 +181,82 @@ def _refuse_broken_labels(table: Table, series: pl.DataFrame, columns: SalesColu
     for key in series.columns:
         if series[key].str.contains(ERROR_CELL).any():
             table.refuse_error_cells(key)
-        if series[key].str.contains(ROUNDED_CODE).any() and not keys_are_named:
-            labels = table.labels(key)
-            rounded = labels.where(labels.values.str.contains(ROUNDED_CODE))
-            rows = table.cells.filter(rounded).select(*series.columns, columns.date)
-            if columns.is_log or rows.is_duplicated().any():
-                remedy = "Export it again without opening it in a spreadsheet, or name the keys with --keys."
-                table.refuse(key, rounded, "is a code that a spreadsheet has rounded", remedy)
+        if keys_are_named or not series[key].str.contains(ROUNDED_CODE).any():
+            continue
+        labels = table.labels(key)
+        is_rounded = labels.where(labels.values.str.contains(ROUNDED_CODE))
+        rounded_rows = table.cells.filter(is_rounded).select(*series.columns, columns.date)
+        if columns.is_log or rounded_rows.is_duplicated().any():
+            remedy = Text("Export it again without opening it in a spreadsheet, or name the keys with --keys.")
+            table.refuse(key, is_rounded, Text("is a code that a spreadsheet has rounded"), remedy)
 
 
-def _rows_that_count(
-    table: Table, columns: SalesColumns, series: Ints, settings: SalesSettings, whole: Whole | None
-) -> Bools | None:
-    """None if all do. Void lines go last, since a later export may cancel a line that an earlier one has."""
-    left_out = np.zeros(len(table), bool)
-    if len(table.parts) > 1:
-        stamps, amounts = table.dates(columns.date), table.numbers(columns.quantity).to_numpy()
-        marks, spans = (order_number(table),), whole.spans if whole else None
-        left_out = restated_rows(table, series, stamps, amounts, settings.overlap, spans, marks)
-    if VOID in table.cells.columns:
-        left_out |= table.cells[VOID].fill_null(False).to_numpy()
-    return ~left_out if left_out.any() else None
+def _check_repeats(table: Table, series: Ints, time_codes: Ints, may_sum: bool) -> None:
+    """Rows with the very same series and time are counted in a note, or refused."""
+    series_and_time = pl.Series(series.astype(np.int64) * (int(time_codes.max()) + 1) + time_codes)
+    repeats = len(series_and_time) - series_and_time.n_unique()
+    if not repeats:
+        return
+    if not may_sum:
+        raise table.error(
+            Text("This row has the keys and date of an earlier one ({rows:,} in all).", rows=repeats),
+            Text("Add the column that tells them apart to --keys, or let them be summed by not skipping duplicates."),
+            (~series_and_time.is_first_distinct()).arg_max(),
+        )
+    text = Text("{rows} added to others with the same keys and date.", rows=count(repeats, "row"))
+    flags = "--keys, --skip duplicates"
+    table.notes.append(Note("duplicates", text, flags, lambda: table.places(series_and_time.is_duplicated())))
 
 
 def note_keys(series: pl.DataFrame, notes: list[Note]) -> None:
-    text = f"{len(series):,} series, by {' and '.join(series.columns)}." if series.width else "One series."
-    notes.append(Note("keys", text, "--keys"))
+    """Says how many series there are, and which columns tell them apart."""
+    if not series.width:
+        notes.append(Note("keys", Text("One series."), "--keys"))
+        return
+    keys: str | Text = series.columns[0]
+    for key in series.columns[1:]:
+        keys = Text("{first} and {second}", first=keys, second=key)
+    notes.append(Note("keys", Text("{series}, by {keys}.", series=count(len(series), "series"), keys=keys), "--keys"))
 
 
-def _note_periods(timeline: Timeline, notes: list[Note], rows: Callable[[], pl.DataFrame]) -> None:
-    calendar, found, start, stop = timeline.calendar, timeline.found, timeline.start, timeline.stop
-    summed = f", summed from {'transactions' if found == 'moment' else found + 's'}" if found != calendar.every else ""
-    text = f"{count(stop - start, calendar.every)}, {calendar.show(start)} to {calendar.show(stop - 1)}{summed}."
+def _note_unlabelled(rows: SeriesRows, notes: list[Note]) -> None:
+    """Rows without a product fall into one series, however many things they are."""
+    for key in roles.having(rows.series.columns, "product"):
+        is_unlabelled = (rows.series[key] == UNKNOWN).to_numpy()
+        if is_unlabelled.any():
+            unlabelled = count(np.count_nonzero(is_unlabelled[rows.row]), "row")
+            text = Text('{rows} without "{key}" taken as "{label}".', rows=unlabelled, key=key, label=UNKNOWN)
+            notes.append(Note("unlabelled", text, "--keys"))
+
+
+def _note_empty(table: Table, is_empty: Bools) -> None:
+    if is_empty.any():
+        text = Text("{rows} without a quantity taken as unknown.", rows=count(is_empty.sum(), "row"))
+        table.notes.append(Note("empty", text, "", lambda: table.places(is_empty)))
+
+
+def _note_periods(timeline: Timeline, notes: list[Note], rows_aside: Callable[[], pl.DataFrame]) -> None:
+    calendar = timeline.calendar
+    length = span(timeline.stop - timeline.start, calendar.every)
+    dates = Text("{first} to {last}", first=calendar.show(timeline.start), last=calendar.show(timeline.stop - 1))
+    if timeline.found == calendar.every:
+        text = Text("{length}, {dates}.", length=length, dates=dates)
+    else:
+        parts = {"moment": "transactions", "longer": "longer periods"}.get(timeline.found, f"{timeline.found}s")
+        text = Text("{length}, {dates}, summed from {parts}.", length=length, dates=dates, parts=Term(parts))
     notes.append(Note("periods", text, "--every"))
-    if aside := timeline.aside:
-        text = f"The unfinished {calendar.every} of {' and that of '.join(map(calendar.show, aside))} is set aside."
-        notes.append(Note("unfinished", text, "--skip unfinished", rows))
 
-
-def find_totals(panel: Panel, totals: Floats, notes: list[Note], rows: Callable[[Bools], pl.DataFrame]) -> Bools:
-    if (sums := _sums_of_others(panel, totals)).any():
-        text = f"Left out, as the sum of other series: {panel.some(sums)}."
-        notes.append(Note("totals", text, "--skip totals", lambda: rows(sums)))
-    return sums
-
-
-def _with_lines(
-    panel: Panel,
-    table: Table,
-    cells: Cells,
-    values: Floats,
-    lines: Floats,
-    when: Ints,
-    may_sum: bool,
-    notes: list[Note],
-) -> Panel:
-    """Some periods have several rows. Those with the very same time are counted, or refused."""
-    same_time = pl.Series(cells.row.astype(np.int64) * (int(when.max()) + 1) + when)
-    repeats = len(same_time) - same_time.n_unique()
-    if repeats and not may_sum:
-        index = (~same_time.is_first_distinct()).arg_max()
-        remedy = "Add the column that tells them apart to --keys, or let them be summed by not skipping duplicates."
-        raise table.error(f"This row has the keys and date of an earlier one ({repeats:,} in all).", remedy, index)
-    if repeats:
-        text = f"{count(repeats, 'row')} added to others with the same keys and date."
-        notes.append(
-            Note("duplicates", text, "--keys, --skip duplicates", lambda: table.places(same_time.is_duplicated()))
+    if not timeline.aside:
+        return
+    period = Term(calendar.every)
+    first, *later = map(calendar.show, timeline.aside)
+    if later:
+        text = Text(
+            "The unfinished {period} of {first} and that of {last} is set aside.",
+            period=period,
+            first=first,
+            last=later[0],
         )
-    return replace(panel, lines=lines, largest=cells.largest(values))
-
-
-def _sums_of_others(panel: Panel, totals: Floats) -> Bools:
-    """Series that are called a total and are one. A brand named Total stays."""
-    found = np.zeros(len(panel), bool)
-    if not panel.keys:
-        return found
-    keys = panel.series.select(panel.keys)
-    called = keys.select(pl.all().str.contains(roles.TOTAL.pattern))
-    if not called.to_numpy().any():
-        return found
-    loose = called.to_numpy() | (keys.select(pl.all() == UNKNOWN).to_numpy() & called.to_numpy().any(1, keepdims=True))
-    detail = ~loose.any(1)
-    # "North Total" and "North 小计" sum the rows of North.
-    bare = keys.select(pl.all().str.replace(roles.TOTAL.pattern, "").str.strip_chars())
-    for size in range(len(panel.keys) + 1):
-        for within in combinations(
-            [*panel.keys, *panel.series.select(pl.col(pl.String)).drop(panel.keys).columns[:2]], size
-        ):
-            labels = panel.series.with_columns(bare)
-            group = replace(panel, series=labels).groups(*within)
-            others = np.bincount(group, totals * detail)[group]
-            found |= (
-                ~detail & (np.bincount(group, detail)[group] > 0) & (np.abs(totals - others) <= 0.002 * np.abs(others))
-            )
-    return found
+    else:
+        text = Text("The unfinished {period} of {date} is set aside.", period=period, date=first)
+    notes.append(Note("unfinished", text, "--skip unfinished", rows_aside))
