@@ -164,7 +164,8 @@ def _count_days_off(calendar: Calendar, size: int, dates: Times) -> Floats:
 
 def _periods_since(is_off: Bools, grain: Grain) -> Floats:
     far = max(FAR * 24 // grain.hours, 1)
-    return np.minimum(np.arange(len(is_off)) - last_true(is_off), far).astype(np.float32)
+    periods = np.arange(len(is_off)) - last_true(is_off)
+    return np.asarray(np.minimum(periods, far), np.float32)
 
 
 class _Placing:

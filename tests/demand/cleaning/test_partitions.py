@@ -5,10 +5,11 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from helpers import day, poisson, sales_of
+from helpers import day, days, poisson, sales_of
 
 import forestock
 from forestock.demand.cleaning import LocationActivity, prepare
+from forestock.messages import add_up
 
 STORES = ("east", "north", "west")
 PRODUCTS, DAYS, HORIZON = 60, 720, 14
@@ -61,3 +62,22 @@ def test_the_activity_of_a_single_shop_is_cut_to_the_history_that_is_used():
     history = prepare(forestock.inspect(sales_of(values[:2])).sales.panel, HORIZON, [], activity=activity)
     assert history.length < 1600
     assert history.rows(*np.nonzero(history.closed))["date"].to_list() == [day(1550)] * 2
+
+
+def test_the_notes_of_partitions_add_up_to_those_of_the_whole():
+    values = poisson(30, 8, 200) + 1
+    values[:, 6::7] = 0  # closed
+    values[1::2, 50] = -3  # returns
+    values[[0, 5], [100, 120]] = 2000  # outliers
+    prices = np.full(205, 2.5)  # one row that all series share, with a plan that is too short
+    prices[[10, 11]] = 0, 250
+    drivers = pl.DataFrame({"date": days(205), "price": prices})
+    panel = forestock.inspect(sales_of(values), drivers=drivers).sales.panel
+
+    whole, first, second = [], [], []
+    prepare(panel, HORIZON, whole)
+    prepare(panel.take(slice(0, 4)), HORIZON, first)
+    prepare(panel.take(slice(4, 8)), HORIZON, second)
+
+    assert {note.topic for note in whole} >= {"returns", "prices", "closed", "gaps", "plan", "outliers"}
+    assert list(map(str, add_up([first, second]))) == list(map(str, whole))

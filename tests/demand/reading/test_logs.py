@@ -156,6 +156,23 @@ def test_a_line_without_a_code_goes_by_its_name():
     assert totals(log) == {"A1": 5, "Gift wrap": 1, "Card": 4}
 
 
+@pytest.mark.parametrize("name", ["Bezeichner", "item name"])
+def test_a_code_that_few_lines_have_does_not_merge_the_others(name):
+    rows = [(day(n // 6), n, "T-1" if n == 0 else None, ["Tea", "Mug", "Jam"][n % 3], 2) for n in range(60)]
+    assert sorted(totals(table(f"date,order id,sku,{name},qty", *rows)).values()) == [40, 40, 40]
+
+
+def test_a_code_stays_the_key_if_only_fees_lack_it():
+    sold = [(day(n // 6), n, f"A{n % 5}", "goods", 2) for n in range(30)]
+    fees = [(day(n // 12), n, None, "postage", None) for n in range(60)]
+    assert totals(table("date,order id,sku,Posten,qty", *sold, *fees)) == {f"A{n}": 12 for n in range(5)}
+
+
+def test_lines_that_nothing_names_are_counted_in_a_note():
+    log = table("date,order id,sku,qty", *((day(n // 6), n, "A1" if n < 3 else None, 2) for n in range(60)))
+    assert '57 rows without "sku" taken as "(unknown)"' in said(forestock.inspect(log))
+
+
 def test_variants_tell_apart_products_that_have_no_code():
     rows = [(1, "Latte", "Small", 2), (2, "Latte", "Large", 3), (3, "Latte (Voided)", "Large", 9)]
     log = table("Transaction ID,Item,Price Point Name,Qty", *rows).with_columns(Date=pl.lit(day(0)))
@@ -192,6 +209,42 @@ def test_money_is_not_ordered_as_if_it_were_units():
     terms = {"stock": pl.DataFrame({"Product ID": "a", "on_hand": [1]}), "lead_time": 1, "review": 1}
     with pytest.raises(InputError, match='"Sales" look like money'):
         forestock.plan(log, **terms, service_level=0.9)
+
+
+def plan_one_product(sales, **options):
+    stock = pl.DataFrame({"sku": "a", "on_hand": [0]})
+    terms = {"lead_time": 1, "review": 1, "service_level": 0.9, "model": "seasonal-naive"}
+    return forestock.plan(sales, stock=stock, **terms, **options)
+
+
+@pytest.mark.parametrize(
+    ("header", "least", "is_log"),
+    [
+        ("Total", 97_790_000, True),
+        ("Total", 25, True),
+        ("Grand Total", 25, True),
+        ("Sales", 480, True),
+        ("Betrag", 12_000, True),
+        ("Total", 97_790_000, False),
+    ],
+)
+def test_money_without_cents_is_ordered_only_on_request(header, least, is_log):
+    sales = table(f"date,sku,{header}", *((day(n), "a", least * (1 + n % 7)) for n in range(30)))
+    sales = sales.with_row_index("order id") if is_log else sales
+    with pytest.raises(InputError, match=f'"{header}" look like money[^$]*--quantity "{header}"'):
+        plan_one_product(sales)
+    assert totals(sales) == totals(sales, quantity=header)
+    assert len(plan_one_product(sales, quantity=header).table) == 1
+
+
+@pytest.mark.parametrize(
+    ("header", "least", "is_log"),
+    [("Total", 1, True), ("Qty", 5000, True), ("Kisten", 20, True), ("Sales", 480, False)],
+)
+def test_what_is_likely_units_is_ordered_without_asking(header, least, is_log):
+    sales = table(f"date,sku,{header}", *((day(n), "a", least * (1 + n % 7)) for n in range(30)))
+    result = plan_one_product(sales.with_row_index("order id") if is_log else sales)
+    assert f'quantities in "{header}"' in said(result)
 
 
 @pytest.mark.parametrize(
@@ -312,6 +365,27 @@ def test_rows_without_a_date_are_left_out_only_on_request():
     with pytest.raises(InputError, match=r"row 2: .* is not a date \(2 in all\)[\s\S]*--drop-undated"):
         forestock.inspect(log)
     assert totals(log, drop_undated=True) == {"a": 9}
+
+
+@pytest.mark.parametrize(
+    "strays",
+    [
+        [date(2003, 5, 24), date(2003, 5, 26)],
+        [date(1899, 12, 30)] * 5,
+        [date(2032, 1, 9)],
+        [date(2003, 1, 1), date(2009, 1, 1), date(2015, 1, 1), date(2202, 1, 9)],
+    ],
+    ids=["early", "many on one day", "late", "on both sides"],
+)
+def test_dates_far_from_the_rest_are_left_out_only_on_request(strays):
+    sales = table("date,item,qty", *((day(n), "a", 2) for n in range(40)))
+    with_strays = pl.concat([sales, table("date,item,qty", *((when, "old", 7) for when in strays))])
+    with pytest.raises(InputError, match=rf"row 41: .* days from the rest \({len(strays)} in all\)[^$]*--drop-undated"):
+        forestock.inspect(with_strays)
+
+    result = forestock.inspect(with_strays, drop_undated=True)
+    assert as_read(result) == as_read(forestock.inspect(sales))
+    assert result.changes().filter(step="undated")["row"].to_list() == list(range(41, 41 + len(strays)))
 
 
 def test_a_month_among_days_that_is_no_sum_is_refused():

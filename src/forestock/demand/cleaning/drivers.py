@@ -159,8 +159,8 @@ def _note_unplanned(change: DriverChange, missing: Bools, assumed: Text) -> list
         unplanned &= ~panel.closed[:, now:]
     if not unplanned.any():
         return []
-    has_no_plan = unplanned.all(1)
-    has_holes = unplanned.any(1) & ~has_no_plan
+    has_no_plan = np.asarray(unplanned.all(1))
+    has_holes = np.asarray(unplanned.any(1)) & ~has_no_plan
     missing_ahead = missing & (np.arange(missing.shape[1]) >= now)
     groups = [
         (has_holes, Text("Series: {names}.", names=panel.some(has_holes))),

@@ -49,7 +49,8 @@ def with_drivers(
     for table in tables:
         refuse_misnamed_keys(table, panel)
         if len(start_and_end := plans.edges(table)) == 2:
-            daily = plans.by_day(table, *start_and_end, keys=keys_of_plan(table, panel))
+            start, end = start_and_end
+            daily = plans.by_day(table, start, end, keys_of_plan(table, panel))
             read = _read_table(panel, daily, "date", notes, strict, is_plan=True)
             read = replace(read, drivers=plans.as_plan(panel, read.drivers, drivers))
         else:
@@ -237,4 +238,4 @@ def _recode(values: Floats, old_labels: tuple[str, ...], labels: tuple[str, ...]
         new_codes = [0, min(1, len(labels) - 1)]
     old_codes = np.minimum(np.ceil(filled(values)), len(new_codes) - 1)
     lookup = np.array([*new_codes, np.nan], np.float32)  # the last is for no value
-    return lookup[np.where(np.isnan(values), -1, old_codes).astype(int)]
+    return np.asarray(lookup[np.where(np.isnan(values), -1, old_codes).astype(int)])

@@ -84,7 +84,7 @@ def _outermost_strays(days: Times, rows_on_day: Ints) -> Bools | None:
     for place in _wide_gaps(days):
         is_late = np.arange(len(days)) > place
         late_are_fewer = rows_on_day[is_late].sum() <= all_rows / 2
-        is_stray = is_late if late_are_fewer else ~is_late
+        is_stray: Bools = is_late if late_are_fewer else ~is_late
         are_few = rows_on_day[is_stray].sum() <= max(2, all_rows / 1000) or is_stray.sum() == 1
         gap = (days[place + 1] - days[place]).astype(int)
         if gap > TOO_WIDE or (are_few and gap > (AFTER_THE_REST if late_are_fewer else BEFORE_THE_REST)):
