@@ -125,7 +125,7 @@ def test_a_grid_stands_for_the_law_it_came_from():
     assert grid.quantiles(levels)[0] == pytest.approx(law.ppf(levels), rel=0.03)
     assert grid.cdf(points)[0] == pytest.approx(law.cdf(points), abs=0.002)
     assert grid.log_density(np.array([700.0]))[0] == pytest.approx(law.logpdf(700), abs=0.05)
-    assert grid.after(np.array([800.0])).quantiles([0.5])[0] == pytest.approx(law.isf(law.sf(800) / 2), rel=0.01)
+    assert grid.longer_than(np.array([800.0])).quantiles([0.5])[0] == pytest.approx(law.isf(law.sf(800) / 2), rel=0.01)
 
 
 @pytest.mark.parametrize("name", ["gmdnet", "default", "best"])
@@ -144,7 +144,7 @@ def test_the_two_peaks_of_the_papers_example(name):
 
 def test_em_is_not_gradient_descent(fitted):
     em, descent = (fitted(name).predictor.fitted for name in ("gmdnet", "gmdnet-gd"))
-    assert np.abs(em.weights[-1] - descent.weights[-1]).max() > 1e-3
+    assert np.abs(em.weights["heads.bias"] - descent.weights["heads.bias"]).max() > 1e-3
 
 
 def test_one_hump_is_one_peak():
@@ -162,7 +162,7 @@ def test_the_default_beats_the_routes_history(world):
     assert average["crps"] == pytest.approx(average["mae"]) and average["coverage"] is None
     scored = world[0].join(result.rows, "shipment", "semi")["ready"].min()
     fitted = result.predictors["default"].log
-    assert fitted.clock.local(np.fmax(fitted["ready"], fitted["arrived"])).max() < scored
+    assert fitted.clock.to_local(np.fmax(fitted["ready"], fitted["arrived"])).max() < scored
 
 
 @pytest.mark.parametrize("drift", [0, 0.02])
@@ -295,6 +295,23 @@ def test_the_simulator_repeats_itself_and_its_congestion_moves_downstream():
     )
     days = legs.group_by(day).agg(sent=(pl.col("leg") == 1).sum(), later=wait.filter(pl.col("leg") > 1).mean())
     assert days.select(pl.corr("sent", "later")).item() > 0.4
+
+
+@pytest.mark.parametrize(
+    ("job", "options", "message"),
+    [
+        (forestock.transit_fit, {"seed": -1}, "not a usable seed"),
+        (forestock.transit_fit, {"model": "tress"}, 'Did you mean "trees"'),
+        (forestock.transit_fit, {"model": "kde", "preset": "fast"}, "either --model or --preset"),
+        (forestock.transit_predict, {}, "No model is named"),
+        (forestock.transit_predict, {"load": "model", "quantiles": 90}, "between 0 and 1"),
+        (forestock.transit_backtest, {"holdout": 20}, "A holdout of 20 is no share"),
+        (forestock.transit_backtest, {"timezone": "Mars"}, "no time zone"),
+    ],
+)
+def test_options_are_refused_before_a_file_is_read(job, options, message, tmp_path):
+    with pytest.raises(forestock.InputError, match=message):
+        job(tmp_path / "absent.csv", **options)
 
 
 def test_the_commands(cli, tmp_path):

@@ -10,10 +10,12 @@ from helpers import said
 
 import forestock
 from forestock.demo.network import simulate
-from forestock.transit.cases import LEG, Cases
+from forestock.tables import Dialect, read_table
+from forestock.transit.cases import LEG_FEATURES, Cases
 from forestock.transit.lead_times import learn_lead_times
 from forestock.transit.network import Network
 from forestock.transit.reading import read_log
+from forestock.transit.settings import LogSettings
 
 DAY = 1440
 MONDAY = datetime(2025, 1, 6)
@@ -21,7 +23,9 @@ MONDAY = datetime(2025, 1, 6)
 
 def read(table, **options):
     notes = []
-    return read_log(table, options, notes)[0], "\n".join(map(str, notes))
+    settings = LogSettings.for_learning(options)
+    log, _ = read_log(read_table(table, settings.dialect), settings, notes)
+    return log, "\n".join(map(str, notes))
 
 
 def from_text(tmp_path, text, **options):
@@ -50,6 +54,12 @@ def test_faults_are_counted_named_and_listed(tmp_path):
     assert "Mixed time zones on 1 row (the first is row 6): 1 in UTC-05:00, 14 in UTC+01:00" in said(model)
     assert model.predictor.log.actual.tolist() == [120, 300, 300]
     assert sorted(pl.read_csv(tmp_path / "changes.csv")["row"]) == [3, 4, 5, 6]
+
+
+def test_a_respelt_node_is_named_with_its_columns(tmp_path):
+    log, notes = from_text(tmp_path, "From,To,travel_min\nHub,Store,5\nDepot,Hub,7\nhub,Store,6\n")
+    assert log.nodes.names.to_list() == ["Depot", "Hub", "Store"]
+    assert '1 label in "From / To" respelt: "hub" is "Hub"' in notes
 
 
 @pytest.mark.parametrize("typed", [False, True])
@@ -101,7 +111,10 @@ def test_layouts(text, minutes, tmp_path):
         ("origin,ready,arrived\nA,2025-01-06,\nA,2025-01-07,\n", "No shipment in the log has arrived"),
         ("origin,ready,arrived\nA,2025-01-06,2025-01-07\nA,2025-01-06,soon\n", 'row 3: "soon"'),
         ("origin,ready,arrived\nA,2025-01-06,2025-01-07\nA,2025-01-06,9999-12-31\n", "row 3.*years from all"),
-        ("origin,travel_min\nA,-5\nA,-6\n", "No shipment can be used"),
+        (
+            "origin,travel_min\nA,-5\nA,-6\n",
+            "No shipment can be used. 2 shipments with an arrival before.*: row 2, row 3",
+        ),
         ("shipment,leg,origin,travel_min\n" + "".join(f"1,{n},A,5\n" for n in range(70)), "70 legs; the limit is 64"),
     ],
 )
@@ -132,7 +145,7 @@ def test_columns_that_give_the_outcome_away_are_left_out_and_named():
 def test_features_are_those_of_the_day_before_the_request():
     legs = simulate(1500, 10, 12).sort("shipment", "leg")
     log, _ = read(legs)
-    cases, checked = Cases(log, Network(log), own=True), 0
+    cases, checked = Cases(log, Network(log), in_network=True), 0
     minutes = lambda start, end: (pl.col(end) - pl.col(start)).dt.total_minutes()
     requests = legs.filter(leg=1)["ready"]
     for row in range(0, len(legs), 97):
@@ -153,7 +166,7 @@ def test_features_are_those_of_the_day_before_the_request():
         }
         for name, value in expected.items():
             if value is not None:
-                assert cases.legs[row, LEG.index(name)] == pytest.approx(value, abs=0.01), name
+                assert cases.leg_features[row, LEG_FEATURES.index(name)] == pytest.approx(value, abs=0.01), name
                 checked += 1
     assert checked > 200
 
@@ -171,7 +184,7 @@ def test_the_backlog_is_the_queue_beyond_a_day(stuck, silence, days):
     hourly = pl.DataFrame({"origin": "A", "ready": [MONDAY + timedelta(hours=hour) for hour in range(720)]})
     left = pl.when(~pl.int_range(720).is_in(list(stuck))).then("ready")
     log, _ = read(hourly.with_columns(departed=left + timedelta(minutes=5), arrived=left + timedelta(10)))
-    asked = log.stretches(log.last[-1:], log.last[-1:])
+    asked = log.stretches(log.last_leg[-1:], log.last_leg[-1:])
     asked = replace(asked, legs=asked.legs.with_columns(pl.col("ready") + 60 + silence * DAY))
 
     assert Cases(asked, Network(log)).backlog[0] / DAY == pytest.approx(days, abs=0.2)
@@ -180,7 +193,7 @@ def test_the_backlog_is_the_queue_beyond_a_day(stuck, silence, days):
 def test_without_a_clock_a_shipment_does_not_see_its_own_time():
     legs = pl.DataFrame({"origin": "A", "destination": "B", "travel_min": [10.0] * 19 + [5000.0]})
     log, _ = read(legs)
-    travel = Cases(log, Network(log), own=True).column("travel")
+    travel = Cases(log, Network(log), in_network=True).feature("travel")
     assert travel[-1] == 10 and travel[0] > 200
 
 
@@ -189,7 +202,7 @@ def test_lead_times_keep_their_peaks_on_small_lanes():
     stores = [f"store {n}" for n in random.integers(0, 40, 1200)]
     erratic = orders(random.choice([2, 3, 9, 10], 1200, p=[0.45, 0.25, 0.2, 0.1]), "erratic", stores, 3)
     steady = orders(random.choice([4, 5], 1200, p=[0.7, 0.3]), "steady", stores, 3)
-    times = learn_lead_times(pl.concat([erratic, steady]), {}, [], datetime(2025, 3, 1))
+    times = learn_lead_times(pl.concat([erratic, steady]), Dialect(), [], datetime(2025, 3, 1))
     asked = pl.Series(["erratic", "erratic", "steady"]), pl.Series(["store 7", "new", "store 9"])
     masses = np.diff(times.cdf(*asked, np.arange(12.0) * DAY), prepend=0)
     expected = np.zeros((3, 12))
@@ -201,14 +214,24 @@ def test_lead_times_keep_their_peaks_on_small_lanes():
 def test_lead_times_follow_a_suppliers_delivery_day():
     legs = orders([(3 - day - 2) % 7 + 2 for day in range(300)])  # on the first Thursday at least two days away
     for now, days in ((datetime(2024, 11, 4), 3), (datetime(2024, 11, 6), 8)):
-        chances = learn_lead_times(legs, {}, [], now).cdf(pl.Series(["S"]), None, np.array([days - 1, days]) * DAY)
+        chances = learn_lead_times(legs, Dialect(), [], now).cdf(
+            pl.Series(["S"]), None, np.array([days - 1, days]) * DAY
+        )
         assert chances[0, 0] < 0.1 and chances[0, 1] > 0.9
+
+
+def test_lead_times_describe_the_log_once_and_list_its_other_columns():
+    legs, notes = orders([3] * 30).with_columns(weight=pl.int_range(30)), []
+    learn_lead_times(legs, Dialect(), notes, datetime(2024, 1, 21))
+    assert [note.topic for note in notes] == ["columns", "shipments"]
+    assert "not used: weight" in notes[0].text
+    assert notes[1].text.startswith("20 shipments in 20 legs")
 
 
 def test_lead_times_know_nothing_of_what_came_later():
     legs, now = orders(np.random.default_rng(2).integers(2, 30, 200)), datetime(2024, 5, 1)
     slower = legs.with_columns(arrived=pl.col("arrived") + pl.duration(days=50 * (pl.col("arrived") >= now.date())))
-    first, second = (learn_lead_times(log, {}, [], now).times.knots for log in (legs, slower))
+    first, second = (learn_lead_times(log, Dialect(), [], now).times.knots for log in (legs, slower))
     assert np.array_equal(first, second)
 
 

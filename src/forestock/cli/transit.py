@@ -1,32 +1,51 @@
-from typing import Any
+"""The commands `forestock transit fit`, `predict` and `backtest`."""
+
+from typing import Any, Unpack
 
 import polars as pl
 
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
-from forestock.jobs import transit
+from forestock.jobs.transit import transit_backtest, transit_fit, transit_predict
+from forestock.options.transit import BacktestOptions, FitOptions, PredictOptions
 
-MODEL = "transit-model"
+MODEL_FOLDER = "transit-model"
+TIMES_FILE = "times.csv"
+SHOWN_COLUMNS = "^(shipment|mean|p(5|10|50|90|95)|on_time|peak[12].*|left_p50)$"
 
 
 def run(action: str, source: str, **options: Any) -> None:
     if action == "fit":
-        options.setdefault("save", MODEL)
-        with progress_bar() as progress:
-            model = transit.transit_fit(source, progress=progress, **options)
-        show_notes(source, model.notes)
+        fit(source, **options)
     elif action == "predict":
-        options = {"load": MODEL, "out": "times.csv"} | options
-        with progress_bar() as progress:
-            times = transit.transit_predict(source, progress=progress, **options)
-        if times.notes:
-            show_notes(source, times.notes)
-        say("Minutes from request to arrival:")
-        shown = "^(shipment|mean|p(5|10|50|90|95)|on_time|peak[12].*|left_p50)$"
-        show_table(times.table.select(pl.col(shown)), most=5)
+        predict(source, **options)
     else:
-        with progress_bar() as progress:
-            result = transit.transit_backtest(source, progress=progress, **options)
-        show_notes(source, result.notes)
-        say("In minutes; coverage is of the 80% range:")
-        show_table(result.scores(), most=40)
+        backtest(source, **options)
+
+
+def fit(source: str, **options: Unpack[FitOptions]) -> None:
+    options.setdefault("save", MODEL_FOLDER)
+    with progress_bar() as progress:
+        model = transit_fit(source, progress=progress, **options)
+    show_notes(source, model.notes)
+    show_outputs(options)
+
+
+def predict(source: str, **options: Unpack[PredictOptions]) -> None:
+    options.setdefault("load", MODEL_FOLDER)
+    options.setdefault("out", TIMES_FILE)
+    with progress_bar() as progress:
+        times = transit_predict(source, progress=progress, **options)
+    if times.notes:
+        show_notes(source, times.notes)
+    say("Minutes from request to arrival:")
+    show_table(times.table.select(pl.col(SHOWN_COLUMNS)), most=5)
+    show_outputs(options)
+
+
+def backtest(source: str, **options: Unpack[BacktestOptions]) -> None:
+    with progress_bar() as progress:
+        result = transit_backtest(source, progress=progress, **options)
+    show_notes(source, result.notes)
+    say("In minutes; coverage is of the 80% range:")
+    show_table(result.scores(), most=40)
     show_outputs(options)

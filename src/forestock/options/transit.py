@@ -6,6 +6,7 @@ from forestock.options import File, Files, Names, Quantiles
 
 
 class Legs(Files, total=False):
+    # What every transit job takes.
     shipment: Annotated[str, "COLUMN", "the column of shipment ids (default, as for the next six: from the headers)"]
     leg: Annotated[str, "COLUMN", "the column that numbers a shipment's legs"]
     origin: Annotated[str, "COLUMN", "where a leg starts, or the supplier"]
@@ -17,6 +18,7 @@ class Legs(Files, total=False):
 
 
 class Learning(Legs, total=False):
+    # What the jobs that fit a model take.
     ignore: Annotated[Names, "A,B", "columns that are not known when a shipment is requested"]
     known: Annotated[Names, "A,B", "columns to use although they seem to give the outcome away"]
     preset: Annotated[str, "NAME", "fast, default or best; best adds the neural networks"]

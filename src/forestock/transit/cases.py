@@ -8,15 +8,18 @@ import numpy as np
 from forestock.arrays import Bools, Floats, Ints, divide, filled
 from forestock.transit.clock import DAY, HOUR, WEEK
 from forestock.transit.log import Log
-from forestock.transit.models.history import completed
-from forestock.transit.network import LANE, NODE, ROUTE, Network
+from forestock.transit.network import LANE_FEATURES, NODE_FEATURES, ROUTE_FEATURES, Network
+from forestock.transit.past_times import complete_minutes
 
-LEG = (*LANE, *NODE, *(f"next_{name}" for name in NODE))
-FLAT = (
-    *("legs", "hour", "weekday", *ROUTE, "stay", "travel", "usual", "spread", "seen", "age"),
+# Saved models read features by their place, so these orders are part of the stored format.
+LEG_FEATURES = (*LANE_FEATURES, *NODE_FEATURES, *(f"next_{name}" for name in NODE_FEATURES))
+_SUMMED_COUNTS = ("lane_in", "lane_out", "lane_waiting", "lane_moving", "node_in", "node_out", "node_waiting")
+SHIPMENT_FEATURES = (
+    *("legs", "hour", "weekday"),
+    *ROUTE_FEATURES,
+    *("stay", "travel", "usual", "spread", "seen", "age"),  # of all its lanes together
     *("first_stay", "first_in", "first_waiting", "first_queue", "last_queue", "queue"),
-    *("lane_in", "lane_out", "lane_waiting", "lane_moving"),
-    *("node_in", "node_out", "node_waiting"),
+    *_SUMMED_COUNTS,
 )
 
 
@@ -24,120 +27,165 @@ FLAT = (
 class Cases:
     log: Log
     network: Network
-    own: bool = False  # whether the shipments are from the network's log
+    in_network: bool = False  # whether the shipments are from the network's log, and so must not see themselves
 
     def __len__(self) -> int:
         return len(self.log)
+
+    @property
+    def has_clock(self) -> bool:
+        return self.network.log.now is not None
+
+    # Choosing shipments
 
     def keep(self, shipments: Bools) -> "Cases":
         return replace(self, log=self.log.keep(shipments))
 
     def latest(self, most: int) -> "Cases":
-        return self if len(self) <= most else self.keep(self.order >= len(self) - most)
+        return self if len(self) <= most else self.keep(self.rank >= len(self) - most)
 
-    def split(self, share: float, settled: bool = False) -> tuple["Cases", "Cases"]:
+    def split(self, share: float, only_settled: bool = False) -> tuple["Cases", "Cases"]:
         """What was known before the last `share` of the requests, and those requests.
 
-        If `settled`, the very latest are left out of both: of them, only the quick ones have arrived.
+        If `only_settled`, the very latest are left out of both: of them, only the quick ones have arrived.
         """
         log = self.log
         if log.now is None:
-            late = self.order >= (1 - share) * len(self)
-            return Cases(early := log.keep(~late), Network(early), True), Cases(log.keep(late), Network(early))
-        end = max(log.settled, float(np.median(log.ready))) if settled else np.inf
-        cutoff = float(np.nanquantile(log.ready[log.ready <= end], 1 - share, method="higher"))
-        return replace(self, log=log.until(cutoff)), self.keep((log.ready >= cutoff) & (log.ready <= end))
+            is_late = self.rank >= (1 - share) * len(self)
+            early = log.keep(~is_late)
+            return Cases(early, Network(early), in_network=True), Cases(log.keep(is_late), Network(early))
+        end = max(log.settled_until, float(np.median(log.requested))) if only_settled else np.inf
+        in_time = log.requested <= end
+        cutoff = float(np.nanquantile(log.requested[in_time], 1 - share, method="higher"))
+        return replace(self, log=log.known_before(cutoff)), self.keep((log.requested >= cutoff) & in_time)
 
-    @property
-    def timed(self) -> bool:
-        return self.network.log.now is not None
+    @cached_property
+    def rank(self) -> Ints:
+        """Each shipment's place by its request, or by its number where there is no clock."""
+        numbers = self.log["shipment"][self.log.first_leg]
+        return np.lexsort((numbers, filled(self.log.requested))).argsort()
+
+    # What to learn
 
     @cached_property
     def minutes(self) -> Floats:
-        """What to learn from, for models that cannot take a lower bound as it is."""
-        return completed(self.log)
+        """Of each shipment, for models that cannot take a lower bound as it is."""
+        return complete_minutes(self.log)
 
     @cached_property
     def leg_minutes(self) -> Floats:
         """NaN where unknown. If no leg has a time of its own, each gets an equal part of its shipment's."""
-        minutes = self.log["minutes"]
-        return minutes if np.isfinite(minutes).any() else (self.minutes / self.log.lengths)[self.log.owner]
+        log = self.log
+        if np.isfinite(log["minutes"]).any():
+            return log["minutes"]
+        return np.asarray((self.minutes / log.leg_counts)[log.shipment_of])
+
+    # When each was requested
 
     @cached_property
-    def at(self) -> Floats:
-        """The moment at which each shipment sees the network."""
-        return self.network.moments(self.log, self.own)
+    def moments(self) -> Floats:
+        """At which each shipment sees the network."""
+        return self.network.moments(self.log, self.in_network)
 
     @cached_property
-    def _starts(self) -> Floats:
-        log, network, at = self.log, self.network, self.at[self.log.owner]
-        origins = network.node_state(network.nodes.find(log.legs["origin"]), at)
-        return np.hstack([network.lane_state(network.lanes.find(log.lanes), at), origins])
+    def minute_of_week(self) -> Floats:
+        """Of the request, on the local clock."""
+        return self.log.clock.wall_minutes(self.moments) % WEEK if self.has_clock else np.zeros(len(self))
+
+    # The user's own columns
 
     @cached_property
-    def legs(self) -> Floats:
-        """Legs by LEG."""
-        ends = self.network.nodes.find(self.log.legs["destination"])
-        return np.hstack([self._starts, self.network.node_state(ends, self.at[self.log.owner])])
+    def known_numbers(self) -> Floats:
+        """Legs by the known numbers and dates."""
+        columns = [self.log[known.column] for known in self.log.known if known.kind != "label"]
+        return np.array(columns, float).reshape(len(columns), len(self.log.legs)).T
 
-    def leg(self, name: str) -> Floats:
-        """A column of the lane or the origin."""
-        return self._starts[:, LEG.index(name)]
+    @cached_property
+    def known_labels(self) -> Ints:
+        """Shipments by the known labels of their first leg: codes from 1, and 0 for one that is rare or missing."""
+        log = self.log
+        columns = [
+            known.labels.find(log.legs[known.column].gather(log.first_leg)) + 1
+            for known in log.known
+            if known.kind == "label"
+        ]
+        return np.array(columns, int).reshape(len(columns), len(self)).T
+
+    @cached_property
+    def known_totals(self) -> Floats:
+        """Shipments by the known numbers twice: their sums over the legs, and then those of the first leg."""
+        log = self.log
+        any_given = log.sum_legs(np.where(np.isnan(self.known_numbers), 0.0, 1.0)) > 0
+        sums = np.where(any_given, log.sum_legs(filled(self.known_numbers)), np.nan)
+        return np.hstack([sums, self.known_numbers[log.first_leg]])
+
+    # The state of the network
+
+    @cached_property
+    def leg_features(self) -> Floats:
+        """Legs by LEG_FEATURES."""
+        destinations = self.network.nodes.find(self.log.legs["destination"])
+        next_nodes = self.network.node_state(destinations, self.moments[self.log.shipment_of])
+        return np.hstack([self._lanes_and_origins, next_nodes])
+
+    def leg_feature(self, name: str) -> Floats:
+        """One of the lane or the origin, for each leg."""
+        return self._lanes_and_origins[:, LEG_FEATURES.index(name)]
+
+    @cached_property
+    def features(self) -> Floats:
+        """Shipments by SHIPMENT_FEATURES, and then by the known totals."""
+        by_name = self._features_by_name()
+        columns = [by_name[name] for name in SHIPMENT_FEATURES]
+        return np.stack([*columns, *self.known_totals.T], 1, dtype=np.float32)
+
+    def feature(self, name: str) -> Floats:
+        """One of SHIPMENT_FEATURES, for each shipment."""
+        return self.features[:, SHIPMENT_FEATURES.index(name)]
 
     @cached_property
     def backlog(self) -> Floats:
         """The minutes of queue ahead of each shipment, beyond the day that it may wait for any daily truck."""
-        if not self.timed:
+        if not self.has_clock:
             return np.zeros(len(self))
-        log, network, at = self.log, self.network, self.at[self.log.owner]
-        queue = network.queue(network.lanes.find(log.lanes), at)
+        network = self.network
+        at = self.moments[self.log.shipment_of]
+        queue = network.queue_minutes(network.lanes.find(self.log.lanes), at)
         silence = at - network.last_request(at)  # the queue at the end of an old log has had time to clear
-        return log.sums(np.maximum(queue - silence - DAY, 0))
+        return self.log.sum_legs(np.maximum(queue - silence - DAY, 0))
 
     @cached_property
-    def wall(self) -> Floats:
-        """The request's minute of the week, on the local clock."""
-        return self.log.clock.wall(self.at) % WEEK if self.timed else np.zeros(len(self))
+    def _lanes_and_origins(self) -> Floats:
+        """The first columns of `leg_features`. Most models need no more, so the next nodes are looked up apart."""
+        network = self.network
+        at = self.moments[self.log.shipment_of]
+        origins = network.node_state(network.nodes.find(self.log.legs["origin"]), at)
+        lanes = network.lane_state(network.lanes.find(self.log.lanes), at)
+        return np.hstack([lanes, origins])
 
-    @cached_property
-    def order(self) -> Ints:
-        """Each shipment's place by its request, or by its number where there is no clock."""
-        return np.lexsort((self.log["shipment"][self.log.first], filled(self.log.ready))).argsort()
-
-    @cached_property
-    def numbers(self) -> Floats:
-        """Legs by the known numbers and dates."""
-        columns = [self.log[one.column] for one in self.log.known if one.kind != "label"]
-        return np.array(columns, float).reshape(len(columns), len(self.log.legs)).T
-
-    @cached_property
-    def labels(self) -> Ints:
-        """Shipments by the known labels of their first leg: codes from 1, and 0 for one that is rare or missing."""
-        known = [one for one in self.log.known if one.kind == "label"]
-        columns = [one.labels.find(self.log.legs[one.column].gather(self.log.first)) + 1 for one in known]
-        return np.array(columns, int).reshape(len(columns), len(self)).T
-
-    @cached_property
-    def totals(self) -> Floats:
-        """Shipments by the known numbers: their sums over the legs, and then those of the first leg."""
-        log, given = self.log, self.numbers == self.numbers
-        sums = np.where(log.sums(given * 1.0) > 0, log.sums(filled(self.numbers)), np.nan)
-        return np.hstack([sums, self.numbers[log.first]])
-
-    @cached_property
-    def flat(self) -> Floats:
-        """Shipments by FLAT, and then by the totals."""
-        log, leg = self.log, self.leg
-        usual = log.sums(np.expm1(leg("usual")))
-        columns = [log.lengths, self.wall % DAY / HOUR, self.wall // DAY, *self.network.route_state(log, self.at).T]
-        columns += [log.sums(leg("stay")), log.sums(leg("travel")), np.log1p(usual)]
-        columns += [divide(log.sums(leg("spread") * np.expm1(leg("usual"))), usual)]
-        columns += [np.minimum.reduceat(leg("seen"), log.first), np.maximum.reduceat(leg("age"), log.first)]
-        columns += [leg(name)[log.first] for name in ("stay", "lane_in", "lane_waiting")]
+    def _features_by_name(self) -> dict[str, Floats | Ints]:
+        log = self.log
+        leg = self.leg_feature
+        route_state = self.network.route_state(log, self.moments)
+        usual_leg_minutes = np.expm1(leg("usual"))
+        usual_minutes = log.sum_legs(usual_leg_minutes)
         queue = leg("lane_waiting") / (1 + leg("lane_pace"))  # in days of the lane's usual traffic
-        columns += [queue[log.first], queue[log.last], log.sums(queue)]
-        columns += [log.sums(leg(name)) for name in FLAT[FLAT.index("lane_in") :]]
-        return np.stack([*columns, *self.totals.T], 1, dtype=np.float32)
-
-    def column(self, name: str) -> Floats:
-        return self.flat[:, FLAT.index(name)]
+        return {
+            "legs": log.leg_counts,
+            "hour": self.minute_of_week % DAY / HOUR,
+            "weekday": self.minute_of_week // DAY,
+            **dict(zip(ROUTE_FEATURES, route_state.T, strict=True)),
+            "stay": log.sum_legs(leg("stay")),
+            "travel": log.sum_legs(leg("travel")),
+            "usual": np.log1p(usual_minutes),
+            "spread": divide(log.sum_legs(leg("spread") * usual_leg_minutes), usual_minutes),
+            "seen": np.minimum.reduceat(leg("seen"), log.first_leg),
+            "age": np.maximum.reduceat(leg("age"), log.first_leg),
+            "first_stay": leg("stay")[log.first_leg],
+            "first_in": leg("lane_in")[log.first_leg],
+            "first_waiting": leg("lane_waiting")[log.first_leg],
+            "first_queue": queue[log.first_leg],
+            "last_queue": queue[log.last_leg],
+            "queue": log.sum_legs(queue),
+            **{name: log.sum_legs(leg(name)) for name in _SUMMED_COUNTS},
+        }

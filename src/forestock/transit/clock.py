@@ -1,18 +1,22 @@
-"""One time axis for a log whose times may name several zones. Times are minutes since 1970."""
+"""The time axis of a log. An instant is a number of minutes since 1970."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats
-from forestock.messages import Note, count, some
-from forestock.tables import Table, numbers
+from forestock.stored import stored_as
 
-HOUR, DAY, WEEK = 60, 1440, 10_080
-_ZONED = r"\d:\d\d(?:[.,]\d+)? ?(?:[ap]\.?m\.?)? ?(?:z|utc|gmt|[+-]\d)"
+SECOND = 1 / 60
+HOUR = 60
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+YEAR = 365 * DAY
+_SINCE_MONDAY = 3 * DAY  # 1970 began on a Thursday
 
 
+@stored_as(zone="zone", offset="offset")
 @dataclass(frozen=True)
 class Clock:
     """With a zone the axis is UTC, so that a change of the clocks adds no hour. Without, it is the local clock."""
@@ -20,75 +24,43 @@ class Clock:
     zone: str | None = None
     offset: float | None = None  # of the local clock from UTC, where times give offsets and no zone is known
 
-    def local(self, minutes: Floats) -> pl.Series:
-        stamps = (pl.Series(minutes, nan_to_null=True) * 60).round().cast(pl.Int64) * 1_000_000
+    def to_local(self, instants: Floats) -> pl.Series:
+        """Local dates and times, to the second. NaN becomes null."""
+        seconds = (pl.Series(instants, nan_to_null=True) * 60).round().cast(pl.Int64)
+        microseconds = seconds * 1_000_000
         if self.zone is None:
-            return stamps.cast(pl.Datetime("us"))
-        return stamps.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.zone).dt.replace_time_zone(None)
+            return microseconds.cast(pl.Datetime("us"))
+        in_utc = microseconds.cast(pl.Datetime("us", "UTC"))
+        return in_utc.dt.convert_time_zone(self.zone).dt.replace_time_zone(None)
 
-    def wall(self, minutes: Floats) -> Floats:
+    def to_instants(self, local: pl.Series) -> Floats:
+        """From local dates and times. One that a change of the clocks skipped is taken as an hour later."""
+        if self.zone is None:
+            return minutes_since_1970(local)
+        skipped = self._in_zone(local).is_null()
+        existing = local.dt.offset_by("1h").zip_with(skipped, local)
+        return minutes_since_1970(self._in_zone(existing))
+
+    def wall_minutes(self, instants: Floats) -> Floats:
         """What the local clock showed, in minutes since a Monday's midnight."""
-        return (minutes if self.zone is None else _minutes(self.local(minutes))) + 3 * DAY
+        local = instants if self.zone is None else minutes_since_1970(self.to_local(instants))
+        return local + _SINCE_MONDAY
 
-    def axis(self, local: pl.Series) -> Floats:
-        if self.zone is None:
-            return _minutes(local)
-        skipped = local.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null").is_null()
-        local = local.dt.offset_by("1h").zip_with(skipped, local)
-        return _minutes(local.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null"))
+    def local_dates(self, instants: Floats) -> Floats:
+        """The midnight at which each local day began, as an instant of a clock that has no zone."""
+        return self.wall_minutes(instants) // DAY * DAY - _SINCE_MONDAY
+
+    def has_hours(self, instants: Floats) -> bool:
+        """Whether any is not at midnight. If none is, they are bare dates."""
+        return bool(np.any(self.wall_minutes(instants) % DAY > 0))
+
+    def show(self, instant: float, pattern: str = "%Y-%m-%d %H:%M") -> str:
+        """As local text, for a message."""
+        return format(self.to_local(np.array([instant]))[0], pattern)
+
+    def _in_zone(self, local: pl.Series) -> pl.Series:
+        return local.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
 
 
-def _minutes(stamps: pl.Series) -> Floats:
+def minutes_since_1970(stamps: pl.Series) -> Floats:
     return (stamps.dt.epoch("ms") / 60_000).to_numpy().astype(float)
-
-
-def _read(table: Table, column: str) -> tuple[pl.Series, Floats]:
-    """The times as written, and the offset from UTC of each that has one."""
-    cells = table.cells[column]
-    if cells.dtype in (pl.Date, pl.Datetime, pl.Null):
-        zoned = getattr(cells.dtype, "time_zone", None)
-        written = cells.dt.replace_time_zone(None) if zoned else cells.cast(pl.Datetime("us"))
-        return written, _minutes(written) - _minutes(cells) if zoned else np.full(len(cells), np.nan)
-    written = _in_zone(table, column, None)
-    text = table.coded(column)
-    tidy = numbers.tidy(text.values.cast(pl.String))
-    zoned = text.where(tidy.str.contains(_ZONED) | tidy.str.contains(r"^\d{10}(\d{3})?(\.\d*)?$"))  # or Unix times
-    if not zoned.any():
-        return written, np.full(len(cells), np.nan)
-    return written, np.where(zoned, np.round(_minutes(written) - _minutes(_in_zone(table, column, "UTC"))), np.nan)
-
-
-def _in_zone(table: Table, column: str, zone: str | None) -> pl.Series:
-    return replace(table, dialect=replace(table.dialect, timezone=zone)).dates(column, required=False).spread()
-
-
-def read_times(table: Table, columns: list[str], like: Clock | None, notes: list[Note]) -> tuple[Clock, list[Floats]]:
-    """The columns on one axis, which is that of `like` if there is one."""
-    read = [_read(table, column) for column in columns]
-    if not read:
-        return like or Clock(), []
-    offsets = np.stack([offset for _, offset in read])
-    found, counts = np.unique(offsets[offsets == offsets], return_counts=True)
-    usual = float(found[counts.argmax()]) if len(found) else None
-    typed = [zone for column in columns if (zone := getattr(table.cells[column].dtype, "time_zone", None))]
-    clock = like or Clock(table.dialect.timezone or next(iter(typed), None), usual)
-    shift = 0 if clock.zone else usual if clock.offset is None else clock.offset
-    times = [
-        np.where(offset == offset, _minutes(written) - offset + (shift or 0), clock.axis(written))
-        for written, offset in read
-    ]
-    bare = np.isnan(offsets) & ~np.isnan(np.stack(times))
-    if len(found) + bare.any() > 1 and not (len(typed) == len(columns) and len(set(typed)) == 1):
-        kinds = [f"{number:,} in {_named(offset)}" for offset, number in zip(found, counts, strict=True)]
-        kinds += [f"{bare.sum():,} with no zone, taken as local"] * bool(bare.any())
-        odd = (bare | (np.nan_to_num(offsets - (usual or 0)) != 0)).any(0)
-        text = (
-            f"Mixed time zones on {count(int(odd.sum()), 'row')} (the first is row {table.places(odd)['row'][0]}): "
-            f"{some(kinds)}. Times are compared as instants and shown in {clock.zone or _named(shift or 0)}."
-        )
-        notes.append(Note("zones", text, "--timezone", lambda: table.places(odd)))
-    return clock, times
-
-
-def _named(offset: float) -> str:
-    return f"UTC{'-' if offset < 0 else '+'}{abs(offset) // HOUR:02.0f}:{abs(offset) % HOUR:02.0f}"

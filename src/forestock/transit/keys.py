@@ -14,6 +14,7 @@ END = "\x1e"  # after each name
 
 
 def tidy_names(labels: pl.Series) -> pl.Series:
+    """With a space for each character that we keep for joining names."""
     return labels.str.replace_all(f"[{LINK}{END}]", " ")
 
 
@@ -26,23 +27,27 @@ class Keys:
 
     @staticmethod
     def of(labels: pl.Series) -> "Keys":
-        return Keys((labels.drop_nulls().unique().sort() + END).str.join("").item())
+        distinct = labels.drop_nulls().unique().sort()
+        return Keys((distinct + END).str.join("").item())
 
     @cached_property
     def names(self) -> pl.Series:
-        return pl.Series([self.text]).str.split(END)[0][:-1].alias("name")  # type: ignore[no-any-return]
+        parts: pl.Series = pl.Series([self.text]).str.split(END)[0]
+        return parts[:-1].alias("name")
 
     def __len__(self) -> int:
         return len(self.names)
 
     def find(self, labels: pl.Series) -> Ints:
-        """The number of each label, or -1."""
+        """The number of each label, or -1. As an index, -1 picks a last row that is kept for unseen labels."""
+        labels = labels.cast(pl.String)
         if len(labels) * 4 < len(self):  # a join would read every name
-            places = self.names.search_sorted(labels := labels.cast(pl.String)).clip(0, len(self) - 1)
-            return np.where((self.names.gather(places) == labels).fill_null(False), places.cast(pl.Int64), -1)
+            places = self.names.search_sorted(labels).clip(0, len(self) - 1)
+            matches = (self.names.gather(places) == labels).fill_null(False)
+            return np.where(matches, places.cast(pl.Int64), -1)
         numbered = self.names.to_frame().with_row_index("number")
-        found = labels.cast(pl.String).to_frame("name").join(numbered, "name", "left", maintain_order="left")
+        found = labels.to_frame("name").join(numbered, "name", "left", maintain_order="left")
         return found["number"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
-NONE = Keys("")
+NO_KEYS = Keys("")

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats
-from forestock.messages import InputError, Note
+from forestock.messages import InputError, Note, Text
 from forestock.tables import Dialect, Source, read_table
 from forestock.transit.cases import Cases
-from forestock.transit.columns import find_roles
 from forestock.transit.keys import LINK, Keys
+from forestock.transit.log import Log
 from forestock.transit.network import Network
-from forestock.transit.reading import describe, read_log
+from forestock.transit.reading import SHIPMENT_LOG, describe_log, read_bare_log
 from forestock.transit.registry import MODELS
 from forestock.transit.times import Grid
 
@@ -42,38 +42,56 @@ class LeadTimes:
         With no destination, or one that the origin never served, it is that of the origin's shipments to anywhere.
         For an unseen origin it is that of all shipments.
         """
-        starts = Keys.of(self.lanes["origin"])
-        start, shipments = starts.find(self.lanes["origin"]), self.lanes["shipments"].to_numpy()
-        chances = self.times.cdf(minutes)
-        sums = np.zeros((len(starts) + 1, chances.shape[1]))
-        np.add.at(sums, start, chances * shipments[:, None])
-        sums[-1] = sums.sum(0)
-        answer = (sums / np.append(np.bincount(start, shipments), shipments.sum())[:, None])[starts.find(origins)]
+        by_lane = self.times.cdf(minutes)
+        known_origins = Keys.of(self.lanes["origin"])
+        chances = self._average_by_origin(by_lane, known_origins)[known_origins.find(origins)]
         if destinations is not None:
             asked = origins.cast(pl.String) + LINK + destinations.cast(pl.String)
             lane = Keys.of(self.lanes["lane"]).find(asked)
-            answer[lane >= 0] = chances[lane[lane >= 0]]
-        return np.asarray(answer.clip(0, 1))
+            seen = lane >= 0
+            chances[seen] = by_lane[lane[seen]]
+        return np.asarray(chances.clip(0, 1))
+
+    def _average_by_origin(self, by_lane: Floats, origins: Keys) -> Floats:
+        """A row for each origin, and a last one for all. Lanes weigh as much as they had shipments."""
+        origin = origins.find(self.lanes["origin"])
+        shipments = self.lanes["shipments"].to_numpy()
+        sums = np.zeros((len(origins) + 1, by_lane.shape[1]))
+        np.add.at(sums, origin, by_lane * shipments[:, None])
+        sums[-1] = sums.sum(0)
+        totals = np.append(np.bincount(origin, shipments), shipments.sum())
+        return np.asarray(sums / totals[:, None])
 
 
 def learn_lead_times(shipments: Source, dialect: Dialect, notes: list[Note], now: datetime) -> LeadTimes:
     """From what the log knew by `now`, a local time. Its other columns are not used, since a new order lacks them."""
-    said: list[Note] = []
-    table = read_table(shipments, dialect, "the shipment log")
-    roles = find_roles(table, {}, {})
-    if "origin" in roles and roles.keys() & {"arrived", "travel"}:  # or else the error lists every column
-        table.note_unused(roles.values())
-        table = table.with_columns(without=set(table.columns) - set(roles.values()))
-    whole, _ = read_log(table, {}, said)
-    moment = float(whole.clock.axis(pl.Series([now]).cast(pl.Datetime("us")))[0])
-    log = whole.until(moment).direct()
+    notes_on_reading: list[Note] = []
+    whole = read_bare_log(read_table(shipments, dialect, SHIPMENT_LOG), notes_on_reading)
+    instant = float(whole.clock.to_instants(pl.Series([now]).cast(pl.Datetime("us")))[0])
+    log = whole.known_before(instant).as_single_legs()
     if log.under_way.all():
-        raise InputError(f"No shipment in the log had arrived by {now:%Y-%m-%d}.", "Give older ones, or --lead-time.")
-    notes += [replace(note, flag="") for note in said if note.topic not in ("known", "leak", "shipments")]
-    notes.append(Note("shipments", describe(log), "--shipments"))
-    lanes = log.legs.with_columns(lane=log.lanes).with_row_index().group_by("lane", "origin", "destination")
-    rows = lanes.agg(pl.col("index").first().cast(pl.Int64), shipments=pl.len()).sort("lane")
-    requests = log.stretches(*[rows["index"].to_numpy()] * 2)
-    requests, network = replace(requests, legs=requests.legs.with_columns(ready=pl.lit(moment))), Network(log)
-    times = MODELS["default"].fit(Cases(log, network, own=True), 0).predict(Cases(requests, network))
-    return LeadTimes(rows.drop("index"), times.grid().in_steps(log.step))
+        cause = Text("No shipment in the log had arrived by {date}.", date=now.date())
+        raise InputError(cause, Text("Give older ones, or --lead-time."))
+    notes += [replace(note, flag="") for note in notes_on_reading]  # their flags belong to the transit commands
+    notes.append(Note("shipments", describe_log(log), "--shipments"))
+
+    lanes, requests = _request_on_each_lane(log, instant)
+    network = Network(log)
+    fitted = MODELS["default"].fit(Cases(log, network, in_network=True), 0)
+    times = fitted.predict(Cases(requests, network))
+    return LeadTimes(lanes, times.grid().in_steps(log.step))
+
+
+def _request_on_each_lane(log: Log, instant: float) -> tuple[pl.DataFrame, Log]:
+    """The log's lanes as `LeadTimes` has them, and for each a shipment that is requested at the instant."""
+    lanes = (
+        log.legs.with_columns(lane=log.lanes)
+        .with_row_index("example")
+        .group_by("lane", "origin", "destination")
+        .agg(pl.col("example").first().cast(pl.Int64), shipments=pl.len())
+        .sort("lane")
+    )
+    example_legs = lanes["example"].to_numpy()
+    examples = log.stretches(example_legs, example_legs)
+    requests = replace(examples, legs=examples.legs.with_columns(ready=pl.lit(instant)))
+    return lanes.drop("example"), requests

@@ -1,82 +1,56 @@
-"""The state of the network at any moment, from the events before it and no others."""
+"""The state of the network at any moment, from the events before it and no others.
 
+Saved models read the columns of each state by their place, so the orders below are part of the stored format.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints, divide, filled, in_parallel
 from forestock.transit.clock import DAY, HOUR
+from forestock.transit.events import Events, Window, make_stamps
 from forestock.transit.keys import LINK, Keys
 from forestock.transit.log import Log
 
 FOLDS = 10
-SPANS = (DAY, 28 * DAY, np.inf)  # a mean comes from the first of these that has any events
-NODE = ("node_in", "node_out", "node_waiting")
-LANE = (
-    *("lane_in", "lane_out", "lane_waiting", "lane_moving", "lane_pace"),
-    *("stay", "travel", "age", "seen", "usual", "spread"),
+RECENT_DAYS = 28
+RECENTLY = RECENT_DAYS * DAY
+EVER = np.inf
+QUIET_SPELL = 3 * HOUR  # without a request
+
+NODE_FEATURES = (
+    "node_in",  # legs that arrived in the last day
+    "node_out",  # legs that left in the last day
+    "node_waiting",  # legs that are ready and have not left
 )
-ROUTE = ("route_out", "route_time", "route_age", "route_seen", "route_usual", "route_spread")
-_FINE = 4096  # parts of a minute
-_REACH = 1 << 34  # seconds either side of 1970
-
-
-def _stamps(keys: Ints, times: Floats) -> Ints:
-    """One number that sorts by key, and then by time."""
-    return np.asarray(keys * 2 * _REACH + np.round(times * 60).clip(1 - _REACH, _REACH - 1).astype(np.int64))
-
-
-class Events:
-    """Counts and sums by key over any span of time, by two binary searches."""
-
-    def __init__(self, keys: Ints, times: Floats, *values: Floats) -> None:
-        happened = np.flatnonzero(np.isfinite(sum(values, times)))
-        order = happened[np.argsort((stamps := _stamps(keys, filled(times)))[happened])]
-        self.stamps = stamps[order]
-        # Whole numbers add exactly, so one key's later events cannot disturb the next key's sums by a rounding.
-        self.sums = [np.append(0, np.round(value[order] * _FINE).astype(np.int64).cumsum()) for value in values]
-
-    def between(self, starts: list[Ints], end: Ints) -> list[Floats]:
-        """For each start, the count and then the sums: a row each."""
-        last = np.searchsorted(self.stamps, end)
-        firsts = [np.searchsorted(self.stamps, start) for start in starts]
-        return [np.array([last - first, *((s[last] - s[first]) / _FINE for s in self.sums)]) for first in firsts]
-
-
-class Lookups:
-    """Keys at moments, in sorted order, in which searching is several times quicker."""
-
-    def __init__(self, network: "Network", keys: Ints, at: Floats) -> None:
-        self.network, self.order = network, np.argsort(_stamps(keys, at))
-        self.keys, self.at = keys[self.order], at[self.order]
-        self.end = _stamps(self.keys, self.at)
-        # A log that ended long ago, or a holiday, does not mean an empty network: look back from the last request.
-        latest = network.last_request(self.at)
-        anchor = np.minimum(self.at, latest + max(3 * HOUR, network.log.step))
-        self.starts = {span: _stamps(self.keys, anchor - span) for span in SPANS}
-
-    def windows(self, name: str, *spans: float) -> list[Floats]:
-        events = self.network.events[name]
-        if self.network.log.now is not None:
-            return events.between([self.starts[span] for span in spans], self.end)
-        ever = _stamps(self.keys, self.at - np.inf), _stamps(self.keys, self.at + np.inf)
-        own_fold = events.between([self.end], _stamps(self.keys, self.at + 1))[0]
-        return [events.between([ever[0]], ever[1])[0] - own_fold] * len(spans)
-
-    def table(self, *columns: Floats) -> Floats:
-        """In the order in which they were asked for."""
-        table = np.empty((len(self.order), len(columns)), np.float32)
-        table[self.order] = np.array(columns, np.float32).T
-        return table
+LANE_FEATURES = (
+    "lane_in",  # legs that became ready in the last day
+    "lane_out",  # legs that arrived in the last day
+    "lane_waiting",  # legs that are ready and have not left
+    "lane_moving",  # legs that have left and not arrived
+    "lane_pace",  # legs that left on a recent day
+    "stay",  # mean minutes at the origin: over the last day, or else recently, or else ever
+    "travel",  # mean minutes on the road, likewise
+    "age",  # how many of those three windows had no arrival
+    "seen",  # legs that ever arrived
+    "usual",  # the mean of their log minutes
+    "spread",  # and the deviation
+)
+# The same for whole shipments: sent in the last day, their mean minutes, and then as from "age" on.
+ROUTE_FEATURES = ("route_out", "route_time", "route_age", "route_seen", "route_usual", "route_spread")
 
 
 @dataclass(frozen=True)
 class Network:
-    """Without a clock there is no before and after. Shipments are then dealt into folds, which stand in for moments,
-    and each sees the folds other than its own."""
+    """Nodes and lanes are given by their numbers in `nodes` and `lanes`, or -1 if unseen, each with a moment `at`.
+
+    Without a clock there is no before and after. Shipments are then dealt into folds, which stand in for moments,
+    and each sees the folds other than its own.
+    """
 
     log: Log
 
@@ -89,117 +63,211 @@ class Network:
         return Keys.of(self.log.lanes)
 
     @cached_property
-    def _pairs(self) -> Keys:
-        return Keys.of(_ends(self.log))
-
-    def moments(self, log: Log, own: bool) -> Floats:
-        """When to look for each shipment of a log, which may be the network's own."""
-        if self.log.now is None:
-            return (log["shipment"][log.first] % FOLDS if own else np.full(len(log), -1)).astype(float)
-        return filled(log.ready, self.log.now + 1)
-
-    def _when(self, name: str) -> Floats:
-        return self.moments(self.log, True)[self.log.owner] if self.log.now is None else self.log[name]
-
-    @cached_property
-    def events(self) -> dict[str, Events]:
-        log, when = self.log, self._when
-        start, end = (self.nodes.find(log.legs[name]) for name in ("origin", "destination"))
-        lane, pair = self.lanes.find(log.lanes), self._pairs.find(_ends(log))
-        left = np.fmin(when("departed"), when("arrived"))
-        leg, total = np.log1p(log["minutes"]), np.log1p(log.actual)
-        kinds: dict[str, Any] = {
-            "arrived": (lane, when("arrived"), np.fmin(log["travel"], log["minutes"]), leg, leg**2),
-            "left": (lane, left, filled(log["stay"])),
-            "ready": (lane, when("ready")),
-            "node ready": (start, when("ready")),
-            "node left": (start, left),
-            "node reached": (end, when("arrived")),
-            "sent": (pair, when("ready")[log.first]),
-            "delivered": (pair, when("arrived")[log.last], log.actual, total, total**2),
-        }
-        return dict(zip(kinds, in_parallel(lambda kind: Events(*kind), kinds.values()), strict=True))
-
-    @cached_property
-    def requests(self) -> Floats:
-        return np.append(-np.inf, np.sort(self.log.ready))
-
-    def node_state(self, nodes: Ints, at: Floats) -> Floats:
-        """The columns of NODE."""
-        look = Lookups(self, nodes, at)
-        (reached,), (ready,) = look.windows("node reached", DAY), look.windows("node ready", np.inf)
-        left, ever_left = look.windows("node left", DAY, np.inf)
-        return look.table(reached[0], left[0], ready[0] - ever_left[0])
-
-    def lane_state(self, lanes: Ints, at: Floats) -> Floats:
-        """The columns of LANE. `usual` and `spread` are the mean and deviation of log time, over all that was seen."""
-        look = Lookups(self, lanes, at)
-        ready, ever_ready = look.windows("ready", DAY, np.inf)
-        left, arrived = look.windows("left", *SPANS), look.windows("arrived", *SPANS)
-        days = 28 if self.log.now is None else ((look.at - self.requests[1]) / DAY).clip(1, 28)
-        flow = [ready[0], arrived[0][0], ever_ready[0] - left[-1][0], left[-1][0] - arrived[-1][0], left[1][0] / days]
-        return look.table(*flow, _recent(left)[0], *_recent(arrived), *_long_run(arrived[-1]))
-
-    @cached_property
-    def _served(self) -> tuple[Ints, Ints]:
-        """The stamp of each departure, in order, and the latest ready stamp of the legs that had left by then."""
-        log, lane = self.log, self.lanes.find(self.log.lanes)
-        left = np.fmin(log["departed"], log["arrived"])
-        gone = np.isfinite(left + log["ready"])
-        departures, ready = _stamps(lane[gone], left[gone]), _stamps(lane[gone], log["ready"][gone])
-        order = np.argsort(departures, kind="stable")
-        never = np.iinfo(np.int64).min  # so that every moment has a departure before it
-        return np.append(never, departures[order]), np.maximum.accumulate(np.append(never, ready[order]))
-
-    def queue(self, lanes: Ints, at: Floats) -> Floats:
-        """The legs that wait for each lane, in minutes of its usual traffic.
-
-        One that a later leg has overtaken is not in the queue: it is lost, or its departure was not noted.
-        """
-        look, ready = Lookups(self, lanes, at), self.events["ready"].stamps
-        departures, served = self._served
-        latest_served = served[np.searchsorted(departures, look.end) - 1]
-        # Places among the ready legs: the lane's first, the first of its last four weeks, and the first still to come.
-        first, recent, end = np.searchsorted(ready, [look.starts[np.inf], look.starts[28 * DAY], look.end])
-        front = np.maximum(np.searchsorted(ready, latest_served, "right"), first)
-        days_open = (look.end - np.append(ready, 0)[first]) / 60 / DAY
-        daily = (end - recent) / days_open.clip(1, 28)
-        return look.table(DAY * np.maximum(end - front, 0) / (1 + daily))[:, 0]
-
-    def last_request(self, at: Floats) -> Floats:
-        """When the latest shipment before each moment was requested."""
-        return np.asarray(self.requests[np.searchsorted(self.requests, at) - 1])
-
-    def route_state(self, log: Log, at: Floats) -> Floats:
-        """The columns of ROUTE, for all that went from each shipment's origin to its destination."""
-        look = Lookups(self, self._pairs.find(_ends(log)), at)
-        (sent,), delivered = look.windows("sent", DAY), look.windows("delivered", *SPANS)
-        return look.table(sent[0], *_recent(delivered), *_long_run(delivered[-1]))
-
-    @cached_property
-    def links(self) -> tuple[Ints, Ints]:
+    def lane_ends(self) -> tuple[Ints, Ints]:
         """The origin and destination of each lane."""
         ends = self.lanes.names.str.split_exact(LINK, 1).struct.unnest()
         return self.nodes.find(ends[:, 0]), self.nodes.find(ends[:, 1])
 
-    def use(self, lanes: Ints, at: Floats) -> Floats:
+    def moments(self, log: Log, in_network: bool) -> Floats:
+        """When each shipment of a log looks at the network. If `in_network`, they are among its own shipments."""
+        if self.log.now is not None:
+            return filled(log.requested, self.log.now + 1)
+        if in_network:
+            return (log["shipment"][log.first_leg] % FOLDS).astype(float)
+        return np.full(len(log), -1.0)  # in no fold, so it sees them all
+
+    def last_request(self, at: Floats) -> Floats:
+        """When the latest shipment before each moment was requested."""
+        return np.asarray(self._requests[np.searchsorted(self._requests, at) - 1])
+
+    def node_state(self, nodes: Ints, at: Floats) -> Floats:
+        """Nodes by NODE_FEATURES."""
+        lookups = self._look_up(nodes, at)
+        (reached_today,) = lookups.windows(self._events["node reached"], DAY)
+        (ever_ready,) = lookups.windows(self._events["node ready"], EVER)
+        left_today, ever_left = lookups.windows(self._events["node left"], DAY, EVER)
+        return lookups.table(reached_today.count, left_today.count, ever_ready.count - ever_left.count)
+
+    def lane_state(self, lanes: Ints, at: Floats) -> Floats:
+        """Lanes by LANE_FEATURES."""
+        lookups = self._look_up(lanes, at)
+        ready_today, ever_ready = lookups.windows(self._events["ready"], DAY, EVER)
+        left = lookups.windows(self._events["left"], DAY, RECENTLY, EVER)
+        arrived = lookups.windows(self._events["arrived"], DAY, RECENTLY, EVER)
+        _, left_recently, ever_left = left
+        arrived_today, _, ever_arrived = arrived
+        days_open: Floats | int = RECENT_DAYS
+        if self.log.now is not None:
+            first_request = self._requests[1]
+            days_open = ((lookups.at - first_request) / DAY).clip(1, RECENT_DAYS)
+        return lookups.table(
+            ready_today.count,
+            arrived_today.count,
+            ever_ready.count - ever_left.count,
+            ever_left.count - ever_arrived.count,
+            left_recently.count / days_open,
+            _latest_mean(left),
+            _latest_mean(arrived),
+            _count_empty(arrived),
+            ever_arrived.count,
+            *_mean_and_deviation_of_log(ever_arrived),
+        )
+
+    def route_state(self, log: Log, at: Floats) -> Floats:
+        """Shipments by ROUTE_FEATURES, of all that went from each one's origin to its destination."""
+        lookups = self._look_up(self._end_pairs.find(_name_end_pairs(log)), at)
+        (sent_today,) = lookups.windows(self._events["sent"], DAY)
+        delivered = lookups.windows(self._events["delivered"], DAY, RECENTLY, EVER)
+        ever_delivered = delivered[-1]
+        return lookups.table(
+            sent_today.count,
+            _latest_mean(delivered),
+            _count_empty(delivered),
+            ever_delivered.count,
+            *_mean_and_deviation_of_log(ever_delivered),
+        )
+
+    def count_legs(self, lanes: Ints, at: Floats) -> Floats:
         """How many legs each lane had been given by then."""
-        look = Lookups(self, lanes, at)
-        return look.table(look.windows("ready", np.inf)[0][0])[:, 0]
+        lookups = self._look_up(lanes, at)
+        (ever_ready,) = lookups.windows(self._events["ready"], EVER)
+        return lookups.table(ever_ready.count)[:, 0]
+
+    def queue_minutes(self, lanes: Ints, at: Floats) -> Floats:
+        """The legs that wait for each lane, in minutes of its usual traffic.
+
+        One that a later leg has overtaken is not in the queue: it is lost, or its departure was not noted.
+        """
+        lookups = self._look_up(lanes, at)
+        ready = self._events["ready"].stamps
+        departures, served = self._served
+        latest_served = served[np.searchsorted(departures, lookups.end) - 1]
+        # Places among the ready legs: the lane's first, the first of its last four weeks, and the first still to come.
+        first, recent, end = np.searchsorted(ready, [lookups.start(EVER), lookups.start(RECENTLY), lookups.end])
+        front = np.maximum(np.searchsorted(ready, latest_served, "right"), first)
+        days_open = (lookups.end - np.append(ready, 0)[first]) / 60 / DAY
+        daily_legs = (end - recent) / days_open.clip(1, RECENT_DAYS)
+        return lookups.table(DAY * np.maximum(end - front, 0) / (1 + daily_legs))[:, 0]
+
+    def _look_up(self, keys: Ints, at: Floats) -> "_Lookups":
+        order = np.argsort(make_stamps(keys, at))
+        keys = keys[order]
+        at = at[order]
+        # A log that ended long ago, or a holiday, does not mean an empty network: look back from the last request.
+        back_from = np.minimum(at, self.last_request(at) + max(QUIET_SPELL, self.log.step))
+        return _Lookups(order, keys, at, make_stamps(keys, at), back_from, by_folds=self.log.now is None)
+
+    @cached_property
+    def _requests(self) -> Floats:
+        """In order, after a first one that comes before any moment."""
+        return np.append(-np.inf, np.sort(self.log.requested))
+
+    @cached_property
+    def _end_pairs(self) -> Keys:
+        return Keys.of(_name_end_pairs(self.log))
+
+    @cached_property
+    def _events(self) -> dict[str, Events]:
+        log = self.log
+        origin = self.nodes.find(log.legs["origin"])
+        destination = self.nodes.find(log.legs["destination"])
+        lane = self.lanes.find(log.lanes)
+        end_pair = self._end_pairs.find(_name_end_pairs(log))
+        ready = self._moments_of("ready")
+        arrived = self._moments_of("arrived")
+        left = np.fmin(self._moments_of("departed"), arrived)  # one that arrived has left, whether noted or not
+        drive = np.fmin(log["travel"], log["minutes"])
+
+        def completions(keys: Ints, at: Floats, minutes: Floats, whole_minutes: Floats) -> Events:
+            log_minutes = np.log1p(whole_minutes)
+            return Events(keys, at, minutes=minutes, log=log_minutes, log_squared=log_minutes**2)
+
+        builders: dict[str, Callable[[], Events]] = {
+            "arrived": lambda: completions(lane, arrived, drive, log["minutes"]),
+            "left": lambda: Events(lane, left, minutes=filled(log["stay"])),
+            "ready": lambda: Events(lane, ready),
+            "node ready": lambda: Events(origin, ready),
+            "node left": lambda: Events(origin, left),
+            "node reached": lambda: Events(destination, arrived),
+            "sent": lambda: Events(end_pair, ready[log.first_leg]),
+            "delivered": lambda: completions(end_pair, arrived[log.last_leg], log.actual, log.actual),
+        }
+        return dict(zip(builders, in_parallel(lambda build: build(), builders.values()), strict=True))
+
+    def _moments_of(self, column: str) -> Floats:
+        """For each leg the instant in that column, or without a clock its fold."""
+        if self.log.now is None:
+            return self.moments(self.log, in_network=True)[self.log.shipment_of]
+        return self.log[column]
+
+    @cached_property
+    def _served(self) -> tuple[Ints, Ints]:
+        """The stamp of each departure, in order, and the latest ready stamp of the legs that had left by then."""
+        log = self.log
+        left = np.fmin(log["departed"], log["arrived"])
+        gone = np.isfinite(left + log["ready"])
+        lane = self.lanes.find(log.lanes)[gone]
+        departures = make_stamps(lane, left[gone])
+        ready = make_stamps(lane, log["ready"][gone])
+        order = np.argsort(departures, kind="stable")
+        never = np.iinfo(np.int64).min  # so that every moment has a departure before it
+        return np.append(never, departures[order]), np.maximum.accumulate(np.append(never, ready[order]))
 
 
-def _ends(log: Log) -> pl.Series:
+@dataclass(frozen=True)
+class _Lookups:
+    """Keys at moments, in sorted order, in which searching is several times quicker."""
+
+    order: Ints  # the place of each among those that were asked for
+    keys: Ints
+    at: Floats
+    end: Ints  # the stamps of `at`
+    back_from: Floats  # the moment from which a window's span is counted
+    by_folds: bool
+
+    def start(self, span: float) -> Ints:
+        """The stamps at which windows of so many minutes begin."""
+        return self._starts[span]
+
+    @cached_property
+    def _starts(self) -> dict[float, Ints]:
+        return {span: make_stamps(self.keys, self.back_from - span) for span in (DAY, RECENTLY, EVER)}
+
+    def windows(self, events: Events, *spans: float) -> list[Window]:
+        """One for each span. By folds they are all the same: every fold but the lookup's own."""
+        if not self.by_folds:
+            return events.windows([self.start(span) for span in spans], self.end)
+        (all_folds,) = events.windows([self._stamps_after(-EVER)], self._stamps_after(EVER))
+        (own_fold,) = events.windows([self.end], self._stamps_after(1))
+        return [all_folds.without(own_fold)] * len(spans)
+
+    def table(self, *columns: Floats) -> Floats:
+        """Lookups by columns, back in the order in which they were asked for."""
+        table = np.empty((len(self.order), len(columns)), np.float32)
+        table[self.order] = np.array(columns, np.float32).T
+        return table
+
+    def _stamps_after(self, shift: float) -> Ints:
+        return make_stamps(self.keys, self.at + shift)
+
+
+def _name_end_pairs(log: Log) -> pl.Series:
     return log.origins + LINK + log.destinations
 
 
-def _recent(windows: list[Floats]) -> tuple[Floats, Floats]:
-    """The mean in the shortest window that has events, and how many windows were empty."""
-    mean, age = np.full(windows[0].shape[1], np.nan), np.zeros(windows[0].shape[1])
-    for window in windows:
-        mean, age = filled(mean, divide(window[1], window[0])), age + (window[0] == 0)
-    return mean, age
+def _latest_mean(windows: list[Window]) -> Floats:
+    """The mean minutes in the first of the windows that has any events."""
+    mean = windows[0].mean("minutes")
+    for window in windows[1:]:
+        mean = filled(mean, window.mean("minutes"))
+    return mean
 
 
-def _long_run(ever: Floats) -> tuple[Floats, Floats, Floats]:
-    seen, usual = ever[0], divide(ever[2], ever[0])
-    return seen, usual, np.sqrt(np.maximum(divide(ever[3] - seen * usual**2, seen - 1), 0))
+def _count_empty(windows: list[Window]) -> Floats:
+    return np.asarray(sum(window.count == 0 for window in windows))
+
+
+def _mean_and_deviation_of_log(window: Window) -> tuple[Floats, Floats]:
+    mean = window.mean("log")
+    variance = divide(window.sums["log_squared"] - window.count * mean**2, window.count - 1)
+    return mean, np.sqrt(np.maximum(variance, 0))

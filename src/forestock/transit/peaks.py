@@ -1,48 +1,83 @@
 """The peaks of a distribution, read from its knots: they crowd on a peak, and lie far apart in a valley."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import numpy as np
 
-from forestock.arrays import Floats
+from forestock.arrays import Bools, Floats, Ints
 from forestock.transit.times import KNOTS, Grid
 
-MOST = 3
-DEPTH = 4  # a valley is this many times lower than the peaks on both its sides
-_PLACES = np.arange(KNOTS)
+MOST_PEAKS = 3
+LEAST_DEPTH = 4  # a valley is this many times lower than the peaks on both its sides
+_PEAK_REACH = 3  # knots on each side, over which the density of a peak is measured
+_VALLEY_REACH = 2
+_WIDE_REACH = 12
+_KNOT_NUMBERS = np.arange(KNOTS)
+_INFINITY = np.float32(np.inf)
 
 
-def _gaps(knots: Floats, reach: int) -> Floats:
-    """The mean gap between the knots within reach of each: the inverse of the density."""
-    wide = np.pad(knots, ((0, 0), (reach, reach)), constant_values=np.nan)
-    gaps = (wide[:, 2 * reach :] - wide[:, : -2 * reach]) / np.float32(2 * reach)
-    gaps[:, :reach] = gaps[:, -reach:] = np.inf
-    return np.asarray(gaps)
+@dataclass(frozen=True)
+class Peaks:
+    """Shipments by MOST_PEAKS, the likeliest first, and NaN where a shipment has fewer."""
+
+    minutes: Floats  # at the top
+    chances: Floats  # of all the times between the valleys on either side
 
 
-def peaks(times: Grid) -> tuple[Floats, Floats]:
-    """Shipments by MOST: the time at each peak, and the chance of the times around it. The likeliest comes first."""
-    knots, each = times.knots.astype(np.float32), np.arange(len(times))[:, None]
+def find_peaks(times: Grid) -> Peaks:
+    knots = times.knots.astype(np.float32)
+    bounds = _cut_at_valleys(knots, times.step)
+    # A little of the wider gaps puts the top of a flat peak in its middle.
+    gaps = _mean_gaps(knots, _PEAK_REACH) + 0.2 * np.minimum(_mean_gaps(knots, _WIDE_REACH), knots[:, -1:])
+    tops = np.stack([np.where(hill, gaps, _INFINITY).argmin(1) for hill in _hills(bounds)], 1)
+    minutes = np.take_along_axis(times.knots, tops, 1).astype(float)
+    chances = np.diff(bounds) / KNOTS
+    likeliest_first = np.argsort(-chances, 1, kind="stable")
+
+    def ranked(values: Floats) -> Floats:
+        return np.take_along_axis(np.where(chances > 0, values, np.nan), likeliest_first, 1)
+
+    return Peaks(ranked(minutes), ranked(chances))
+
+
+def _cut_at_valleys(knots: Floats, step: int) -> Ints:
+    """Shipments by MOST_PEAKS + 1: the knots at which one hill ends and the next begins. Spare hills are empty."""
     # Repeated values, or whole days, would otherwise be peaks without end.
-    floor = np.maximum(
-        (knots[:, [90]] - knots[:, [10]]) / 400 + knots[:, [50]] / 1500, np.float32(max(times.step / 12, 0.01))
-    )
-    crowding, valleys = np.maximum(_gaps(knots, 3), floor), np.nan_to_num(_gaps(knots, 2), posinf=0)
+    least_by_spread = (knots[:, [90]] - knots[:, [10]]) / 400 + knots[:, [50]] / 1500
+    least_gap = np.maximum(least_by_spread, np.float32(max(step / 12, 0.01)))
+    peak_gaps = np.maximum(_mean_gaps(knots, _PEAK_REACH), least_gap)
+    valley_gaps = np.nan_to_num(_mean_gaps(knots, _VALLEY_REACH), posinf=0)
     jumps = np.diff(knots, prepend=knots[:, :1])
-    ends = np.tile([0, KNOTS], (len(times), 1))
-    for _ in range(MOST - 1):
+
+    bounds = np.tile([0, KNOTS], (len(knots), 1))
+    for _ in range(MOST_PEAKS - 1):
         depth = np.zeros(knots.shape, np.float32)
-        for low, high in zip(ends.T[:-1, :, None], ends.T[1:, :, None], strict=True):
-            inside = np.where((low + 3 <= _PLACES) & (high - 3 > _PLACES), crowding, np.float32(np.inf))
-            before, after = np.minimum.accumulate(inside, 1), np.minimum.accumulate(inside[:, ::-1], 1)[:, ::-1]
-            depth = np.maximum(depth, valleys / np.maximum(before, after))
-        near = (depth.argmax(1)[:, None] + np.arange(-1, 3)).clip(0, KNOTS - 1)
-        cut = near[each, jumps[each, near].argmax(1)[:, None]]
-        ends = np.sort(np.hstack([ends, np.where(depth.max(1, keepdims=True) >= DEPTH, cut, KNOTS)]), 1)
-    tightness = _gaps(knots, 3) + 0.2 * np.minimum(_gaps(knots, 12), knots[:, -1:])
-    tops = [
-        np.where((low <= _PLACES) & (high > _PLACES), tightness, np.float32(np.inf)).argmin(1)
-        for low, high in zip(ends.T[:-1, :, None], ends.T[1:, :, None], strict=True)
-    ]
-    chances = np.diff(ends) / KNOTS
-    order = np.argsort(-chances, 1, kind="stable")
-    found = np.where(chances > 0, times.knots[each, np.stack(tops, 1)].astype(float), np.nan)
-    return found[each, order], np.where(chances > 0, chances, np.nan)[each, order]
+        for hill in _hills(bounds, margin=_PEAK_REACH):
+            gaps = np.where(hill, peak_gaps, _INFINITY)
+            tightest_before = np.minimum.accumulate(gaps, 1)
+            tightest_after = np.minimum.accumulate(gaps[:, ::-1], 1)[:, ::-1]
+            depth = np.maximum(depth, valley_gaps / np.maximum(tightest_before, tightest_after))
+        near_deepest = (depth.argmax(1)[:, None] + np.arange(-1, 3)).clip(0, KNOTS - 1)
+        widest_jump = np.take_along_axis(jumps, near_deepest, 1).argmax(1, keepdims=True)
+        cut = np.take_along_axis(near_deepest, widest_jump, 1)
+        is_valley = depth.max(1, keepdims=True) >= LEAST_DEPTH
+        bounds = np.sort(np.hstack([bounds, np.where(is_valley, cut, KNOTS)]), 1)
+    return bounds
+
+
+def _hills(bounds: Ints, margin: int = 0) -> Iterator[Bools]:
+    """For each hill, shipments by KNOTS: whether the knot is on it, and at least `margin` from its ends."""
+    for hill in range(bounds.shape[1] - 1):
+        start = bounds[:, hill, None] + margin
+        end = bounds[:, hill + 1, None] - margin
+        yield (start <= _KNOT_NUMBERS) & (end > _KNOT_NUMBERS)
+
+
+def _mean_gaps(knots: Floats, reach: int) -> Floats:
+    """The mean gap between the knots within reach of each: the inverse of the density. It is infinite at the ends."""
+    padded = np.pad(knots, ((0, 0), (reach, reach)), constant_values=np.nan)
+    gaps = (padded[:, 2 * reach :] - padded[:, : -2 * reach]) / np.float32(2 * reach)
+    gaps[:, :reach] = np.inf
+    gaps[:, -reach:] = np.inf
+    return np.asarray(gaps)

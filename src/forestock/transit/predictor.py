@@ -1,6 +1,6 @@
 """A fitted model with all that it needs to answer later: its log, and how that was read."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -8,108 +8,146 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints
+from forestock.messages import Note
 from forestock.options import File
-from forestock.stored import fits, folders
+from forestock.stored import fits, folders, stored_as
+from forestock.stored.records import Codec
 from forestock.transit.cases import Cases
-from forestock.transit.clock import Clock
+from forestock.transit.contract import Fitted
 from forestock.transit.keys import Keys
 from forestock.transit.legs import Layout
-from forestock.transit.log import Known, Log
-from forestock.transit.models.level import planned
+from forestock.transit.log import Log
+from forestock.transit.models.level import planned_log_times
 from forestock.transit.network import Network
-from forestock.transit.registry import Fitted, lookup
+from forestock.transit.registry import find_model
 from forestock.transit.times import Times
 
-KIND = folders.Kind("saved transit model", 2, "transit fit --save")
-LEGS = "forestock-legs.parquet"
-UNSEEN = (None, "lane", "node")
+SAVED_MODEL = folders.Kind("saved transit model", 2, "transit fit --save")
+LEGS_FILE = "forestock-legs.parquet"
+
+# How much of a leg is new to a model, and what the column `unseen` calls that. Saved models rely on these numbers.
+SEEN, NEW_LANE, NEW_NODE = 0, 1, 2
+UNSEEN_NAMES = (None, "lane", "node")
 LEAST_WIDENING = 1.1
+MOST_WIDENING = 10
+MOST_FOR_SCATTER = 20_000  # of the latest shipments
+
+
+@stored_as(model="model", layout="layout", least_widths="doubts", now="now", step="step")
+@dataclass(frozen=True)
+class _Manifest:
+    model: str
+    layout: Layout
+    least_widths: list[float]
+    now: float | None
+    step: int
 
 
 @dataclass(frozen=True)
 class Predictor:
-    name: str
+    name: str  # in the registry
     fitted: Fitted
     log: Log
     layout: Layout
-    doubts: list[float]  # for each of UNSEEN, the least width of the 80% range, in log time
+    least_widths: list[float]  # of the 80% range in log time, for SEEN, NEW_LANE and NEW_NODE
 
     @staticmethod
     def fit(name: str, log: Log, layout: Layout, seed: int) -> "Predictor":
         network = Network(log)
-        fitted = lookup(name).fit(Cases(log.with_stretches(), network, own=True), seed)
-        return Predictor(name, fitted, log, layout, _doubts(Cases(log, network).latest(20_000)))
-
-    @cached_property
-    def _seen(self) -> tuple[Keys, Keys]:
-        log = self.log
-        done = np.isfinite(log["minutes"]) | ~log.under_way[log.owner]
-        ends = [log.legs[end].filter(done) for end in ("origin", "destination")]
-        return Keys.of(log.lanes.filter(done)), Keys.of(pl.concat(ends))
-
-    def unseen(self, log: Log) -> Ints:
-        """For each leg, its place in UNSEEN: what no finished leg of the model's log had."""
-        lanes, nodes = self._seen
-        new_node = (nodes.find(log.legs["origin"]) < 0) | (nodes.find(log.legs["destination"]) < 0)
-        return np.where(new_node, 2, lanes.find(log.lanes) < 0)
+        fitted = find_model(name).fit(Cases(log.with_partial_routes(), network, in_network=True), seed)
+        least_widths = _measure_scatter(Cases(log, network).latest(MOST_FOR_SCATTER))
+        return Predictor(name, fitted, log, layout, least_widths)
 
     def times(self, log: Log, network: Network) -> Times:
-        """From each shipment's request to its arrival."""
-        times, unseen = self.fitted.predict(Cases(log, network)), self.unseen(log)
+        """From each shipment's request to its arrival. Those with an unseen lane or node get wider ranges."""
+        times = self.fitted.predict(Cases(log, network))
+        unseen = self.find_unseen(log)
         if unseen.any():
-            least = np.sqrt(log.sums(np.array(self.doubts)[unseen] ** 2)) / log.lengths
-            rows, factor = np.flatnonzero(log.sums(1.0 * unseen)), np.ones(len(log))
-            width = np.diff(np.log1p(times.take(rows).quantiles([0.1, 0.9])))[:, 0]
-            factor[rows] = (least[rows] / np.maximum(width, 1e-9)).clip(LEAST_WIDENING, 10)
-            times = times.widened(factor)
+            times = times.widened(self._widening(times, log, unseen))
         return times.in_steps(self.log.step)
+
+    def find_unseen(self, log: Log) -> Ints:
+        """For each leg SEEN, NEW_LANE or NEW_NODE, by what the finished legs of the model's own log had."""
+        lanes, nodes = self._seen_lanes_and_nodes
+        has_new_node = (nodes.find(log.legs["origin"]) < 0) | (nodes.find(log.legs["destination"]) < 0)
+        has_new_lane = lanes.find(log.lanes) < 0
+        return np.where(has_new_node, NEW_NODE, np.where(has_new_lane, NEW_LANE, SEEN))
 
     @cached_property
     def network(self) -> Network:
         return Network(self.log)
 
-    def updated(self, later: Log) -> Network:
+    def network_with(self, later: Log) -> Network:
         """The network, once a later log has replaced the shipments that it repeats and added the others."""
-        repeated = _identity(self.log).join(_identity(later), ["label", "origin", "ready"], "semi")["index"]
-        older = self.log.keep(~np.isin(np.arange(len(self.log)), repeated)).legs.select(later.legs.columns)
-        newer = later.legs.with_columns(pl.col("shipment") + self.log["shipment"].max() + 1)
+        repeated = _identities(self.log).join(_identities(later), ["label", "origin", "ready"], "semi")["index"]
+        older = self.log.keep(~np.isin(np.arange(len(self.log)), repeated))
+        legs = pl.concat([older.legs.select(later.legs.columns), later.legs_numbered_after(self.log)])
         now = None if self.log.now is None else max(self.log.now, later.now or -np.inf)
-        return Network(replace(self.log, legs=pl.concat([older, newer]), known=(), now=now))
+        return Network(replace(self.log, legs=legs, known=(), now=now))
 
     def save(self, folder: File) -> None:
-        fields = {"model": self.name, "layout": asdict(self.layout), "doubts": self.doubts}
-        with folders.writing(KIND, folder, fields | {"now": self.log.now, "step": self.log.step}) as draft:
+        manifest = _Manifest(self.name, self.layout, self.least_widths, self.log.now, self.log.step)
+        fields = Codec().encode(manifest, lambda value, place: value, "model")
+        with folders.writing(SAVED_MODEL, folder, fields) as draft:
             fits.write(self.fitted, draft)
-            self.log.legs.drop(one.column for one in self.log.known).write_parquet(draft / LEGS, compression="lz4")
+            legs = self.log.legs.drop(known.column for known in self.log.known)
+            legs.write_parquet(draft / LEGS_FILE, compression="lz4")
 
     @staticmethod
     def load(folder: File) -> "Predictor":
-        with folders.reading(KIND, folder) as fields:
-            read = fields["layout"]
-            known = tuple(Known(one["name"], one["kind"], Keys(**one["labels"])) for one in read["known"])
-            layout = Layout(read["roles"], known, Clock(**read["clock"]), Keys(**read["nodes"]))
-            log = Log(pl.read_parquet(Path(folder) / LEGS, glob=False), (), layout.clock, fields["now"], fields["step"])
-            fitted = fits.read(lookup(fields["model"]).kind, Path(folder))
-            return Predictor(fields["model"], fitted, log, layout, fields["doubts"])
+        with folders.reading(SAVED_MODEL, folder) as fields:
+            manifest: _Manifest = Codec().decode(_Manifest, fields, lambda value: value)
+            legs = pl.read_parquet(Path(folder) / LEGS_FILE, glob=False)
+            log = Log(legs, (), manifest.layout.clock, manifest.now, manifest.step)
+            fitted = fits.read(find_model(manifest.model).fitted_type, Path(folder))
+            return Predictor(manifest.model, fitted, log, manifest.layout, manifest.least_widths)
+
+    @cached_property
+    def _seen_lanes_and_nodes(self) -> tuple[Keys, Keys]:
+        log = self.log
+        finished = np.isfinite(log["minutes"]) | ~log.under_way[log.shipment_of]
+        ends = [log.legs[end].filter(finished) for end in ("origin", "destination")]
+        return Keys.of(log.lanes.filter(finished)), Keys.of(pl.concat(ends))
+
+    def _widening(self, times: Times, log: Log, unseen: Ints) -> Floats:
+        """The factor for each shipment, which is 1 if all its legs were seen."""
+        # Legs err independently, and each is only its part of the whole time.
+        least_width = np.sqrt(log.sum_legs(np.array(self.least_widths)[unseen] ** 2)) / log.leg_counts
+        rows = np.flatnonzero(log.sum_legs(unseen.astype(float)))
+        width = np.diff(np.log1p(times.take(rows).quantiles([0.1, 0.9])))[:, 0]
+        factor = np.ones(len(log))
+        factor[rows] = (least_width[rows] / np.maximum(width, 1e-9)).clip(LEAST_WIDENING, MOST_WIDENING)
+        return factor
 
 
-def _identity(log: Log) -> pl.DataFrame:
-    """A row's number is no id: it changes from one export to the next."""
-    label = log.legs["label"].gather(log.first).str.replace(r"^row \d+$", "")
-    return pl.DataFrame({"label": label, "origin": log.origins, "ready": log.ready}).with_row_index()
+@dataclass(frozen=True)
+class TransitModel:
+    """What `transit_fit` returns, and `load` takes."""
+
+    predictor: Predictor
+    notes: list[Note]
 
 
-def _doubts(cases: Cases) -> list[float]:
-    """How widely times scatter about their plan when only the origin is known, and when nothing is."""
+def _identities(log: Log) -> pl.DataFrame:
+    """What tells shipments apart. A row's number is no id: it changes from one export to the next."""
+    label = log.labels.str.replace(r"^row \d+$", "")
+    return pl.DataFrame({"label": label, "origin": log.origins, "ready": log.requested}).with_row_index()
 
-    def width(values: Floats) -> float:
-        return float(np.ptp(np.quantile(values, [0.1, 0.9])))
 
+def _measure_scatter(cases: Cases) -> list[float]:
+    """The least widths: none, how widely times scatter about their plan within an origin, and how widely over all."""
     log = cases.log
-    rows = pl.DataFrame({"origin": log.origins, "route": log.routes, "rest": np.log1p(log.minutes) - planned(cases)})
-    rows = rows.filter(~log.under_way | log.under_way.all())
-    within = rows.filter(pl.n_unique("route").over("origin") > 1).select(
-        pl.col("rest") - pl.median("rest").over("origin")
-    )
-    overall = width(rows["rest"].to_numpy())
-    return [0.0, width(within["rest"].to_numpy()) if len(within) >= 20 else overall, overall]
+    residuals = np.log1p(log.minutes_so_far) - planned_log_times(cases)
+    shipments = pl.DataFrame({"origin": log.origins, "route": log.routes, "residual": residuals})
+    if not log.under_way.all():
+        shipments = shipments.filter(~log.under_way)
+    overall = _range_width(shipments["residual"])
+
+    of_origins_with_several_routes = shipments.filter(pl.n_unique("route").over("origin") > 1)
+    centred = of_origins_with_several_routes.select(pl.col("residual") - pl.median("residual").over("origin"))
+    within_origin = _range_width(centred["residual"]) if len(centred) >= 20 else overall
+    return [0.0, within_origin, overall]
+
+
+def _range_width(values: pl.Series) -> float:
+    return float(np.ptp(np.quantile(values.to_numpy(), [0.1, 0.9])))

@@ -1,49 +1,25 @@
-"""The contract of a travel-time model, and the registry of those that meet it."""
+"""The travel-time models, by the names that options and saved models use."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 from forestock.extras import require
-from forestock.messages import unknown
+from forestock.messages import Text, unknown
 from forestock.options import with_preset
-from forestock.transit.cases import Cases
+from forestock.transit.contract import Model
 from forestock.transit.models.blend import Blend
 from forestock.transit.models.history import History
 from forestock.transit.models.rivals import Average, Boosted, Kernels
 from forestock.transit.models.timetable import Timetable
 from forestock.transit.models.trees import Trees
-from forestock.transit.neural import Design, Net
-from forestock.transit.times import Times
-
-
-class Fitted(Protocol):
-    """A frozen dataclass, which `stored` can write."""
-
-    def predict(self, cases: Cases) -> Times:
-        """A shipment's answer must not depend on the others."""
-
-
-@dataclass(frozen=True)
-class Model:
-    kind: type[Fitted]
-    fit: Callable[[Cases, int], Fitted]  # from the cases and a seed
-    neural: bool = False
-
-
-def _blend(*members: str) -> Model:
-    return Model(Blend, partial(Blend.fit, members=("history", "timetable", *members)), "gmdnet" in members)
+from forestock.transit.neural.design import Design
+from forestock.transit.neural.net import Net
 
 
 def _network(design: Design) -> Model:
     return Model(Net, partial(Net.fit, design=design), neural=True)
 
 
-MODELS = {
-    "default": _blend("trees"),
-    "fast": _blend(),
-    "best": _blend("trees", "gmdnet", "mdn"),
+_SINGLE_MODELS = {
     "history": Model(History, History.fit),
     "timetable": Model(Timetable, Timetable.fit),
     "trees": Model(Trees, Trees.fit),
@@ -62,15 +38,31 @@ MODELS = {
 }
 
 
-def lookup(name: str) -> Model:
+def _blend(*names: str) -> Model:
+    members = {name: _SINGLE_MODELS[name] for name in names}
+    neural = any(member.neural for member in members.values())
+    return Model(Blend, partial(Blend.fit, members=members), neural)
+
+
+MODELS = {
+    "default": _blend("history", "timetable", "trees"),
+    "fast": _blend("history", "timetable"),
+    "best": _blend("history", "timetable", "trees", "gmdnet", "mdn"),
+    **_SINGLE_MODELS,
+}
+
+
+def find_model(name: str) -> Model:
+    """Refuses an unknown name, and a model whose extra is not installed."""
     if name not in MODELS:
         raise unknown("model", name, MODELS)
     if MODELS[name].neural:
-        require("torch", f"The {name} model", "neural")
+        require("torch", Text("The {name} model", name=name), "neural")
     return MODELS[name]
 
 
-def choose(model: str | None, preset: str | None) -> str:
-    """The name of the model that the options ask for."""
-    lookup(name := with_preset(model or "default", preset))
+def choose_model(model: str | None, preset: str | None) -> str:
+    """The name of the model that the options ask for, once it is known to be usable."""
+    name = with_preset(model or "default", preset)
+    find_model(name)
     return name

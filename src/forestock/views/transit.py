@@ -1,5 +1,7 @@
 """The report of a transit backtest: scores, predicted densities over actual times, the network and its worst lanes."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
@@ -13,105 +15,186 @@ from forestock.transit.keys import LINK, Keys
 from forestock.views import charts
 from forestock.views.page import write_page
 
-ROUTES, LANES_DRAWN, WORST = 6, 120, 10
+BUSIEST_ROUTES = 6
+BUSIEST_LANES = 120
+WORST_LANES = 10
+BINS = 48
+MOST_NAMED_NODES = 30  # in a larger network, only the busiest and those of the worst lanes are named
+BUSIEST_NODES = 8
+GREY = "#c5ced8"
+_LAYOUT_ROUNDS = 200
 
 
-def write_report(result: Backtest, source: str, path: File) -> None:
-    typical = float(np.median(result.scored.log.actual))
-    unit, word = (DAY, t("days")) if result.log.step or typical > 5 * DAY else (HOUR, t("hours"))
-    scores, lanes = result.scores(), result.lanes()
-    drawn = pl.concat([lanes.head(WORST), lanes.sort("legs", descending=True, maintain_order=True).head(LANES_DRAWN)])
+@dataclass(frozen=True)
+class Unit:
+    """In which the report gives times."""
+
+    minutes: int
+    word: str
+
+
+@dataclass(frozen=True)
+class RouteDensity:
+    route: str
+    shipments: int
+    chart: charts.Chart
+
+
+def write_report(backtest: Backtest, path: File) -> None:
+    unit = _choose_unit(backtest)
+    scores = backtest.scores()
+    shown_scores = scores.with_columns(pl.col("mae", "crps") / unit.minutes)
+    lanes = backtest.lanes()
     write_page(
         "transit.html",
         path,
-        source=source,
-        notes=result.notes,
-        unit=word,
-        first=scores.with_columns(pl.col("mae", "crps") / unit).row(0, named=True),
-        gain=1 - scores["crps"][0] / scores["crps"][-1] if scores["crps"][-1] and len(scores) > 1 else None,
-        scores=scores.with_columns(pl.col("mae", "crps") / unit),
-        calibration=_calibration(result, scores.drop_nulls("coverage")["model"].to_list()),
-        densities=_densities(result, scores["model"][0], unit, word),
-        network=_network(drawn.unique(maintain_order=True)),
-        lanes=lanes.head(WORST).with_columns(pl.col("median", "p90", "delay") / unit),
+        source=backtest.source,
+        notes=backtest.notes,
+        unit=unit.word,
+        first=shown_scores.row(0, named=True),
+        gain=_gain_over_last(scores["crps"]),
+        scores=shown_scores,
+        calibration=_draw_calibration(backtest, scores.drop_nulls("coverage")["model"].to_list()),
+        densities=_draw_densities(backtest, scores["model"][0], unit),
+        network=_draw_network(lanes),
+        lanes=lanes.head(WORST_LANES).with_columns(pl.col("median", "p90", "delay") / unit.minutes),
     )
 
 
-def _calibration(result: Backtest, models: list[str]) -> charts.Chart:
-    actual, curves = pl.col("actual"), {t("Ideal"): DECILES}
-    below = [
-        ((actual < q).mean() + (actual <= q).mean()).alias(q.meta.output_name()) / 2
-        for q in map(pl.col, map(column_of, DECILES))
+def _choose_unit(backtest: Backtest) -> Unit:
+    if backtest.log.step or np.median(backtest.scored.log.actual) > 5 * DAY:
+        return Unit(DAY, t("days"))
+    return Unit(HOUR, t("hours"))
+
+
+def _gain_over_last(crps: pl.Series) -> float | None:
+    """The share by which the first model is better than the last."""
+    if len(crps) < 2 or not crps[-1]:
+        return None
+    return float(1 - crps[0] / crps[-1])
+
+
+def _draw_calibration(backtest: Backtest, models: list[str]) -> charts.Chart:
+    """For each decile, the share of shipments that had arrived by it. A tie counts half."""
+    actual = pl.col("actual")
+    arrived_by = [
+        ((actual < pl.col(column)).mean() + (actual <= pl.col(column)).mean()).alias(column) / 2
+        for column in map(column_of, DECILES)
     ]
-    curves |= {name: result.rows.filter(model=name).select(below).row(0) for name in models[: len(charts.PALETTE)]}
-    shares = {"tickformat": ".0%", "hoverformat": ".0%"}
-    across = {"title": {"text": t("Predicted chance of having arrived")}, **shares}
-    return charts.lines(DECILES, curves, t("Ideal"), height=280, xaxis=across, yaxis=shares)
+    curves = {t("Ideal"): DECILES}
+    for model in models[: len(charts.PALETTE)]:
+        curves[model] = backtest.rows.filter(model=model).select(arrived_by).row(0)
+    as_shares = {"tickformat": ".0%", "hoverformat": ".0%"}
+    xaxis = {"title": {"text": t("Predicted chance of having arrived")}, **as_shares}
+    return charts.lines(DECILES, curves, t("Ideal"), height=280, xaxis=xaxis, yaxis=as_shares)
 
 
-def _densities(result: Backtest, model: str, unit: int, word: str) -> list[tuple[str, int, charts.Chart]]:
-    log, drawn = result.scored.log, list[tuple[str, int, charts.Chart]]()
-    busiest = log.routes.alias("route").value_counts().sort("count", "route", descending=[True, False]).head(ROUTES)
-    for route, shipments in busiest.rows():
-        chosen = (log.routes == route).to_numpy()
-        actual = log.actual[chosen]
-        low, high = 0.7 * actual.min(), 1.2 * np.quantile(actual, 0.98) + 1
-        width = (high - low) / 48
-        if log.step:
-            width, low = np.ceil(width / log.step) * log.step, (low // log.step - 0.5) * log.step
-        edges = np.arange(low, high + 2 * width, width)
-        middles = charts.values((edges[:-1] + width / 2) / unit)
-        taken = {"type": "bar", "name": t("Actual"), "x": middles, "marker": {"color": "#c5ced8"}}
-        taken["y"] = charts.values(np.histogram(actual, edges)[0] / shipments)
-        predicted = charts.line(t("Predicted"), middles, result.density(model, chosen, edges), charts.BLUE)
-        layout = {"xaxis": {"title": {"text": word}}, "yaxis": {"tickformat": ".0%", "hoverformat": ".1%"}}
-        figure = charts.chart([taken, predicted], 230, showlegend=not drawn, bargap=0.1, **layout)
-        nodes = route.split(LINK)
-        drawn.append((" → ".join([nodes[0], *nodes[1::2]]), shipments, figure))
-    return drawn
+def _draw_densities(backtest: Backtest, model: str, unit: Unit) -> list[RouteDensity]:
+    """For the busiest routes, the model's density over a histogram of the times taken."""
+    log = backtest.scored.log
+    routes = log.routes.alias("route").value_counts().sort("count", "route", descending=[True, False])
+    densities: list[RouteDensity] = []
+    for route, shipments in routes.head(BUSIEST_ROUTES).rows():
+        on_route = (log.routes == route).to_numpy()
+        actual = log.actual[on_route]
+        edges, bin_width = _choose_bins(actual, log.step)
+        middles = charts.values((edges[:-1] + bin_width / 2) / unit.minutes)
+        histogram = {
+            "type": "bar",
+            "name": t("Actual"),
+            "x": middles,
+            "marker": {"color": GREY},
+            "y": charts.values(np.histogram(actual, edges)[0] / shipments),
+        }
+        predicted = charts.line(t("Predicted"), middles, backtest.density(model, on_route, edges), charts.BLUE)
+        chart = charts.chart(
+            [histogram, predicted],
+            230,
+            showlegend=not densities,
+            bargap=0.1,
+            xaxis={"title": {"text": unit.word}},
+            yaxis={"tickformat": ".0%", "hoverformat": ".1%"},
+        )
+        densities.append(RouteDensity(_name_route(route), shipments, chart))
+    return densities
 
 
-def _network(lanes: pl.DataFrame) -> charts.Chart:
-    """The first lanes are the least reliable."""
+def _choose_bins(minutes: Floats, step: int) -> tuple[Floats, float]:
+    """Their edges and their width. If times come in steps, every bin holds as many steps."""
+    low = 0.7 * minutes.min()
+    high = 1.2 * np.quantile(minutes, 0.98) + 1
+    width = (high - low) / BINS
+    if step:
+        width = np.ceil(width / step) * step
+        low = (low // step - 0.5) * step
+    return np.arange(low, high + 2 * width, width), width
+
+
+def _name_route(route: str) -> str:
+    """The first leg's origin, and then each leg's destination."""
+    ends = route.split(LINK)
+    return " → ".join([ends[0], *ends[1::2]])
+
+
+def _draw_network(all_lanes: pl.DataFrame) -> charts.Chart:
+    """The least reliable lanes, which come first, and the busiest."""
+    busiest = all_lanes.sort("legs", descending=True, maintain_order=True).head(BUSIEST_LANES)
+    lanes = pl.concat([all_lanes.head(WORST_LANES), busiest]).unique(maintain_order=True)
     nodes = Keys.of(pl.concat([lanes["origin"], lanes["destination"]]))
-    start, end, legs = nodes.find(lanes["origin"]), nodes.find(lanes["destination"]), lanes["legs"].to_numpy()
-    places, traffic = _spread_out(start, end, len(nodes)), np.bincount(np.append(start, end), np.tile(legs, 2))
-    traces = []
-    for rows, name, colour, width in (
-        (slice(WORST, None), t("Other lanes"), "#c5ced8", 1),
-        (slice(WORST), t("Least reliable lanes"), charts.RED, 2.2),
-    ):
-        paths = np.stack([places[start[rows]], places[end[rows]], np.nan * places[end[rows]]], 1).reshape(-1, 2)
-        style = {"line": {"color": colour, "width": width}, "hoverinfo": "skip"}
-        traces.append(charts.line(name, charts.values(paths[:, 0]), paths[:, 1], colour) | style)
-    named = set(np.argsort(-traffic, kind="stable")[: 30 if len(nodes) <= 30 else 8]) | {*start[:WORST], *end[:WORST]}
-    dots = {
-        "mode": "markers+text",
-        "text": [charts.label(name[:16]) if i in named else "" for i, name in enumerate(nodes.names)],
-        "hovertext": [
-            charts.label(t("{}: {} legs", name, f"{n:,.0f}")) for name, n in zip(nodes.names, traffic, strict=True)
-        ],
-        "marker": {
-            "color": charts.BLUE,
-            "opacity": 1,
-            "size": charts.values(5 + 17 * np.sqrt(traffic / traffic.max())),
-        },
-    }
-    more = {"textposition": "top center", "hoverinfo": "text", "showlegend": False, "cliponaxis": False}
-    traces.append(charts.line("", charts.values(places[:, 0]), places[:, 1], charts.BLUE) | dots | more)
+    ends = np.stack([nodes.find(lanes["origin"]), nodes.find(lanes["destination"])], 1)  # lanes by 2
+    places = _place_nodes(ends, len(nodes))
+    traffic = np.bincount(ends.ravel(), lanes["legs"].to_numpy().repeat(2))
+
+    named_by_traffic = len(nodes) if len(nodes) <= MOST_NAMED_NODES else BUSIEST_NODES
+    named = {*np.argsort(-traffic, kind="stable")[:named_by_traffic], *ends[:WORST_LANES].ravel()}
+    traces = [
+        _draw_lanes(t("Other lanes"), places[ends[WORST_LANES:]], GREY, width=1),
+        _draw_lanes(t("Least reliable lanes"), places[ends[:WORST_LANES]], charts.RED, width=2.2),
+        _draw_nodes(nodes.names.to_list(), places, traffic, named),
+    ]
     hidden = {"visible": False, "rangemode": "normal"}
     return charts.chart(traces, 480, showlegend=True, hovermode="closest", xaxis=hidden, yaxis=hidden)
 
 
-def _spread_out(start: Ints, end: Ints, nodes: int) -> Floats:
-    """Places for the nodes, whose distances follow the number of lanes between them (stress majorisation)."""
+def _draw_lanes(name: str, ends: Floats, colour: str, width: float) -> charts.Chart:
+    """From lanes by their two ends by x and y. They are one line, which a NaN breaks after each lane."""
+    breaks = np.full((len(ends), 1, 2), np.nan)
+    x, y = np.concatenate([ends, breaks], 1).reshape(-1, 2).T
+    style = {"line": {"color": colour, "width": width}, "hoverinfo": "skip"}
+    return charts.line(name, charts.values(x), y, colour) | style
+
+
+def _draw_nodes(names: list[str], places: Floats, traffic: Floats | Ints, named: set[int]) -> charts.Chart:
+    sizes = 5 + 17 * np.sqrt(traffic / traffic.max())
+    hover = [t("{}: {} legs", name, format(legs, ",.0f")) for name, legs in zip(names, traffic, strict=True)]
+    style = {
+        "mode": "markers+text",
+        "text": [charts.label(name[:16]) if node in named else "" for node, name in enumerate(names)],
+        "hovertext": [charts.label(text) for text in hover],
+        "marker": {"color": charts.BLUE, "opacity": 1, "size": charts.values(sizes)},
+        "textposition": "top center",
+        "hoverinfo": "text",
+        "showlegend": False,
+        "cliponaxis": False,
+    }
+    return charts.line("", charts.values(places[:, 0]), places[:, 1], charts.BLUE) | style
+
+
+def _place_nodes(ends: Ints, nodes: int) -> Floats:
+    """Nodes by x and y, at distances that follow the number of lanes between them (stress majorisation)."""
     from scipy.sparse import csgraph, csr_array
 
-    hops = csgraph.shortest_path(csr_array((np.ones(len(start)), (start, end)), (nodes, nodes)), directed=False)
-    hops = np.minimum(hops, hops[np.isfinite(hops)].max() + 1)
-    weights, places = (hops > 0) / np.maximum(hops, 1) ** 2, np.random.default_rng(0).normal(size=(nodes, 2))
-    for _ in range(200 if nodes > 1 else 0):
-        apart = places[:, None] - places
-        wanted = places + apart * (hops / (np.linalg.norm(apart, axis=2) + 1e-9))[..., None]
-        places = (places + (weights[..., None] * wanted).sum(1) / weights.sum(1)[:, None]) / 2
+    places = np.random.default_rng(0).normal(size=(nodes, 2))
+    if nodes < 2:
+        return places
+    adjacency = csr_array((np.ones(len(ends)), (ends[:, 0], ends[:, 1])), (nodes, nodes))
+    hops = csgraph.shortest_path(adjacency, directed=False)
+    hops = np.minimum(hops, hops[np.isfinite(hops)].max() + 1)  # parts that no lane joins lie just beyond the farthest
+    weights = (hops > 0) / np.maximum(hops, 1) ** 2
+    for _ in range(_LAYOUT_ROUNDS):
+        offsets = places[:, None] - places
+        stretch = hops / (np.linalg.norm(offsets, axis=2) + 1e-9)
+        wanted_by_each = places + offsets * stretch[..., None]
+        wanted = (weights[..., None] * wanted_by_each).sum(1) / weights.sum(1)[:, None]
+        places = (places + wanted) / 2
     return places

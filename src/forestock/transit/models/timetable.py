@@ -15,7 +15,10 @@ from forestock.transit.keys import Keys
 from forestock.transit.times import KNOTS, LEVELS, Grid
 
 SLOTS = 336  # in a period, for finding a time's neighbours without a search
-KEPT = 2000  # of each lane's latest legs
+MOST_LEGS = 2000  # the latest of each lane
+FEWEST_FOR_A_PERIOD = 20  # legs
+PERIODS = (0, DAY, WEEK)  # 0 is for a lane that does not keep to the clock
+PENALTY = 1.15  # a period must explain the times this much better than the simpler choice before it
 
 
 @stored_as(
@@ -32,77 +35,86 @@ class Timetable:
     """Past legs, by lane and then by the time within its period. The last lane is a sample of all, for unseen ones."""
 
     lanes: Keys
-    periods: Floats  # DAY or WEEK where a lane keeps to the clock, and otherwise 0
-    sizes: Ints
-    shortest: Floats
+    periods: Floats  # for each lane, one of PERIODS
+    sizes: Ints  # for each lane, how many legs
+    shortest: Floats  # for each lane, the minutes of its quickest leg
     slots: Ints  # lanes by SLOTS: how many of the lane's legs were ready earlier in the period
-    phases: Floats
-    minutes: Floats
+    phases: Floats  # for each leg, the minute of the period at which it was ready
+    minutes: Floats  # for each leg
 
     @staticmethod
     def fit(cases: Cases, seed: int) -> "Timetable":
         log = cases.log
-        ready = filled(log["ready"], cases.at[log.owner])
-        # The stretches of routes come after the log's own shipments, and only repeat their legs.
-        usable = np.isfinite(cases.leg_minutes) & (log["shipment"] <= cases.network.log["shipment"].max())
-        if (settled := usable & (ready <= log.settled)).sum() > usable.sum() / 2:
-            usable = settled
-        rows = np.flatnonzero(usable)[np.argsort(-ready[usable], kind="stable")]
-        lanes = Keys.of(log.lanes.gather(rows))
-        lane = lanes.find(log.lanes.gather(rows))
-        order = np.argsort(lane, kind="stable")
-        kept = order[np.arange(len(lane)) - np.searchsorted(lane[order], lane[order]) < KEPT]
-        rows, lane = np.append(rows[kept], rows[:KEPT]), np.append(lane[kept], np.full(len(rows[:KEPT]), len(lanes)))
-        minutes, wall = cases.leg_minutes[rows], log.clock.wall(ready[rows]) if cases.timed else 0.0 * rows
+        ready = filled(log["ready"], cases.moments[log.shipment_of])
+        lanes, rows, lane = _sample_legs(cases, ready)
+        minutes = cases.leg_minutes[rows]
+        wall = log.clock.wall_minutes(ready[rows]) if cases.has_clock else np.zeros(len(rows))
         sizes = np.bincount(lane)
-        # A period must explain the times clearly better than the simpler choice before it.
-        errors = [_disagreement(lane, wall, minutes, period) * 1.15**i for i, period in enumerate((0, DAY, WEEK))]
-        periods = np.array([0, DAY, WEEK], float)[np.argmin(errors, 0)] * (sizes >= 20)
-        periods[-1] = 0
-        phases = np.where(periods[lane] > 0, wall % np.maximum(periods[lane], 1), 0)
-        order, starts = np.lexsort((minutes * (periods[lane] == 0), phases, lane)), sizes.cumsum() - sizes
-        keys = (lane + divide(phases, periods[lane], 0.0))[order]
-        middles = np.arange(len(sizes))[:, None] + (np.arange(SLOTS) + 0.5) / SLOTS
-        slots = (np.searchsorted(keys, middles) + np.searchsorted(keys, middles - bool(log.step) / 14)) // 2
-        slots = (slots - starts[:, None]).astype(np.int16)
-        shortest = np.minimum.reduceat(minutes[order], starts)
+        periods = _choose_periods(lane, wall, minutes)
+
+        period = periods[lane]
+        phases = np.where(period > 0, wall % np.maximum(period, 1), 0)
+        order = np.lexsort((np.where(period == 0, minutes, 0), phases, lane))  # without a period, the quickest first
+        places = (lane + divide(phases, period, 0.0))[order]
         return Timetable(
-            lanes, periods, sizes, shortest, slots, phases[order].astype("f4"), minutes[order].astype("f4")
+            lanes=lanes,
+            periods=periods,
+            sizes=sizes,
+            shortest=np.minimum.reduceat(minutes[order], _starts(sizes)),
+            slots=_count_before_slots(places, sizes, in_whole_days=bool(log.step)),
+            phases=phases[order].astype(np.float32),
+            minutes=minutes[order].astype(np.float32),
         )
 
     def predict(self, cases: Cases) -> Grid:
-        log, taken = cases.log, np.zeros((len(cases), KNOTS), np.float32)
-        lanes, starts = self.lanes.find(log.lanes), self.sizes.cumsum() - self.sizes
-        for position in range(log.lengths.max()):
-            going = np.flatnonzero(log.lengths > position)
-            lane = lanes[log.first[going] + position]
-            turns = np.random.default_rng(position).permutation(LEVELS).astype(np.float32)
-            free = self.periods[lane] == 0
-            taken[going[free]] += self.minutes[
-                starts[lane[free], None] + (self.sizes[lane[free], None] * turns).astype(int)
-            ]
-            going, lane = going[~free], lane[~free]
-            now = taken[going] + cases.wall[going, None].astype(np.float32)
-            taken[going] += self._by_clock(lane[:, None], starts[lane, None], now, 2 * turns - 1)
+        log = cases.log
+        lanes = self.lanes.find(log.lanes)
+        starts = _starts(self.sizes)
+        taken = np.zeros((len(cases), KNOTS), np.float32)  # by each copy of each shipment so far
+        for position in range(log.leg_counts.max()):
+            going = np.flatnonzero(log.leg_counts > position)
+            lane = lanes[log.first_leg[going] + position]
+            draws = np.random.default_rng(position).permutation(LEVELS).astype(np.float32)
+            by_clock = self.periods[lane] != 0
+
+            free_lane = lane[~by_clock, None]
+            drawn_legs = starts[free_lane] + (self.sizes[free_lane] * draws).astype(int)
+            taken[going[~by_clock]] += self.minutes[drawn_legs]
+
+            scheduled = going[by_clock]
+            ready = taken[scheduled] + cases.minute_of_week[scheduled, None].astype(np.float32)
+            taken[scheduled] += self._minutes_by_clock(lane[by_clock, None], ready, 2 * draws - 1)
         return Grid(np.sort(taken, 1))
 
-    def _by_clock(self, lane: Ints, start: Ints, now: Floats, turns: Floats) -> Floats:
-        """The time to arrive when a neighbour did. If the neighbour's truck has gone, one from later is taken."""
-        period, size = self.periods[lane].astype(np.float32), self.sizes[lane]
-        phase = now - period * np.floor(now / period)
-        place = self.slots.ravel()[lane * SLOTS + np.minimum((phase * (SLOTS / period)).astype(np.int32), SLOTS - 1)]
-        steps = np.floor(turns * _reach(size)).astype(np.int32)
+    def _minutes_by_clock(self, lane: Ints, ready: Floats, draws: Floats) -> Floats:
+        """Shipments by copies: the time to arrive when a neighbour did, which `draws` picks from -1 to 1.
 
-        def like(place: Ints, start: Ints, size: Ints, period: Floats, phase: Floats) -> Floats:
-            row = start + place + size * ((place < 0).astype(np.int8) - (place >= size))
-            later = self.phases[row] - phase
-            return np.asarray(self.minutes[row] + later - period * np.round(later / period))
+        If the neighbour's truck has gone, one from later is taken.
+        """
+        period = self.periods[lane].astype(np.float32)
+        phase = ready - period * np.floor(ready / period)
+        slot = np.minimum((phase * (SLOTS / period)).astype(np.int32), SLOTS - 1)
+        place = self.slots.ravel()[lane * SLOTS + slot]
+        steps = np.floor(draws * _reach(self.sizes[lane])).astype(np.int32)
 
-        minutes = like(place + steps, start, size, period, phase)
+        minutes = self._minutes_like(lane, place + steps, phase)
         gone = np.nonzero(minutes < self.shortest[lane])
-        row = gone[0], 0
-        minutes[gone] = like(place[gone] + np.abs(steps[gone]), start[row], size[row], period[row], phase[gone])
+        lane_of_gone = lane[gone[0], 0]
+        minutes[gone] = self._minutes_like(lane_of_gone, place[gone] + np.abs(steps[gone]), phase[gone])
         return np.maximum(minutes, self.shortest[lane], dtype=np.float32)
+
+    def _minutes_like(self, lane: Ints, place: Ints, phase: Floats) -> Floats:
+        """From being ready at `phase` until the lane's leg at `place` arrived. Places go round the period."""
+        period = self.periods[lane].astype(np.float32)
+        size = self.sizes[lane]
+        wraps = (place < 0).astype(np.int8) - (place >= size)
+        leg = _starts(self.sizes)[lane] + place + size * wraps
+        later = self.phases[leg] - phase
+        return np.asarray(self.minutes[leg] + later - period * np.round(later / period))
+
+
+def _starts(sizes: Ints) -> Ints:
+    return np.asarray(sizes.cumsum() - sizes)
 
 
 def _reach(sizes: Ints) -> Ints:
@@ -110,14 +122,61 @@ def _reach(sizes: Ints) -> Ints:
     return np.asarray(np.ceil(0.5 * sizes**0.62), int)
 
 
+def _sample_legs(cases: Cases, ready: Floats) -> tuple[Keys, Ints, Ints]:
+    """The lanes, the rows of their latest legs, and each row's lane. The latest of all make one more lane."""
+    log = cases.log
+    # Partial routes are numbered after the log's own shipments, and only repeat their legs.
+    is_original = log["shipment"] <= cases.network.log["shipment"].max()
+    usable = np.isfinite(cases.leg_minutes) & is_original
+    settled = usable & (ready <= log.settled_until)
+    if settled.sum() > usable.sum() / 2:
+        usable = settled
+    latest_first = np.flatnonzero(usable)[np.argsort(-ready[usable], kind="stable")]
+
+    lane_names = log.lanes.gather(latest_first)
+    lanes = Keys.of(lane_names)
+    lane = lanes.find(lane_names)
+    by_lane = np.argsort(lane, kind="stable")
+    place_in_lane = np.arange(len(lane)) - np.searchsorted(lane[by_lane], lane[by_lane])
+    kept = by_lane[place_in_lane < MOST_LEGS]
+    of_any_lane = latest_first[:MOST_LEGS]
+    rows = np.append(latest_first[kept], of_any_lane)
+    return lanes, rows, np.append(lane[kept], np.full(len(of_any_lane), len(lanes)))
+
+
+def _choose_periods(lane: Ints, wall: Floats, minutes: Floats) -> Floats:
+    """For each lane, the one of PERIODS by which its legs agree best."""
+    errors = [_disagreement(lane, wall, minutes, period) * PENALTY**rank for rank, period in enumerate(PERIODS)]
+    periods: Floats = np.array(PERIODS, float)[np.argmin(errors, 0)]
+    periods[np.bincount(lane) < FEWEST_FOR_A_PERIOD] = 0
+    periods[-1] = 0  # the sample of all lanes
+    return periods
+
+
+def _count_before_slots(places: Floats, sizes: Ints, in_whole_days: bool) -> Ints:
+    """Lanes by SLOTS, from the legs' sorted places: each is its lane's number plus its share of the period."""
+    middles = np.arange(len(sizes))[:, None] + (np.arange(SLOTS) + 0.5) / SLOTS
+    # In whole days, all of a day's legs share one phase. Half a day back lies before them, so the mean is amid them.
+    half_day = 1 / 14 if in_whole_days else 0
+    before = (np.searchsorted(places, middles) + np.searchsorted(places, middles - half_day)) // 2
+    return (before - _starts(sizes)[:, None]).astype(np.int16)
+
+
 def _disagreement(lane: Ints, wall: Floats, minutes: Floats, period: int) -> Floats:
     """How far apart legs of each lane arrive that were ready at nearly the same time, in different periods."""
-    sizes, turn = np.bincount(lane), np.random.default_rng(0).random(len(lane))
-    order = np.lexsort((turn, wall % period if period else turn, lane))
-    wall, minutes, start = wall[order], minutes[order], (sizes.cumsum() - sizes)[lane[order]]
+    sizes = np.bincount(lane)
+    draws = np.random.default_rng(0).random(len(lane))
+    order = np.lexsort((draws, wall % period if period else draws, lane))
     lane = lane[order]
-    other = start + (np.arange(len(lane)) - start + 1 + (turn * _reach(sizes)[lane]).astype(int)) % sizes[lane]
+    wall = wall[order]
+    minutes = minutes[order]
+
+    # Each leg is paired with one of the next few of its lane.
+    start = _starts(sizes)[lane]
+    steps = 1 + (draws * _reach(sizes)[lane]).astype(int)
+    other = start + (np.arange(len(lane)) - start + steps) % sizes[lane]
     later = wall[other] - wall
-    apart = np.abs(later) > max(period, DAY) / 2
-    shift = later - period * np.round(later / period) if period else 0
-    return divide(np.bincount(lane, np.abs(minutes[other] + shift - minutes) * apart), np.bincount(lane, apart), np.inf)
+    in_another_period = np.abs(later) > max(period, DAY) / 2
+    later_in_period = later - period * np.round(later / period) if period else 0
+    difference = np.abs(minutes[other] + later_in_period - minutes)
+    return divide(np.bincount(lane, difference * in_another_period), np.bincount(lane, in_another_period), np.inf)

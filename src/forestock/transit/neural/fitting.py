@@ -1,123 +1,162 @@
 """Training and running the networks: by EM, by descent, or against a discriminator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import softplus
 
-from forestock.arrays import Ints, chunks
+from forestock.arrays import Floats, Ints, chunks
 from forestock.training import Optimiser, Schedule, arrays, restore, seeded, train
 from forestock.transit.cases import Cases
-from forestock.transit.neural import Design, Net
-from forestock.transit.neural.gmdnet import Batch, MixtureNet
-from forestock.transit.neural.inputs import Inputs, Scales
-from forestock.transit.neural.rivals import NOISE, Discriminator, Generator, WideDeepRecurrent
+from forestock.transit.neural.design import Design
+from forestock.transit.neural.gmdnet import MixtureNet
+from forestock.transit.neural.inputs import Inputs
+from forestock.transit.neural.layers import Batch, NamedModule, named_weights
+from forestock.transit.neural.rivals import NOISE_WIDTH, Discriminator, Generator, WideDeepRecurrent
+from forestock.transit.neural.scales import Scales
 from forestock.transit.times import Grid, Mixture, Times
 
-MOST = 100_000  # of the latest shipments
-BATCH, EPOCHS, MOST_STEPS, RATE = 256, 40, 8000, 0.005
-HELD = 0.08  # for choosing the epoch
+MOST_SHIPMENTS = 100_000  # the latest ones
+HELD_SHARE = 0.08  # for choosing the epoch
+SMALLEST_BATCH = 32
+LARGEST_BATCH = 256
+PREDICTING_BATCH = 2048
+EPOCHS = 40
+MOST_STEPS = 8000
+RATE = 0.005
+DECAY = 0.05
+FAKES = 4  # for each real time that the discriminator is shown
 
 
-def build(design: Design, scales: Scales) -> nn.Module:
+@dataclass(frozen=True)
+class _Objective:
+    loss: Callable[[int], Tensor]  # of the batch with this number
+    before_epoch: Callable[[int], None] | None = None
+    rate: float = RATE
+    decay: float = DECAY
+
+
+def build_network(design: Design, scales: Scales) -> NamedModule:
     if design.kind == "wdr":
         return WideDeepRecurrent(scales)
-    return Generator(scales) if design.kind == "gcgtte" else MixtureNet(design, scales)
+    if design.kind == "gcgtte":
+        return Generator(scales)
+    return MixtureNet(design, scales)
 
 
-def _batch(inputs: Inputs, rows: Ints) -> dict[str, Tensor]:
-    return {name: torch.from_numpy(np.ascontiguousarray(values)) for name, values in inputs.batch(rows).items()}
+def run_network(design: Design, scales: Scales, weights: Mapping[str, Floats], cases: Cases) -> Times:
+    inputs = Inputs(cases, scales, design.hops)
+    with seeded(0), torch.no_grad():
+        network = build_network(design, scales).eval()
+        restore(named_weights(network), weights)
+        return _answer(network, _make_batches(inputs, np.arange(len(cases)), PREDICTING_BATCH))
 
 
-def _answer(network: nn.Module, batches: list[Batch]) -> Times:
+def train_network(design: Design, cases: Cases, seed: int) -> tuple[Scales, dict[str, Floats]]:
+    """The scales of the inputs, and by their stored names the weights of the epoch with the lowest held-out CRPS."""
+    cases = cases.latest(MOST_SHIPMENTS)
+    random = np.random.default_rng(seed)
+    scales = Scales.of(cases)
+    inputs = Inputs(cases, scales, design.hops)
+    shuffled = _shuffle_in_runs(inputs.moments, random)
+    held_count = int(HELD_SHARE * len(cases))
+    held = shuffled[: max(held_count, 1)]  # a tiny log is checked on a shipment that it also learns from
+    learned = shuffled[held_count:]
+
+    # Batches are made once, and only their order changes from epoch to epoch.
+    times = torch.from_numpy(cases.minutes / inputs.reference).float()
+    batch_size = int(np.clip(len(learned) // 20, SMALLEST_BATCH, LARGEST_BATCH))
+    batches: list[Batch] = [
+        _make_batch(inputs, learned[rows]) | {"time": times[learned[rows]]} for rows in chunks(len(learned), batch_size)
+    ]
+    held_batches = _make_batches(inputs, held, PREDICTING_BATCH)
+    batch_of_step = np.concatenate([random.permutation(len(batches)) for _ in range(EPOCHS)])[:MOST_STEPS]
+
+    with seeded(seed):
+        network = build_network(design, scales)
+        if isinstance(network, MixtureNet):
+            network.start_at(times)
+            objective = _likelihood(network, batches, design)
+        elif isinstance(network, Generator):
+            objective = _adversarial(network, Discriminator(scales), batches)
+        else:
+            objective = _absolute_error(network, batches)
+
+        def loss(step: int) -> Tensor:
+            return objective.loss(batch_of_step[step])
+
+        def held_crps() -> float:
+            return float(_answer(network, held_batches).crps(cases.minutes[held]).mean())
+
+        schedule = Schedule(len(batch_of_step), len(batches), objective.rate, objective.decay)
+        train(network, loss, schedule, held_crps, before_epoch=objective.before_epoch)
+    return scales, arrays(named_weights(network))
+
+
+def _shuffle_in_runs(moments: Floats, random: np.random.Generator) -> Ints:
+    """The shipments in random order. In a large log they go in runs from one hour, which share their graph."""
+    run_length = 8 if len(moments) > 4000 else 1
+    run = np.lexsort((random.random(len(moments)), moments)).argsort() // run_length
+    return np.argsort(random.random(run.max() + 1)[run], kind="stable")
+
+
+def _make_batch(inputs: Inputs, shipments: Ints) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(np.ascontiguousarray(values)) for name, values in inputs.batch(shipments).items()}
+
+
+def _make_batches(inputs: Inputs, shipments: Ints, size: int) -> list[Batch]:
+    return [_make_batch(inputs, shipments[rows]) for rows in chunks(len(shipments), size)]
+
+
+def _answer(network: NamedModule, batches: list[Batch]) -> Times:
+    """In minutes."""
     reference = torch.cat([batch["reference"] for batch in batches]).double().numpy()[:, None]
     outputs = [network(batch) for batch in batches]
     if isinstance(network, MixtureNet):
-        weights, means, widths = (torch.cat(parts).double() for parts in zip(*outputs, strict=True))
-        return Mixture(weights.softmax(1).numpy(), means.numpy() * reference, widths.numpy() * reference)
+        log_weights, means, deviations = (torch.cat(parts).double() for parts in zip(*outputs, strict=True))
+        return Mixture(log_weights.softmax(1).numpy(), means.numpy() * reference, deviations.numpy() * reference)
     values = torch.cat(outputs).double().numpy()
-    return Grid.point(values * reference[:, 0]) if values.ndim == 1 else Grid(np.sort(np.exp(values), 1) * reference)
+    if isinstance(network, Generator):
+        return Grid(np.sort(np.exp(values), 1) * reference)
+    return Grid.point(values * reference[:, 0])
 
 
-def predict(net: Net, cases: Cases) -> Times:
-    inputs = Inputs(cases, net.scales, net.design.hops)
-    with seeded(0), torch.no_grad():
-        network = build(net.design, net.scales).eval()
-        restore(state := network.state_dict(), dict(zip(state, net.weights, strict=True)))
-        return _answer(network, [_batch(inputs, np.arange(len(cases))[rows]) for rows in chunks(len(cases), 2048)])
-
-
-def fit(cases: Cases, seed: int, design: Design) -> Net:
-    cases, random = cases.latest(MOST), np.random.default_rng(seed)
-    scales = Scales.of(cases)
-    inputs = Inputs(cases, scales, design.hops)
-    # Runs of requests from one hour share their graph. Batches are made once, of runs from all over the log.
-    run = np.lexsort((random.random(len(cases)), inputs.moment)).argsort() // (8 if len(cases) > 4000 else 1)
-    rows = np.argsort(random.random(run.max() + 1)[run], kind="stable")
-    held, rows = rows[: max(int(HELD * len(rows)), 1)], rows[int(HELD * len(rows)) :]
-    size = int(np.clip(len(rows) // 20, 32, BATCH))
-    completed = torch.from_numpy(cases.minutes / inputs.reference).float()
-    batches: list[Batch] = [
-        _batch(inputs, rows[cut]) | {"completed": completed[rows[cut]]} for cut in chunks(len(rows), size)
-    ]
-    checks: list[Batch] = [_batch(inputs, held[cut]) for cut in chunks(len(held), 2048)]
-    turns = np.concatenate([random.permutation(len(batches)) for _ in range(EPOCHS)])[:MOST_STEPS]
-    schedule = Schedule(len(turns), len(batches), RATE, decay=0.05)
-    with seeded(seed):
-        network = build(design, scales)
-        before_epoch = None
-        if isinstance(network, MixtureNet):
-            network.start_at(completed)
-            loss, before_epoch = _likelihood(network, batches, design)
-        elif isinstance(network, Generator):
-            loss = _adversarial(network, Discriminator(scales), batches)
-            schedule = Schedule(len(turns), len(batches), RATE / 5)
-        else:
-            loss = _absolute_error(network, batches)
-
-        def check() -> float:
-            return float(_answer(network, checks).crps(cases.minutes[held]).mean())
-
-        train(network, lambda step: loss(turns[step]), schedule, check, before_epoch=before_epoch)
-    return Net(design, scales, list(arrays(network.state_dict()).values()))
-
-
-def _likelihood(
-    network: MixtureNet, batches: list[Batch], design: Design
-) -> tuple[Callable[[int], Tensor], Callable[[int], None] | None]:
-    """The loss of a batch, and the E step. Its responsibilities are held for a whole epoch of M steps:
-    refreshed at every step, EM would be exactly gradient descent."""
-    held: list[Tensor] = []
+def _likelihood(network: MixtureNet, batches: list[Batch], design: Design) -> _Objective:
+    """In EM, responsibilities are held for a whole epoch. Refreshed at every step, it would be gradient descent."""
+    responsibilities: list[Tensor] = []  # for each batch, shipments by components
 
     @torch.no_grad()
-    def expectation(epoch: int) -> None:
+    def expectation_step(epoch: int) -> None:
         network.eval()
-        held[:] = [network.joint(batch)[0].softmax(1) for batch in batches]
+        responsibilities[:] = [network.log_joint(batch)[0].softmax(1) for batch in batches]
         network.train()
 
-    def loss(turn: int) -> Tensor:
-        joint, weights = network.joint(batches[turn])
-        fit = (held[turn] * joint).sum(1) if design.em else joint.logsumexp(1)
-        return -(fit + (design.prior - 1) * weights.sum(1)).mean()
+    def loss(number: int) -> Tensor:
+        log_joint, log_weights = network.log_joint(batches[number])
+        log_likelihood = (responsibilities[number] * log_joint).sum(1) if design.em else log_joint.logsumexp(1)
+        log_prior = (design.prior - 1) * log_weights.sum(1)
+        return -(log_likelihood + log_prior).mean()
 
-    return loss, expectation if design.em else None
-
-
-def _absolute_error(network: nn.Module, batches: list[Batch]) -> Callable[[int], Tensor]:
-    return lambda turn: (network(batches[turn]) - batches[turn]["completed"]).abs().mean()
+    return _Objective(loss, before_epoch=expectation_step if design.em else None)
 
 
-def _adversarial(generator: Generator, critic: Discriminator, batches: list[Batch]) -> Callable[[int], Tensor]:
-    optimiser = Optimiser(critic.parameters(), betas=(0.5, 0.999))
+def _absolute_error(network: NamedModule, batches: list[Batch]) -> _Objective:
+    return _Objective(lambda number: (network(batches[number]) - batches[number]["time"]).abs().mean())
 
-    def loss(turn: int) -> Tensor:
-        batch = batches[turn]
-        real = batch["completed"].clamp(min=0.01).log()[:, None]
-        fakes = generator(batch, torch.randn(len(real), 4, NOISE))
-        odds = critic(batch, torch.cat([real, fakes.detach()], 1))
-        optimiser.descend(softplus(-odds[:, 0]).mean() + softplus(odds[:, 1:]).mean(), RATE)
-        return softplus(-critic(batch, fakes)).mean()
 
-    return loss
+def _adversarial(generator: Generator, discriminator: Discriminator, batches: list[Batch]) -> _Objective:
+    """The discriminator takes a step of its own before each of the generator's."""
+    optimiser = Optimiser(discriminator.parameters(), betas=(0.5, 0.999))
+
+    def loss(number: int) -> Tensor:
+        batch = batches[number]
+        real = batch["time"].clamp(min=0.01).log()[:, None]
+        fakes = generator(batch, torch.randn(len(real), FAKES, NOISE_WIDTH))
+        log_odds = discriminator(batch, torch.cat([real, fakes.detach()], 1))
+        optimiser.descend(softplus(-log_odds[:, 0]).mean() + softplus(log_odds[:, 1:]).mean(), RATE)
+        return softplus(-discriminator(batch, fakes)).mean()
+
+    return _Objective(loss, rate=RATE / 5, decay=0.0)

@@ -1,147 +1,204 @@
 """GMDNet (Mao and others, AAAI 2023): gated graph layers, attention over the route, and a Gaussian mixture."""
 
 import math
-from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 
-from forestock.transit.network import LANE, NODE
-from forestock.transit.neural import Design
-from forestock.transit.neural.inputs import CLOCK, Scales
+from forestock.transit.cases import LEG_FEATURES
+from forestock.transit.network import LANE_FEATURES, NODE_FEATURES
+from forestock.transit.neural.design import Design
+from forestock.transit.neural.inputs import TAGS
+from forestock.transit.neural.layers import (
+    HOURS,
+    Batch,
+    Dense,
+    KnownAtRequest,
+    NamedModule,
+    Parts,
+    numbered,
+    pad_routes,
+)
+from forestock.transit.neural.scales import CLOCK_WIDTH, Scales
 
-Batch = Mapping[str, Tensor]
-HIDDEN, LEG_CODE, HOUR_CODE, HEADS, DECODER = 16, 28, 8, 8, 64
-TOKEN = 2 * LEG_CODE + HOUR_CODE
-
-
-def dense(*widths: int) -> nn.Sequential:
-    layers = [layer for i in range(1, len(widths)) for layer in (nn.Linear(widths[i - 1], widths[i]), nn.ReLU())]
-    return nn.Sequential(*layers)
-
-
-def padded(legs: Tensor, present: Tensor) -> Tensor:
-    """From a row for each leg to routes by legs, with zeros after a route's end."""
-    return legs.new_zeros(*present.shape, legs.shape[1]).index_put((present,), legs)
-
-
-class Known(nn.Module):
-    """Some of the flat features, and a learned code of each known label."""
-
-    def __init__(self, scales: Scales, route_only: bool) -> None:
-        super().__init__()
-        self.columns = scales.route_columns if route_only else list(range(len(scales.flat.means) + CLOCK))
-        self.codes = nn.ModuleList(nn.Embedding(size, 4) for size in scales.labels)
-        self.width = len(self.columns) + 4 * len(scales.labels)
-        for parameter in self.codes.parameters():
-            nn.init.normal_(parameter, std=0.1)
-
-    def forward(self, batch: Batch) -> Tensor:
-        labels = [code(batch["labels"][:, i]) for i, code in enumerate(self.codes)]
-        return torch.cat([batch["flat"][:, self.columns], *labels], 1)
+GRAPH_WIDTH = 16
+LEG_WIDTH = 28
+HOUR_WIDTH = 8
+TOKEN_WIDTH = 2 * LEG_WIDTH + HOUR_WIDTH  # a leg, its position, and the hour of the request
+ATTENTION_HEADS = 8
+DECODER_WIDTH = 64
+MOST_LOG_MULTIPLE = 8
 
 
-class GraphLayer(nn.Module):
+class GraphLayer(NamedModule):
     """Layer normalisation stands in for the paper's batch normalisation, so that no answer depends on its batch."""
 
-    def __init__(self, last: bool) -> None:
+    def __init__(self, is_last: bool) -> None:
         super().__init__()
-        self.edge, self.from_node, self.to_node = (nn.Linear(HIDDEN, HIDDEN) for _ in range(3))
-        self.edge_norm, self.last = nn.LayerNorm(HIDDEN), last
-        if not last:
-            self.own, self.message, self.node_norm = *(nn.Linear(HIDDEN, HIDDEN) for _ in "12"), nn.LayerNorm(HIDDEN)
+        self.is_last = is_last  # then only the legs are read afterwards, so nothing else is updated
+        self.edge = nn.Linear(GRAPH_WIDTH, GRAPH_WIDTH)
+        self.from_node = nn.Linear(GRAPH_WIDTH, GRAPH_WIDTH)
+        self.to_node = nn.Linear(GRAPH_WIDTH, GRAPH_WIDTH)
+        self.edge_norm = nn.LayerNorm(GRAPH_WIDTH)
+        if not is_last:
+            self.own = nn.Linear(GRAPH_WIDTH, GRAPH_WIDTH)
+            self.message = nn.Linear(GRAPH_WIDTH, GRAPH_WIDTH)
+            self.node_norm = nn.LayerNorm(GRAPH_WIDTH)
+
+    def stored_parts(self) -> Parts:
+        parts = {"edge": self.edge, "from_node": self.from_node, "to_node": self.to_node, "edge_norm": self.edge_norm}
+        if self.is_last:
+            return parts
+        return parts | {"own": self.own, "message": self.message, "node_norm": self.node_norm}
 
     def forward(self, nodes: Tensor, edges: Tensor, source: Tensor, target: Tensor, legs: int) -> tuple[Tensor, Tensor]:
-        """The first edges are the routes' own legs. They listen and do not speak, or one request would sway another."""
-        if self.last:  # nothing else is read afterwards
-            edges, source, target = edges[:legs], source[:legs], target[:legs]
+        """The new codes of the nodes and edges.
+
+        The first edges are the routes' own legs. They listen and do not speak, or one request would sway another.
+        """
+        if self.is_last:
+            edges, source, target = (values[:legs] for values in (edges, source, target))
         joint = self.edge(edges) + self.from_node(nodes).index_select(0, source)
         joint = joint + self.to_node(nodes).index_select(0, target)
-        if not self.last:
-            gates, empty = torch.sigmoid(joint[legs:]), torch.zeros_like(nodes)
-            heard = empty.index_add(0, source[legs:], gates * self.message(nodes).index_select(0, target[legs:]))
-            gathered = heard / (empty.index_add(0, source[legs:], gates) + 1e-6)
-            nodes = nodes + torch.relu(self.node_norm(self.own(nodes) + gathered))
+        if not self.is_last:
+            nodes = self._update_nodes(nodes, torch.sigmoid(joint[legs:]), source[legs:], target[legs:])
         return nodes, edges + torch.relu(self.edge_norm(joint))
 
+    def _update_nodes(self, nodes: Tensor, gates: Tensor, listener: Tensor, speaker: Tensor) -> Tensor:
+        """Each node hears the mean of its neighbours' messages, weighed by the gates of the edges."""
+        zeros = torch.zeros_like(nodes)
+        heard = zeros.index_add(0, listener, gates * self.message(nodes).index_select(0, speaker))
+        mean_heard = heard / (zeros.index_add(0, listener, gates) + 1e-6)
+        return nodes + torch.relu(self.node_norm(self.own(nodes) + mean_heard))
 
-class GraphEncoder(nn.Module):
+
+class GraphEncoder(NamedModule):
     def __init__(self, layers: int) -> None:
         super().__init__()
-        self.nodes, self.edges = nn.Linear(len(NODE) + CLOCK, HIDDEN), nn.Linear(len(LANE) + CLOCK, HIDDEN // 2)
-        self.tags = nn.Embedding(4, HIDDEN // 2)
-        self.layers = nn.ModuleList(GraphLayer(last=i == layers - 1) for i in range(layers))
+        self.nodes = nn.Linear(len(NODE_FEATURES) + CLOCK_WIDTH, GRAPH_WIDTH)
+        self.edges = nn.Linear(len(LANE_FEATURES) + CLOCK_WIDTH, GRAPH_WIDTH // 2)
+        self.tags = nn.Embedding(TAGS, GRAPH_WIDTH // 2)
+        self.layers = nn.ModuleList(GraphLayer(is_last=number == layers - 1) for number in range(layers))
+
+    def stored_parts(self) -> Parts:
+        return {"nodes": self.nodes, "edges": self.edges, "tags": self.tags, **numbered("layers", self.layers)}
 
     def forward(self, batch: Batch) -> Tensor:
-        nodes, edges = self.nodes(batch["nodes"]), torch.cat([self.edges(batch["edges"]), self.tags(batch["tags"])], 1)
+        """Legs by GRAPH_WIDTH."""
+        nodes = self.nodes(batch["nodes"])
+        edges = torch.cat([self.edges(batch["edges"]), self.tags(batch["tags"])], 1)
         for layer in self.layers:
             nodes, edges = layer(nodes, edges, batch["source"], batch["target"], len(batch["legs"]))
         return edges
 
 
-class RouteEncoder(nn.Module):
+class RouteEncoder(NamedModule):
+    """A token for each leg, attention among a route's tokens, and all of them laid side by side."""
+
     def __init__(self, design: Design, scales: Scales) -> None:
         super().__init__()
-        self.slots, self.known = scales.slots, Known(scales, route_only=True)
-        width, self.width = len(scales.legs.means), scales.slots * TOKEN + self.known.width
-        self.graph = GraphEncoder(design.layers) if design.layers else dense(width, TOKEN, HIDDEN)
-        self.by_graph, self.numbers = bool(design.layers), slice(len(LANE) + 2 * len(NODE), width)
-        self.leg = nn.Linear(HIDDEN + width - self.numbers.start, LEG_CODE)
-        self.hour = nn.Embedding(24, HOUR_CODE)
-        self.attention = nn.MultiheadAttention(TOKEN, HEADS, batch_first=True) if design.attention else None
+        self.slots = scales.slots
+        self.known = KnownAtRequest(scales, route_only=True)
+        self.width = scales.slots * TOKEN_WIDTH + self.known.width
+        self.has_graph = bool(design.layers)
+        self.lane = GraphEncoder(design.layers) if self.has_graph else Dense(scales.leg_width, TOKEN_WIDTH, GRAPH_WIDTH)
+        known_numbers = scales.leg_width - len(LEG_FEATURES)
+        self.leg = nn.Linear(GRAPH_WIDTH + known_numbers, LEG_WIDTH)
+        self.hour = nn.Embedding(HOURS, HOUR_WIDTH)
+        self.attention = None
+        if design.attention:
+            self.attention = nn.MultiheadAttention(TOKEN_WIDTH, ATTENTION_HEADS, batch_first=True)
+
+    def stored_parts(self) -> Parts:
+        parts: dict[str, nn.Module] = {"known": self.known, "leg": self.leg, "hour": self.hour}
+        parts["graph" if self.has_graph else "dense"] = self.lane
+        if self.attention is not None:
+            parts["attention"] = self.attention
+        return parts
 
     def forward(self, batch: Batch) -> Tensor:
-        present = batch["present"]
-        edges = self.graph(batch if self.by_graph else batch["legs"])
-        routes, length = present.shape
-        angles = torch.arange(length)[:, None] * 10_000 ** (-torch.arange(0, LEG_CODE, 2) / LEG_CODE)
-        parts = [
-            padded(self.leg(torch.cat([edges, batch["legs"][:, self.numbers]], 1)), present),
-            torch.cat([angles.sin(), angles.cos()], 1).expand(routes, -1, -1),
-            self.hour(batch["hour"])[:, None].expand(-1, length, -1),
-        ]
-        tokens = torch.cat(parts, 2)
+        """Shipments by `width`."""
+        has_leg = batch["has_leg"]
+        routes, length = has_leg.shape
+        tokens = self._make_tokens(batch)
         if self.attention is not None:
-            tokens = tokens + self.attention(tokens, tokens, tokens, key_padding_mask=~present, need_weights=False)[0]
+            attended, _ = self.attention(tokens, tokens, tokens, key_padding_mask=~has_leg, need_weights=False)
+            tokens = tokens + attended
         slot = torch.arange(length).clamp(max=self.slots - 1)
-        flattened = tokens.new_zeros(routes, self.slots, TOKEN).index_add(1, slot, tokens * present[..., None])
-        return torch.cat([flattened.flatten(1), self.known(batch)], 1)
+        by_slot = tokens.new_zeros(routes, self.slots, TOKEN_WIDTH).index_add(1, slot, tokens * has_leg[..., None])
+        return torch.cat([by_slot.flatten(1), self.known(batch)], 1)
+
+    def _make_tokens(self, batch: Batch) -> Tensor:
+        """Routes by positions by TOKEN_WIDTH."""
+        routes, length = batch["has_leg"].shape
+        lanes = self.lane(batch if self.has_graph else batch["legs"])
+        known_numbers = batch["legs"][:, len(LEG_FEATURES) :]
+        legs = pad_routes(self.leg(torch.cat([lanes, known_numbers], 1)), batch["has_leg"])
+        angles = torch.arange(length)[:, None] * 10_000 ** (-torch.arange(0, LEG_WIDTH, 2) / LEG_WIDTH)
+        positions = torch.cat([angles.sin(), angles.cos()], 1).expand(routes, -1, -1)
+        hours = self.hour(batch["hour"])[:, None].expand(-1, length, -1)
+        return torch.cat([legs, positions, hours], 2)
 
 
-class MixtureNet(nn.Module):
+class ShipmentEncoder(NamedModule):
+    """A dense network on a shipment's features, which knows nothing of single legs."""
+
+    def __init__(self, scales: Scales) -> None:
+        super().__init__()
+        self.known = KnownAtRequest(scales, route_only=False)
+        self.dense = Dense(self.known.width, 2 * DECODER_WIDTH, DECODER_WIDTH)
+        self.width = DECODER_WIDTH
+
+    def stored_parts(self) -> Parts:
+        return {"known": self.known, "dense": self.dense}
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Shipments by `width`."""
+        return torch.as_tensor(self.dense(self.known(batch)))
+
+
+class MixtureNet(NamedModule):
     """GMDNet, or with a dense encoder a plain mixture density network. Times are multiples of the reference."""
 
     def __init__(self, design: Design, scales: Scales) -> None:
         super().__init__()
-        self.step, self.components = scales.step, design.components
-        if design.kind == "mdn":
-            known = Known(scales, route_only=False)
-            self.encoder, width = nn.Sequential(known, dense(known.width, 2 * DECODER, DECODER)), DECODER
-        else:
-            self.encoder = nn.Sequential(route := RouteEncoder(design, scales))
-            width = route.width
-        self.hidden = nn.Sequential(nn.Linear(width, DECODER), nn.LayerNorm(DECODER), nn.ReLU(), nn.Dropout(0.05))
-        self.heads = nn.Linear(DECODER, 3 * design.components)
+        self.step = scales.step
+        self.components = design.components
+        self.encoder = ShipmentEncoder(scales) if design.kind == "mdn" else RouteEncoder(design, scales)
+        self.hidden = nn.Linear(self.encoder.width, DECODER_WIDTH)
+        self.hidden_norm = nn.LayerNorm(DECODER_WIDTH)
+        self.dropout = nn.Dropout(0.05)
+        self.heads = nn.Linear(DECODER_WIDTH, 3 * design.components)
+
+    def stored_parts(self) -> Parts:
+        return {"encoder": self.encoder, "hidden": self.hidden, "hidden_norm": self.hidden_norm, "heads": self.heads}
 
     @torch.no_grad()
     def start_at(self, times: Tensor) -> None:
         """Components start apart, at spread quantiles, and the last is wide enough for any outlier."""
-        means = times.quantile((torch.arange(self.components) + 0.5) / self.components).clamp(min=0.05)
-        widths = (times - times.median()).abs().mean().clamp(min=0.02).repeat(self.components) / self.components**0.5
-        widths[-1] = times.std(correction=0).clamp(min=0.05)
+        levels = (torch.arange(self.components) + 0.5) / self.components
+        means = times.quantile(levels).clamp(min=0.05)
+        spread = (times - times.median()).abs().mean().clamp(min=0.02)
+        deviations = spread.repeat(self.components) / self.components**0.5
+        deviations[-1] = times.std(correction=0).clamp(min=0.05)
         self.heads.weight.mul_(0.1)
-        self.heads.bias.copy_(torch.cat([torch.zeros(self.components), means.log(), widths.log()]))
+        self.heads.bias.copy_(torch.cat([torch.zeros(self.components), means.log(), deviations.log()]))
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """Log weights, means and deviations."""
-        weights, means, widths = self.heads(self.hidden(self.encoder(batch))).chunk(3, 1)
-        floor = 0.004 + (0.25 * self.step / batch["reference"])[:, None]
-        return weights.log_softmax(1), means.clamp(max=8).exp(), widths.clamp(max=8).exp() + floor
+        """Log weights, means and deviations: each is shipments by components."""
+        hidden = self.dropout(torch.relu(self.hidden_norm(self.hidden(self.encoder(batch)))))
+        logits, log_means, log_deviations = self.heads(hidden).chunk(3, 1)
+        least_deviation = 0.004 + (0.25 * self.step / batch["reference"])[:, None]
+        log_weights = logits.log_softmax(1)
+        means = log_means.clamp(max=MOST_LOG_MULTIPLE).exp()
+        deviations = log_deviations.clamp(max=MOST_LOG_MULTIPLE).exp() + least_deviation
+        return log_weights, means, deviations
 
-    def joint(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def log_joint(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """ln pi[k] + ln p(y | k), and ln pi[k]. For a shipment under way, p is the chance of taking longer still."""
-        weights, means, widths = self(batch)
-        z = (batch["time"][:, None] - means) / widths
-        fits = -0.5 * z**2 - widths.log() - 0.5 * math.log(2 * math.pi)
-        waiting = batch["under_way"]
-        return weights + fits.index_put((waiting,), torch.special.log_ndtr(-z[waiting].clamp(max=30))), weights
+        log_weights, means, deviations = self(batch)
+        z = (batch["time_so_far"][:, None] - means) / deviations
+        log_density = -0.5 * z**2 - deviations.log() - 0.5 * math.log(2 * math.pi)
+        under_way = batch["under_way"]
+        log_survival = torch.special.log_ndtr(-z[under_way].clamp(max=30))
+        return log_weights + log_density.index_put((under_way,), log_survival), log_weights
