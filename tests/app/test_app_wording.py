@@ -106,6 +106,7 @@ def test_a_failure_that_the_last_release_recorded_is_shown(server, folder):
         (Text("If so, pass --absent zero."), "If so, set “Missing rows” to zero."),
         (Text("Correct it, or pass --drop-undated."), "Correct it, or switch on “Leave out undated rows”."),
         (Text("As in --first-date {day}.", day="--rows"), "As in “First date” set to --rows."),
+        (Text("As in --rows 7:71 --every week."), "As in “Rows to read” set to 7:71 and “Period” set to week."),
         (Text("Give --review the periods."), "Give “Review period” the periods."),
         (Text("Give it with --attributes."), "Give it with the “Attributes” upload."),
         (Text("Lower {option}.", option=Flag("train_steps")), "Lower “train-steps” in forestock.toml."),

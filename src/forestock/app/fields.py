@@ -48,6 +48,7 @@ def label_of(name: str) -> str:
         "known": t("Known ahead"),
         "review": t("Review period"),
         "skip": t("Cleaning to skip"),
+        "rows": t("Rows to read"),
         "drop_undated": t("Leave out undated rows"),
         "overlap": t("Overlapping files"),
         "rename": t("Rename columns"),

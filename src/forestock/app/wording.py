@@ -22,14 +22,19 @@ _BEFORE_A_VALUE = rf""" (?=["{{%\dA-Z,.]|\S+=|(?:{_WORDS_FOR_VALUES})(?![a-z]))"
 # A flag is passed with its value, but a field is set to it. For each language, patterns and what replaces them.
 _REWORDINGS = {
     "en": [
+        (rf"{_FLAG}{_BEFORE_A_VALUE}(\S+) (?=--)", r"\1 \2 and "),
+        (rf"\bWrite it as {_FLAG}", r"Write \1 as"),
         (rf"\bPass {_FLAG}{_BEFORE_A_VALUE}", r"Set \1 to "),
         (rf"\bpass {_FLAG}{_BEFORE_A_VALUE}", r"set \1 to "),
+        (rf"\bor {_FLAG}{_BEFORE_A_VALUE}", r"or set \1 to "),
         (rf"\bPass {_FLAG}", r"Switch on \1"),
         (rf"\bpass {_FLAG}", r"switch on \1"),
         (rf"\bGive {_FLAG} N\b", r"Give \1"),
         (rf"(?<![Gg]ive ){_FLAG}{_BEFORE_A_VALUE}", r"\1 set to "),
     ],
     "zh": [
+        (rf"{_FLAG}{_BEFORE_A_VALUE}([!-~]+) (?=--)", r"\1 \2，"),
+        (rf"写成 ?{_FLAG}", r"把\1写成"),
         (rf"(?:使用|用|加上|加) ?{_FLAG}{_BEFORE_A_VALUE}", r"把\1设为 "),
         (rf"{_FLAG}{_BEFORE_A_VALUE}", r"\1设为 "),
         # A Chinese name needs none of the spaces that set a flag apart.
@@ -87,10 +92,12 @@ def help_for(name: str) -> str:
 
 def controls_for(flags: str) -> list[Control]:
     """For a note's flags, as in "--keys, --skip duplicates"."""
-    return [_control_for(flag) for flag in flags.split(", ") if flag]
+    return [_control_for(flag) for flag in re.split(",? (?=--)", flags) if flag]
 
 
 def _control_for(flag_and_value: str) -> Control:
+    if not flag_and_value.startswith("--"):  # the note names a column instead
+        return Control(flag_and_value)
     flag, _, value = flag_and_value.partition(" ")
     name = _setting_of(flag)
     with_value = f": {value}" if value else ""
