@@ -74,6 +74,77 @@ def test_a_row_of_totals_is_no_item(label):
     assert sorted(planned(stock).table.select("product", "on_hand").rows()) == [("a", 3), ("b", 4)]
 
 
+@pytest.mark.parametrize(
+    ("stock", "on_hand", "coming"),
+    [
+        ({"QtyInBin": [2, 0, 7], "TotalOnHand": 9}, 9, 0),
+        ({"QtyInBin": [5, 5], "TotalOnHand": 10}, 10, 0),
+        ({"Here": [2, 7], "On hand": 9, "Committed": 3, "On order": 6}, 6, 6),
+        ({"Here": [2, 7], "On hand": 9, "Committed": [1, 2], "Available": 6}, 6, 0),
+        ({"Here": [2, 7], "On hand": 9, "Available": 1}, 9, 0),
+        ({"On hand": [2, 7], "Total on hand": 9, "Committed": 3}, 6, 0),
+        ({"Bin qty": [2, 7], "On hand": 9, "expires": [day(PAST - 1), day(PAST + 90)]}, 7, 0),
+        ({"Bin qty": [2, 7, 1, 3], "On hand": [9, 9, 4, 4], "Warehouse": list("NNSS")}, 13, 0),
+        # These lots only happen to be of one size.
+        ({"On hand": [9, 9], "Weight": [2, 8]}, 18, 0),
+        ({"On hand": [10, 10], "Weight": 5}, 20, 0),
+        ({"On hand": [3, 3], "lot": [1, 2], "reserved": [1, 2]}, 3, 0),
+    ],
+)
+def test_a_total_that_repeats_beside_its_parts_counts_once(stock, on_hand, coming):
+    found = line(stock)
+    assert (found["on_hand"], found["on_order"]) == (on_hand, coming)
+
+
+def test_a_repeated_total_holds_where_a_few_items_bins_miss_it():
+    names = [name for name in "abcdefghijklmnopqrst" for _ in range(2)]
+    result = planned(pl.DataFrame({"product": names, "QtyInBin": [0, 0] + [2, 7] * 19, "TotalOnHand": 9}))
+    assert set(result.table["on_hand"]) == {9}
+    assert 'in "QtyInBin" count once: TotalOnHand.' in said(result)
+
+
+def test_a_products_total_is_not_the_stock_of_each_store():
+    chain = pl.concat(SALES.with_columns(store=pl.lit(name)) for name in "NS")
+    lines = planned({"store": list("NS"), "Total on hand": 9, "Qty here": [2, 7]}, chain).table.filter(product="a")
+    assert dict(lines.select("store", "on_hand").rows()) == {"N": 2, "S": 7}
+
+
+def test_a_pack_size_of_zero_is_no_value():
+    assert line({"on_hand": [10, 10], "pack": [0, 25]})["order"] == 75
+    assert line({"on_hand": [20], "pack": 0}, pack_size=25)["order"] == 75
+
+
+def test_a_row_without_stock_is_overruled_by_one_with_stock_or_with_the_spelling_of_the_sales():
+    assert line({"on_hand": [0, 20], "pack": [40, 25]})["order"] == 75
+    result = planned({"product": ["A", "a"], "on_hand": 0, "pack": [40, 25]})
+    assert result.table.filter(product="a")["order"].item() == 75
+    assert '"pack" is not used in 1 row without stock' in said(result)
+    with pytest.raises(InputError, match='listed again with another "pack"'):
+        line({"on_hand": [1, 20], "pack": [40, 25]})
+
+
+def test_the_unit_of_a_row_without_stock_refuses_nothing():
+    assert line({"product": ["A", "a"], "on_hand": 0, "uom": ["CTN", "C12P"]})["on_hand"] == 0
+    assert line({"on_hand": [0, 20], "uom": ["kg", "each"]})["on_hand"] == 20
+    assert line({"on_hand": [0, 500], "uom": ["kg", "g"]})["on_hand"] == 0.5
+
+
+def test_the_terms_of_an_item_without_sales_refuse_nothing():
+    terms = {"product": ["a", "x", "x", "y"], "pack": [25, 6, 12, -1], "delivery_days": [None, None, None, "never"]}
+    assert line(terms | {"on_hand": 20})["order"] == 75
+    stock = {"product": ["a", "x", "y"], "on_hand": 20}
+    assert line(stock, attributes=pl.DataFrame(terms).filter(pl.col("pack") != 12))["order"] == 75
+
+
+@pytest.mark.parametrize("fence", ["```", "~~~"])
+@pytest.mark.parametrize("rows", ["product,on_hand\na,3\nb,4", "on_hand,product\n3,a\n4,b"])
+def test_a_code_fence_is_no_item(fence, rows, tmp_path):
+    (tmp_path / "stock.csv").write_text(f"{fence}csv\n{rows}\n{fence}\n")
+    (tmp_path / "orders.csv").write_text(f"{fence}\nproduct,qty,due\na,7,{TODAY}\nb,8,{TODAY}\n{fence}\n")
+    table = forestock.plan(SALES, stock=tmp_path / "stock.csv", open_orders=tmp_path / "orders.csv", **TERMS).table
+    assert sorted(table.select("product", "on_hand", "on_order").rows()) == [("a", 3, 7), ("b", 4, 8)]
+
+
 def test_every_column_is_used_or_listed():
     stock = {"on_hand": [5], "reserved": 1, "Aisle": "7", "Reorder point": "see notes"}
     orders = pl.DataFrame({"product": "a", "qty": [5], "due": TODAY, "Buyer": "Ann", "Freight": "n/a 5"})
@@ -249,6 +320,37 @@ def test_an_order_line_that_is_listed_again_counts_once():
     assert line(open_orders=[earlier, later])["on_order"] == 9
     with pytest.raises(InputError, match=r"row 2: This row repeats an earlier one[\s\S]*order_id"):
         on_order({"quantity": [7, 7]})
+
+
+@pytest.mark.parametrize("progress", [{"Outstanding Quantity": [70, 14]}, {"Quantity Received": [30, 86]}])
+def test_lines_that_differ_in_what_is_left_add_up_unless_one_restates_the_other(progress):
+    lines = {"Document No.": "1", "Quantity": 100} | progress
+    assert on_order(lines) == on_order(lines | {"status": "Released"}) == 84
+    assert on_order(lines | {"line": 1}) == 14
+    assert on_order(lines | {"status": ["Confirmed", "Partially received"]}) == 14
+
+
+@pytest.mark.parametrize("column", ["Item Quantity", "Qty of this line"])
+def test_a_whole_orders_quantity_is_not_that_of_each_line(column):
+    lines = {"product": list("aba"), "Order ID": list("112"), "Order Quantity": [11, 11, 2], column: [4, 7, 2]}
+    assert on_order(lines) == 6
+
+
+def test_a_line_is_due_when_it_is_expected_or_else_when_it_was_requested():
+    def plan_with(**dates):
+        orders = pl.DataFrame({"product": ["a", "b"], "Outstanding": 500} | dates)
+        return planned({"product": ["a", "b"], "on_hand": 0}, open_orders=orders).table
+
+    soon, late = day(PAST + 1), day(PAST + 40)
+    expected = plan_with(due=[late, soon])
+    assert expected.sort("product")["order"].to_list() == [70, 0]
+    for dates in (
+        {"Requested Receipt Date": [soon, None], "Expected Receipt Date": [late, soon]},
+        {"Requested Receipt Date": [soon, soon], "Expected Receipt Date": [late, None]},
+        {"Requested Delivery Date": [soon, late], "Confirmed Delivery Date": [late, soon]},
+        {"Invoice Due Date": [soon, late], "Requested Receipt Date": [late, soon]},
+    ):
+        assert plan_with(**dates).equals(expected)
 
 
 def test_an_order_that_both_files_have_counts_once():

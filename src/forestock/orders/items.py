@@ -1,7 +1,7 @@
 """What is to be ordered: each item's terms, its stock, and what is on its way. Period 0 starts with the order."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -9,22 +9,26 @@ from forestock.arrays import Bools, Floats, Ints, filled
 from forestock.stored import stored_as
 
 NEVER = 1 << 20  # periods
-ANY_DAY = 0b1111111
+YESTERDAY = -1  # the period before the order
+# Goods sold loose are ordered to this precision, or to the finer one if they sell less than a unit in a period.
+LOOSE_UNIT = 0.01
+FINE_LOOSE_UNIT = 0.001
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Arrays of one length."""
+    """A table whose fields are arrays of one length."""
 
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
 
-    def take(self, rows: Any) -> Self:
-        return replace(self, **{one.name: getattr(self, one.name)[rows] for one in fields(self)})
+    def take(self, rows: Ints | Bools | slice) -> Self:
+        return replace(self, **{column.name: getattr(self, column.name)[rows] for column in fields(self)})
 
     def __add__(self, other: Self) -> Self:
-        joined = {one.name: np.r_[getattr(self, one.name), getattr(other, one.name)] for one in fields(self)}
-        return replace(self, **joined)
+        """These rows, and then the other's."""
+        names = [column.name for column in fields(self)]
+        return replace(self, **{name: np.r_[getattr(self, name), getattr(other, name)] for name in names})
 
 
 @stored_as(
@@ -49,11 +53,13 @@ class Columns:
 )
 @dataclass(frozen=True)
 class Items(Columns):
+    """A row for each product at each location."""
+
     series: Ints  # in the forecast
     on_hand: Floats
     lane: Ints  # which distribution of lead times
     supplier: Ints
-    review: Ints
+    review: Ints  # periods until the next order
     holding_cost: Floats  # where only a service level is given, the three costs are those that it implies
     shortage_cost: Floats
     waste_cost: Floats
@@ -63,54 +69,68 @@ class Items(Columns):
     pack_size: Floats
     min_order: Floats  # a whole number of packs, at least one
     capacity: Floats  # inf where there is none
-    shelf_life: Ints
+    shelf_life: Ints  # NEVER where there is none
     delivery_days: Ints  # a bit for each weekday with deliveries, Monday lowest
     unit_cost: Floats  # of buying a unit; NaN where it is not given, and then no constraint is in money
     supplier_minimum: Floats
 
+    @property
+    def has_service_level(self) -> Bools:
+        return ~np.isnan(self.service_level)
+
+    @property
+    def is_perishable(self) -> Bools:
+        return self.shelf_life < NEVER
+
     def completed(self, whole: Bools, level: Floats, selling_price: Floats | None) -> "Items":
         """With what the terms left open and only the sales can tell: units, packs and implied costs.
 
-        The arguments have a value for each series.
+        The arguments have a value for each series: whether it is sold in whole units, its mean demand, and its price.
         """
-        whole = whole[self.series] & (self.pack_size == self.pack_size.round())
-        unit = np.where(whole, 1, np.where(level[self.series] < 1, 0.001, 0.01))
-        pack = np.where(self.pack_size > 0, self.pack_size, unit)
-        worth = (
-            self.unit_cost
-            if selling_price is None
-            else filled(selling_price[self.series].astype(float), self.unit_cost)
-        )
-        shortage = filled(self.shortage_cost, np.where(worth > 0, worth, 1))
-        holding = filled(
-            self.holding_cost, shortage.clip(1e-9) * (1 - self.service_level) / self.service_level / self.review
-        )
+        is_whole = whole[self.series] & (self.pack_size == self.pack_size.round())
+        loose_unit = np.where(level[self.series] < 1, FINE_LOOSE_UNIT, LOOSE_UNIT)
+        unit = np.where(is_whole, 1, loose_unit)
+        pack_size = np.where(self.pack_size > 0, self.pack_size, unit)
+
+        # Unless the user says otherwise, a lost sale costs its price, or else what the unit cost, or else 1.
+        worth = self.unit_cost
+        if selling_price is not None:
+            worth = filled(selling_price[self.series].astype(float), self.unit_cost)
+        shortage_cost = filled(self.shortage_cost, np.where(worth > 0, worth, 1))
+        # At this holding cost, the newsvendor's cheapest order has the given service level.
+        implied_holding = shortage_cost.clip(1e-9) * (1 - self.service_level) / self.service_level / self.review
         return replace(
             self,
             unit=unit,
-            pack_size=pack,
-            min_order=np.maximum(packs_up(self.min_order, pack), pack),
-            shortage_cost=shortage,
-            holding_cost=holding,
-            waste_cost=filled(self.waste_cost, filled(self.unit_cost, shortage)),
+            pack_size=pack_size,
+            min_order=np.maximum(packs_up(self.min_order, pack_size), pack_size),
+            shortage_cost=shortage_cost,
+            holding_cost=filled(self.holding_cost, implied_holding),
+            waste_cost=filled(self.waste_cost, filled(self.unit_cost, shortage_cost)),
         )
 
 
 @dataclass(frozen=True)
 class Amounts(Columns):
+    """Quantities of items. An item may have several rows, or none."""
+
     item: Ints
     quantity: Floats
 
-    def moved(self, place: Ints) -> Self:
-        """With the items numbered anew, and in that order. Those placed at -1 are left out."""
-        item = place[self.item]
-        return replace(self, item=item).take(np.argsort(item, kind="stable")[(item < 0).sum() :])
+    def renumbered(self, new_number: Ints) -> Self:
+        """With each item given its new number, and sorted by those. The items whose new number is -1 are left out."""
+        item = new_number[self.item]
+        kept = np.flatnonzero(item >= 0)
+        return replace(self, item=item).take(kept[np.argsort(item[kept], kind="stable")])
 
-    def between(self, piece: slice) -> Self:
-        part = self.take(slice(*np.searchsorted(self.item, [piece.start, piece.stop])))
-        return replace(part, item=part.item - piece.start)
+    def between(self, items: slice) -> Self:
+        """The rows of these items, which are numbered from 0 again. The rows must be sorted by item."""
+        start, stop = np.searchsorted(self.item, [items.start, items.stop])
+        part = self.take(slice(start, stop))
+        return replace(part, item=part.item - items.start)
 
     def totals(self, items: int) -> Floats:
+        """The quantity of each of so many items."""
         return np.asarray(np.bincount(self.item, self.quantity, items), float)
 
 
@@ -152,29 +172,38 @@ class Position:
     open: OpenOrders
     lanes: Floats  # lanes by periods: the chance of a lead time no longer than that
     weekdays: Ints  # of the periods from 0 on; the pattern repeats
-    backorders: bool
-    overflow_risk: float
-    budget: float
+    backorders: bool  # customers wait for what is missing
+    overflow_risk: float  # the accepted chance that a delivery does not fit
+    budget: float  # inf where there is none
 
     def take(self, rows: Ints) -> "Position":
         """These items, with their lots and open orders in the same order."""
-        place = np.full(len(self.items), -1)
-        place[rows] = np.arange(len(rows))
-        return replace(self, items=self.items.take(rows), lots=self.lots.moved(place), open=self.open.moved(place))
+        new_number = np.full(len(self.items), -1)
+        new_number[rows] = np.arange(len(rows))
+        return replace(
+            self,
+            items=self.items.take(rows),
+            lots=self.lots.renumbered(new_number),
+            open=self.open.renumbered(new_number),
+        )
 
-    def between(self, piece: slice) -> "Position":
-        """The same for neighbouring items, once they have been put in order."""
-        return replace(self, items=self.items.take(piece), lots=self.lots.between(piece), open=self.open.between(piece))
-
-
-def _slack(packs: Floats) -> Floats:
-    """2.1 in packs of 0.3 is 7 packs, whatever the last binary digit says."""
-    return np.asarray(np.minimum(1e-6 * (np.abs(packs) + 1), 0.1))
+    def between(self, rows: slice) -> "Position":
+        """A quicker `take` for neighbouring items, once `take` has put the lots and open orders in order."""
+        return replace(self, items=self.items.take(rows), lots=self.lots.between(rows), open=self.open.between(rows))
 
 
 def packs_up(amount: Floats, pack: Floats) -> Floats:
-    return np.asarray(np.ceil(amount / pack - _slack(amount / pack)).clip(0) * pack)
+    """The amount rounded up to whole packs, and no less than 0."""
+    packs = amount / pack
+    return np.asarray(np.ceil(packs - _rounding_slack(packs)).clip(0) * pack)
 
 
 def packs_down(amount: Floats, pack: Floats) -> Floats:
-    return np.asarray(np.floor(amount / pack + _slack(amount / pack)).clip(0) * pack)
+    """The amount rounded down to whole packs, and no less than 0."""
+    packs = amount / pack
+    return np.asarray(np.floor(packs + _rounding_slack(packs)).clip(0) * pack)
+
+
+def _rounding_slack(packs: Floats) -> Floats:
+    """2.1 in packs of 0.3 is 7 packs, whatever the last binary digit says."""
+    return np.asarray(np.minimum(1e-6 * (np.abs(packs) + 1), 0.1))

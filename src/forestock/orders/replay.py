@@ -1,4 +1,7 @@
-"""A policy played through past periods. At each order it sees its own stock and open orders, never their arrival."""
+"""A policy played through past periods. At each order it sees its own stock and open orders, never their arrival.
+
+A moment is a period at whose start some item may order. Period 0 starts with the first order.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,117 +15,178 @@ from forestock.orders.items import NEVER, Lots, OpenOrders, Position
 from forestock.orders.projection import Supply, project
 
 Policy = Callable[[Position], Floats]
+"""Gives an order for each item of a position."""
 
 
 @dataclass(frozen=True)
 class ReplayData:
-    """What happened, the same for every policy. Period 0 starts with the first order."""
+    """What happened, the same for every policy."""
 
     position: Position  # the terms, the first stock, and the lead times as they really are
     demand: Floats  # periods by items
-    step: int  # periods between the moments at which any item orders
-    placing: Bools  # moments by items
-    arrives: Ints
+    step: int  # periods between moments
+    placing: Bools  # moments by items: the item orders then
+    arrives: Ints  # moments by items: the period in which that order comes
 
     @staticmethod
     def of(position: Position, demand: Floats, since: Ints, seed: int) -> "ReplayData":
         """An item orders from the period `since` on. Lead times are drawn from its lane."""
         items = position.items
         step = int(np.gcd.reduce(items.review))
-        moments = np.arange(0, len(demand), step)[:, None]
-        draws = np.random.default_rng(seed).random((len(moments), len(items)))
-        ready = moments + lead_times(position.lanes, items.lane, draws)
+        period = np.arange(0, len(demand), step)[:, None]
+        draws = np.random.default_rng(seed).random((len(period), len(items)))
+        ready = period + lead_times(position.lanes, items.lane, draws)
         arrives = on_delivery_days(ready, items.delivery_days[None], position.weekdays)
-        return ReplayData(position, demand, step, (moments % items.review == 0) & (moments >= since), arrives)
+        placing = (period % items.review == 0) & (period >= since)
+        return ReplayData(position, demand, step, placing, arrives)
+
+    @property
+    def deliveries(self) -> Ints:
+        """As `arrives`, but NEVER where the item does not order."""
+        return np.where(self.placing, self.arrives, NEVER)
 
     @property
     def counted(self) -> Bools:
         """Periods by items. Until its first delivery, an item's stock owes nothing to the policy."""
-        return np.asarray(np.arange(len(self.demand))[:, None] >= np.where(self.placing, self.arrives, NEVER).min(0))
+        return np.asarray(np.arange(len(self.demand))[:, None] >= self.deliveries.min(0))
 
 
 class PolicyRun:
     """One policy's shelves, and its record so far."""
 
     def __init__(self, world: ReplayData) -> None:
-        self.world, self.on_hand = world, world.position.items.on_hand
-        self.orders = np.zeros(world.arrives.shape)
-        self.stock, self.short, self.waste = np.zeros((3, *world.demand.shape), np.float32)
+        self.world = world
+        self.on_hand = world.position.items.on_hand
+        self.orders = np.zeros(world.arrives.shape)  # moments by items
+        # Periods by items, as in a Projection.
+        self.stock = np.zeros(world.demand.shape, np.float32)
+        self.short = np.zeros(world.demand.shape, np.float32)
+        self.waste = np.zeros(world.demand.shape, np.float32)
 
     def turn(self, moment: int, policy: Policy, lanes: Floats | None = None) -> None:
         """Order, then sell until the next moment. `lanes` are the lead times as they were known then."""
-        world, now = self.world, moment * self.world.step
-        items = replace(world.position.items, on_hand=self.on_hand)
-        when, item = np.nonzero(self.orders[:moment])
-        quantity, arrives = self.orders[when, item], world.arrives[when, item] - now
-        lots = Lots(item, quantity, arrives + items.shelf_life[item] - 1).take(
-            (arrives < 0) & (items.shelf_life[item] < NEVER)
-        )
-        fresh = np.flatnonzero(items.shelf_life < NEVER)  # the first stock
-        lots += Lots(fresh, world.position.items.on_hand[fresh], items.shelf_life[fresh] - 1 - now)
-        seen = replace(
+        position = self._position_at(moment, self.world.position.lanes if lanes is None else lanes)
+        ordering = np.flatnonzero(self.world.placing[moment])
+        if len(ordering):
+            self.orders[moment, ordering] = policy(position.take(ordering))
+        self._sell(position, now=moment * self.world.step)
+
+    def _position_at(self, moment: int, lanes: Floats) -> Position:
+        """What a planner would know at this moment, with periods counted from it."""
+        world = self.world
+        now = moment * world.step
+        items = world.position.items
+        placed_at, item = np.nonzero(self.orders[:moment])
+        quantity = self.orders[placed_at, item]
+        arrives = world.arrives[placed_at, item] - now
+        has_come = arrives < 0
+
+        delivered = Lots(item, quantity, last=arrives + items.shelf_life[item] - 1)
+        perishable = np.flatnonzero(items.is_perishable)
+        first_stock = Lots(perishable, items.on_hand[perishable], last=items.shelf_life[perishable] - 1 - now)
+        lots = delivered.take(has_come & items.is_perishable[item]) + first_stock
+        orders = OpenOrders(item, quantity, placed=placed_at * world.step - now, due=np.full(len(item), np.nan))
+        return replace(
             world.position,
-            items=items,
+            items=replace(items, on_hand=self.on_hand),
             lots=lots.take(lots.last >= 0),
-            open=OpenOrders(item, quantity, when * world.step - now, np.full(len(item), np.nan)).take(arrives >= 0),
-            lanes=world.position.lanes if lanes is None else lanes,
+            open=orders.take(~has_come),
+            lanes=lanes,
             weekdays=np.roll(world.position.weekdays, -now),
         )
-        if len(ordering := np.flatnonzero(world.placing[moment])):
-            self.orders[moment, ordering] = policy(seen.take(ordering))
 
-        span = slice(now, now + world.step)
-        supply = Supply.of(items, seen.lots, len(world.demand[span]), 1)
-        when, item = np.nonzero((self.orders > 0) & (world.arrives >= now))
-        supply.add(item, self.orders[when, item], world.arrives[when, item, None] - now, items.shelf_life)
-        done = project(world.demand[span, :, None], supply, seen.backorders)
-        self.stock[span], self.short[span] = done.stock[..., 0], done.short[..., 0]
-        self.waste[span] = 0 if done.waste is None else done.waste[..., 0]
-        self.on_hand = (done.stock[-1, :, 0] - done.short[-1, :, 0] * seen.backorders).astype(float)
+    def _sell(self, position: Position, now: int) -> None:
+        """Plays the real demand and the real arrivals, from the period `now` until the next moment."""
+        world = self.world
+        periods = slice(now, now + world.step)
+        demand = world.demand[periods, :, None]  # as the only sample
+        supply = Supply.on_hand(position.items, position.lots, len(demand), samples=1)
+        placed_at, item = np.nonzero((self.orders > 0) & (world.arrives >= now))
+        arrives = world.arrives[placed_at, item, None] - now
+        supply.add(item, self.orders[placed_at, item], arrives, position.items.shelf_life)
+
+        played = project(demand, supply, position.backorders)
+        self.stock[periods] = played.stock[..., 0]
+        self.short[periods] = played.short[..., 0]
+        self.waste[periods] = 0 if played.waste is None else played.waste[..., 0]
+        owed = played.short[-1, :, 0] if position.backorders else 0
+        self.on_hand = (played.stock[-1, :, 0] - owed).astype(float)
 
     def record(self) -> pl.DataFrame:
-        """A row for each item."""
-        world, items, counted = self.world, self.world.position.items, self.world.counted
-        stock, short, waste, missed, demand = (
-            (values * counted).sum(0, dtype=float)
-            for values in (self.stock, self.short, self.waste, np.minimum(self.short, world.demand), world.demand)
-        )
-        # An order's cycle runs from its arrival to that of the first later order.
-        periods, arrives = len(world.demand), np.where(world.placing, world.arrives, NEVER)
-        following = np.r_[np.minimum.accumulate(arrives[::-1])[::-1][1:], np.full((1, len(items)), NEVER)]
-        cycles = (arrives < following) & (following <= periods)
-        out = np.pad((self.short > items.unit / 4).cumsum(0), ((1, 0), (0, 0)))
-        start, stop = (np.take_along_axis(out, edge.clip(0, periods), 0) for edge in (arrives, following))
-        # The first order only makes up for the first stock.
-        moment, sums = np.arange(len(arrives))[:, None] * world.step, np.pad(world.demand.cumsum(0), ((1, 0), (0, 0)))
-        steady = world.placing & (world.placing.cumsum(0) > 1)
-        sold = sums[moment[:, 0]] - np.take_along_axis(sums, (moment - items.review).clip(0), 0)
-        ordered, sold = (np.where(steady, values, np.nan).T for values in (self.orders, sold))
+        """A row for each item, which `summary` adds up."""
+        items = self.world.position.items
+        counted = self.world.counted
+
+        def total(values: Floats) -> Floats:
+            return np.asarray((values * counted).sum(0, dtype=float))
+
+        def if_priced(cost: Floats) -> Floats:
+            return np.where(items.priced, cost, np.nan)
+
+        cycles, stockouts = self._count_cycles()
+        order_variance, demand_variance = self._variances()
         columns = {
-            "holding_cost": np.where(items.priced, items.holding_cost * stock, np.nan),
-            "shortage_cost": np.where(items.priced, items.shortage_cost * short, np.nan),
-            "waste_cost": np.where(items.priced, items.waste_cost * waste, np.nan),
-            "demand": demand,
-            "missed": missed,
-            "waste": waste,
-            "stock": divide(stock, counted.sum(0), 0),
-            "cycles": cycles.sum(0),
-            "stockouts": (cycles & (stop > start)).sum(0),
-            "order_variance": mean((ordered - mean(ordered, keepdims=True)) ** 2),
-            "demand_variance": mean((sold - mean(sold, keepdims=True)) ** 2),
+            "holding_cost": if_priced(items.holding_cost * total(self.stock)),
+            "shortage_cost": if_priced(items.shortage_cost * total(self.short)),
+            "waste_cost": if_priced(items.waste_cost * total(self.waste)),
+            "demand": total(self.world.demand),
+            "missed": total(np.minimum(self.short, self.world.demand)),  # what is owed for long is missed only once
+            "waste": total(self.waste),
+            "stock": divide(total(self.stock), counted.sum(0), 0),
+            "cycles": cycles,
+            "stockouts": stockouts,
+            "order_variance": order_variance,
+            "demand_variance": demand_variance,
         }
         return pl.DataFrame(columns, nan_to_null=True)
 
+    def _count_cycles(self) -> tuple[Ints, Ints]:
+        """For each item, the cycles that ended within the replay, and those of them that had a stock-out."""
+        items = self.world.position.items
+        periods = len(self.world.demand)
+        # An order's cycle runs from its arrival to that of the first later order.
+        arrives = self.world.deliveries
+        earliest_from_here = np.minimum.accumulate(arrives[::-1])[::-1]
+        following = np.vstack([earliest_from_here[1:], np.full((1, len(items)), NEVER)])
+        is_cycle = (arrives < following) & (following <= periods)
+
+        short_periods_before = _sums_before(self.short > items.unit / 4)
+        at_start = np.take_along_axis(short_periods_before, arrives.clip(0, periods), 0)
+        at_end = np.take_along_axis(short_periods_before, following.clip(0, periods), 0)
+        return is_cycle.sum(0), (is_cycle & (at_end > at_start)).sum(0)
+
+    def _variances(self) -> tuple[Floats, Floats]:
+        """For each item, that of its orders, and that of the demand in the review period before each."""
+        world = self.world
+        period = np.arange(len(world.placing)) * world.step
+        last_review = (period[:, None] - world.position.items.review).clip(0)
+        demand_before = _sums_before(world.demand)
+        demand_since_review = demand_before[period] - np.take_along_axis(demand_before, last_review, 0)
+        # The first order only makes up for the first stock.
+        is_steady = world.placing & (world.placing.cumsum(0) > 1)
+
+        def variance(values: Floats) -> Floats:
+            by_item = np.where(is_steady, values, np.nan).T
+            return mean((by_item - mean(by_item, keepdims=True)) ** 2)
+
+        return variance(self.orders), variance(demand_since_review)
+
+
+def _sums_before(values: Floats | Bools) -> Floats:
+    """Periods by items, and one more period: the sum of all earlier ones."""
+    return np.pad(values.cumsum(0), ((1, 0), (0, 0)))
+
 
 def summary() -> list[pl.Expr]:
-    """Of any group of records."""
-    costs = [
-        pl.when(pl.col(name).count() > 0).then(pl.sum(name)) for name in ("holding_cost", "shortage_cost", "waste_cost")
-    ]
+    """The figures of any group of records. A cost is null if no item has costs of its own."""
+
+    def cost(name: str) -> pl.Expr:
+        return pl.when(pl.col(name).count() > 0).then(pl.sum(name))
+
     figures = {
-        "cost": costs[0] + costs[1] + costs[2],
-        "holding_cost": costs[0],
-        "shortage_cost": costs[1],
+        "cost": cost("holding_cost") + cost("shortage_cost") + cost("waste_cost"),
+        "holding_cost": cost("holding_cost"),
+        "shortage_cost": cost("shortage_cost"),
         "fill_rate": 1 - pl.sum("missed") / pl.sum("demand"),
         "service_level": 1 - pl.sum("stockouts") / pl.sum("cycles"),
         "stock": pl.sum("stock"),

@@ -1,65 +1,100 @@
-"""Lead times in periods: fixed, or learned for each supplier and location from a shipment log."""
+"""Lead times in periods: fixed, or learned for each supplier and location from a shipment log.
+
+Items with the same distribution of lead times share a lane.
+"""
+
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints
-from forestock.messages import Note, count, some
+from forestock.messages import Note, Text, count, some
 from forestock.orders.arrivals import SAMPLES
-from forestock.orders.reading.columns import listed, place_in
+from forestock.orders.reading.columns import listed
+from forestock.orders.reading.keyed import find_labels
 from forestock.orders.reading.stock import Stock
 from forestock.orders.settings import MAX_PERIODS, OrderSettings
 from forestock.tables import roles
 from forestock.tables.calendar import Calendar
 
+FAR_TAIL = 2 / SAMPLES  # lead times this rare would stretch the horizon, and change no order
+
 
 def lanes_of(
     stock: Stock, labels: pl.DataFrame, today: Calendar, settings: OrderSettings, notes: list[Note]
 ) -> tuple[Floats, Ints, Bools]:
-    """The chance of each lead time or a shorter one on each lane, each item's lane, and whose supplier is unknown."""
-    learn = np.isnan(stock.lead_time)
-    fixed, place = np.unique(np.ceil(stock.lead_time[~learn] - 1e-9), return_inverse=True)
-    lane, unknown = np.zeros(len(learn), int), np.zeros(len(learn), bool)
-    learned: Floats = np.zeros((0, 1))
-    lane[~learn] = place
-    if learn.any():
-        places = [labels[name] for name in roles.having(labels.columns, "location")[:1]]
-        asked = pl.DataFrame([stock.supplier.alias("origin"), *(one.alias("destination") for one in places)])
-        learned, own, unknown[learn] = _learned(asked.filter(learn), today, settings, notes)
-        lane[learn] = len(fixed) + own
-    if settings.shipments is not None and not learn.all():
-        text = f"{count(int((~learn).sum()), 'item')} with a given lead time, which overrides the shipment log."
+    """`Position.lanes`, each item's lane, and the items whose supplier the log does not know.
+
+    The lanes of the fixed lead times come first, and then the learned ones.
+    """
+    is_learned = np.isnan(stock.lead_time)
+    lane = np.zeros(len(is_learned), int)
+    has_unknown_supplier = np.zeros(len(is_learned), bool)
+
+    in_whole_periods = np.ceil(stock.lead_time[~is_learned] - 1e-9)
+    fixed_times, fixed_lane = np.unique(in_whole_periods, return_inverse=True)
+    lane[~is_learned] = fixed_lane
+
+    learned_lanes: Floats = np.zeros((0, 1))
+    if is_learned.any():
+        destinations = [labels[key].alias("destination") for key in roles.having(labels.columns, "location")[:1]]
+        routes = pl.DataFrame([stock.supplier.alias("origin"), *destinations]).filter(is_learned)
+        learned_lanes, learned_lane, is_unknown = _learn_lanes(routes, today, settings, notes)
+        lane[is_learned] = len(fixed_times) + learned_lane
+        has_unknown_supplier[is_learned] = is_unknown & stock.listed[is_learned]
+
+    if settings.shipments is not None and not is_learned.all():
+        items = count((~is_learned).sum(), "item")
+        text = Text("{items} with a given lead time, which overrides the shipment log.", items=items)
         notes.append(Note("lead times", text, "--lead-time"))
-    if (unknown := unknown & stock.listed).any():
-        names = some(stock.supplier.filter(unknown).drop_nulls().unique().sort()) or listed(labels, unknown)
-        items = count(int(unknown.sum()), "item")
-        text = f"{items} without a supplier that the log knows, given the lead times of all suppliers: {names}."
+    if has_unknown_supplier.any():
+        suppliers = some(stock.supplier.filter(has_unknown_supplier).drop_nulls().unique().sort())
+        text = Text(
+            "{items} without a supplier that the log knows, given the lead times of all suppliers: {names}.",
+            items=count(has_unknown_supplier.sum(), "item"),
+            names=suppliers or listed(labels, has_unknown_supplier),
+        )
         notes.append(Note("unknown supplier", text, "--shipments"))
-    periods = np.arange(max(fixed.max(initial=0) + 1, learned.shape[1]))
-    learned = np.pad(learned, ((0, 0), (0, len(periods) - learned.shape[1])), constant_values=1)
-    return np.vstack([periods >= fixed[:, None], learned]), lane, unknown
+
+    periods = np.arange(max(fixed_times.max(initial=0) + 1, learned_lanes.shape[1]))
+    fixed_lanes = periods >= fixed_times[:, None]
+    learned_lanes = np.pad(learned_lanes, ((0, 0), (0, len(periods) - learned_lanes.shape[1])), constant_values=1)
+    return np.vstack([fixed_lanes, learned_lanes]), lane, has_unknown_supplier
 
 
-def _learned(
-    asked: pl.DataFrame, today: Calendar, settings: OrderSettings, notes: list[Note]
+def _learn_lanes(
+    routes: pl.DataFrame, today: Calendar, settings: OrderSettings, notes: list[Note]
 ) -> tuple[Floats, Ints, Bools]:
+    """As `lanes_of`, for items whose `routes` have an origin and perhaps a destination."""
     from forestock.transit.lead_times import learn_lead_times
 
-    times = learn_lead_times(settings.shipments, settings.dialect, notes, today.starts(0).astype("M8[us]").item())
-    for name, seen in (("origin", times.origins), ("destination", times.destinations)):
-        if name in asked.columns:  # as the log spells them
-            known, ours = pl.DataFrame({name: sorted(seen)}, {name: pl.String}), asked[name].fill_null("").unique()
-            twin = pl.Series(place_in(known, ours.to_frame())).replace(-1, None)
-            asked = asked.with_columns(pl.col(name).fill_null("").replace_strict(ours, known[name].gather(twin)))
-    unknown = asked["origin"].is_null().to_numpy()
-    lanes = asked.fill_null("").with_row_index("item").group_by(asked.columns, maintain_order=True).agg("item")
-    lane = np.empty(len(asked), int)
+    now = today.starts(0).astype("M8[us]").item()
+    lead_times = learn_lead_times(settings.shipments, settings.dialect, notes, now)
+    routes = _spell_as_log(routes, "origin", lead_times.origins)
+    if "destination" in routes.columns:
+        routes = _spell_as_log(routes, "destination", lead_times.destinations)
+    is_unknown = routes["origin"].is_null().to_numpy()
+
+    lanes = routes.fill_null("").with_row_index("item").group_by(routes.columns, maintain_order=True).agg("item")
+    lane = np.empty(len(routes), int)
     lane[lanes["item"].explode().to_numpy()] = np.repeat(np.arange(len(lanes)), lanes["item"].list.len())
+
     # What comes during a period is on the shelf when the next one starts.
     minutes = (today.starts(np.arange(MAX_PERIODS + 1)) - today.starts(0)).astype("m8[m]").astype(float)
-    minutes = minutes[: np.searchsorted(minutes, times.longest) + 1]
-    chances = np.asarray(times.cdf(lanes["origin"], lanes.get_column("destination", default=None), minutes), float)
-    chances = np.maximum.accumulate(chances.clip(0, 1), 1)
-    chances[chances > 1 - 2 / SAMPLES] = 1  # the far tail would stretch the horizon, and change no order
+    minutes = minutes[: np.searchsorted(minutes, lead_times.longest) + 1]
+    destinations = lanes.get_column("destination", default=None)
+    chances = np.asarray(lead_times.cdf(lanes["origin"], destinations, minutes), float)
+    chances = np.maximum.accumulate(chances.clip(0, 1), axis=1)
+    chances[chances > 1 - FAR_TAIL] = 1
     chances[:, -1] = 1
-    return chances[:, : (chances < 1).sum(1).max() + 1], lane, unknown
+    longest = (chances < 1).sum(1).max()
+    return chances[:, : longest + 1], lane, is_unknown
+
+
+def _spell_as_log(routes: pl.DataFrame, column: str, logged_places: Iterable[str]) -> pl.DataFrame:
+    """With the places in this column spelt as the log spells them, and null for those that it lacks."""
+    logged = pl.DataFrame({column: sorted(logged_places)}, {column: pl.String})
+    ours = routes[column].fill_null("").unique()
+    twin = pl.Series(find_labels(logged, ours.to_frame())).replace(-1, None)
+    return routes.with_columns(pl.col(column).fill_null("").replace_strict(ours, logged[column].gather(twin)))

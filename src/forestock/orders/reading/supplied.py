@@ -1,165 +1,210 @@
-"""A forecast from a file. Its few quantiles become a whole distribution, whose tails an order depends on."""
+"""A forecast from a file, laid over the model's."""
 
 import re
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 import polars as pl
 
 from forestock import arrays
 from forestock.arrays import Bools, Floats, Ints, chunks, divide, filled, in_parallel
-from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast, interpolate
-from forestock.messages import Note, count
-from forestock.orders.reading import columns
+from forestock.demand.distribution import LEVELS, Forecast
+from forestock.messages import Note, Term, Text, count
+from forestock.orders.reading.columns import read_periods, required_figure
+from forestock.orders.reading.keyed import match_to_series, without_fences
+from forestock.orders.reading.shapes import fit_grid, usual_grid
 from forestock.tables import Table, roles
 from forestock.tables.calendar import Calendar
 from forestock.tables.schema import SCHEMA
 
-MEANS = np.geomspace(1e-3, 1e5, 161)
-EXCESS = np.array(
-    [0, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55, 0.7, 1, 1.4, 2, 3]
-)  # variation beyond Poisson's
-PERSISTING = 0.2  # of the variance beyond Poisson's: this share lasts, and as much again fades
+MOST_PERIODS = 5000  # later rows are left out
+FITTED_AT_ONCE = 2000  # forecasts
+# A file does not say how errors persist. Of the variance beyond Poisson's, this share lasts, and as much again fades.
+PERSISTING = 0.2
+PERSISTING_STEPS = 20  # series with the same rounded share have their paths drawn together
+DECAY = 0.75  # of the share that fades, in each period
 
 
 @dataclass(frozen=True)
 class SuppliedForecast:
     labels: pl.DataFrame  # those of the sales, then any that only the file has
     mean: Floats  # series by periods, NaN where the file has none
-    quantiles: Floats  # and by levels
+    quantiles: Floats  # series by periods by levels
     levels: Floats
+    covered_in_file: int | None = None  # for some of a file's series: the periods covered for all of them
 
     def covered(self) -> int:
-        """For how many periods from today every series has a mean and a range."""
-        known = np.isfinite(self.mean + self.quantiles.sum(2)).all(0) & (len(self.levels) > 1)
-        return int(np.r_[known, False].argmin())
+        """For how many periods from today every series of the file has a mean and a range."""
+        if self.covered_in_file is not None:
+            return self.covered_in_file
+        is_covered = self.has_range().all(0)
+        return int(np.append(is_covered, False).argmin())
+
+    def has_range(self) -> Bools:
+        """Series by periods: there is a mean, and all of at least two quantiles."""
+        return np.asarray(np.isfinite(self.mean + self.quantiles.sum(2)) & (len(self.levels) > 1))
+
+    def take(self, rows: Ints) -> "SuppliedForecast":
+        """These series, those with sales first. They get the forecast that they would get among all the others."""
+        labels = self.labels[rows] if self.labels.width else self.labels
+        return SuppliedForecast(labels, self.mean[rows], self.quantiles[rows], self.levels, self.covered())
 
 
 def read_supplied(table: Table, labels: pl.DataFrame, today: Calendar, notes: list[Note]) -> SuppliedForecast:
-    remedy = "Give it the columns that `forestock forecast` writes, without --wide."
-    header = columns.needed(table, "mean", remedy, SCHEMA["forecast"]["mean"])
-    if "level" in table.columns and "level" not in labels.columns:  # groups have an empty key
-        named = pl.all_horizontal(pl.col(labels.columns).is_not_null())
-        table = table.keep(table.cells.select(named if labels.width else pl.col("level") == "series").to_series())
-    keyed = columns.Keyed(table, labels, header)
-    table, theirs, row, place = keyed.table, keyed.labels, keyed.row, keyed.place
-    date = next(iter(roles.having(table.columns, "date")), None)
-    period = columns.periods(table, date, today)
+    """`labels` are the keys of the sales' series."""
+    table = without_fences(table)
+    remedy = Text("Give it the columns that `forestock forecast` writes, without --wide.")
+    mean_column = required_figure(table, "mean", remedy, SCHEMA["forecast"]["mean"])
+    keyed = match_to_series(_without_groups(table, labels.columns), labels, mean_column)
+    table = keyed.table
+
+    date_column = next(iter(roles.having(table.columns, "date")), None)
+    period = read_periods(table, date_column, today)
     if "periods" in table.columns or not (period >= 0).any():
-        raise table.error(
-            f"It has no forecast by {today.every} from {today.show(0)} on, which is when the order is placed.",
-            "Forecast again from these sales, without --roll-up.",
+        cause = Text(
+            "It has no forecast by {period} from {today} on, which is when the order is placed.",
+            period=Term(today.every),
+            today=today.show(0),
         )
-    if (new := place < 0).any():
-        place, labels = np.where(new, len(labels) + new.cumsum() - 1, place), pl.concat([labels, theirs.filter(new)])
-    found = {float(p[1]) / 100: name for name in table.columns if (p := re.fullmatch(r"[pP](\d\d?(\.\d+)?)", name))}
-    levels = np.array(sorted(level for level in found if level > 0))
-    numbers = np.column_stack([columns.numbers(table, name) for name in (header, *map(found.get, levels))])
-    if (bad := (numbers < 0).any(1) | (np.diff(numbers[:, 1:]) < 0).any(1)).any():
-        cause = f"This forecast is negative, or its quantiles fall from left to right ({bad.sum():,} in all)."
-        raise table.error(cause, "Correct the row, or empty its quantiles to keep only the mean.", bad.argmax())
-    ahead, width = np.flatnonzero((period >= 0) & (period < 5000)), min(int(np.nanmax(period)), 4999) + 1
-    cell = place[row[ahead]] * width + period[ahead].astype(int)
-    if (again := ~pl.Series(cell).is_first_distinct()).any():
-        cause = f"This item and {today.every} are listed twice ({again.sum():,} in all)."
-        raise table.error(cause, "Keep one row for each.", ahead[again.arg_true()[0]])
-    values = np.full((max(len(labels), 1), width, numbers.shape[1]), np.nan, np.float32)
-    values.reshape(-1, numbers.shape[1])[cell] = numbers[ahead]
-    table.note_unused([*keyed.used, date, header, "level", *map(found.get, levels)], "--forecast")
+        raise table.error(cause, Text("Forecast again from these sales, without --roll-up."))
+
+    series_of_label = keyed.series_of_label
+    is_new = series_of_label < 0
+    if is_new.any():
+        series_of_label = np.where(is_new, len(labels) + is_new.cumsum() - 1, series_of_label)
+        labels = pl.concat([labels, keyed.labels.filter(is_new)])
+
+    quantile_columns = _find_quantile_columns(table)
+    figures = _read_figures(table, [mean_column, *quantile_columns.values()])
+    rows = np.flatnonzero((period >= 0) & (period < MOST_PERIODS))
+    periods = min(int(np.nanmax(period)) + 1, MOST_PERIODS)
+    cell = series_of_label[keyed.label_of_row[rows]] * periods + period[rows].astype(int)
+    _refuse_repeated_cells(table, rows, cell, today)
+    values = np.full((max(len(labels), 1), periods, figures.shape[1]), np.nan, np.float32)
+    values.reshape(-1, figures.shape[1])[cell] = figures[rows]
+
+    table.note_unused([*keyed.used, date_column, mean_column, "level", *quantile_columns.values()], "--forecast")
     notes += table.notes
-    notes.append(Note("forecast", f"Demand is as {table.name} has it.", "--forecast"))
-    return SuppliedForecast(labels, values[..., 0], values[..., 1:], levels)
+    notes.append(Note("forecast", Text("Demand is as {file} has it.", file=table.name), "--forecast"))
+    return SuppliedForecast(labels, values[..., 0], values[..., 1:], np.array(list(quantile_columns)))
+
+
+def _without_groups(table: Table, keys: list[str]) -> Table:
+    """A forecast with --levels also has rows for groups of series, which have an empty key."""
+    if "level" not in table.columns or "level" in keys:
+        return table
+    is_series = pl.all_horizontal(pl.col(keys).is_not_null()) if keys else pl.col("level") == "series"
+    return table.keep(table.cells.select(is_series).to_series())
+
+
+def _find_quantile_columns(table: Table) -> dict[float, str]:
+    """By rising level, as in {0.1: "p10", 0.975: "p97.5"}."""
+    headers = [column for column in table.columns if re.fullmatch(r"[pP]\d\d?(\.\d+)?", column)]
+    by_level = {float(header[1:]) / 100: header for header in headers}
+    return {level: by_level[level] for level in sorted(by_level) if level > 0}
+
+
+def _read_figures(table: Table, columns: list[str]) -> Floats:
+    """Rows by columns: the mean, and then the quantiles."""
+    figures = np.column_stack([table.strict_numbers(column) for column in columns])
+    is_bad = (figures < 0).any(1) | (np.diff(figures[:, 1:]) < 0).any(1)
+    if is_bad.any():
+        cause = Text(
+            "This forecast is negative, or its quantiles fall from left to right ({rows:,} in all).", rows=is_bad.sum()
+        )
+        remedy = Text("Correct the row, or empty its quantiles to keep only the mean.")
+        raise table.error(cause, remedy, is_bad.argmax())
+    return figures
+
+
+def _refuse_repeated_cells(table: Table, rows: Ints, cell: Ints, today: Calendar) -> None:
+    """`cell` numbers the series and period of each of these rows."""
+    is_repeat = ~pl.Series(cell).is_first_distinct()
+    if is_repeat.any():
+        cause = Text(
+            "This item and {period} are listed twice ({rows:,} in all).", period=Term(today.every), rows=is_repeat.sum()
+        )
+        raise table.error(cause, Text("Keep one row for each."), rows[is_repeat.arg_true()[0]])
 
 
 def extended(forecast: Forecast, periods: int, cycle: int) -> Forecast:
-    """Over at least this many periods. If it is shorter, its last week or period repeats."""
-    length, step = forecast.mean.shape[1], np.arange(periods)
+    """Over at least this many periods. If it is shorter, its last `cycle` periods repeat."""
+    length = forecast.mean.shape[1]
     if length >= periods:
         return forecast
     cycle = min(cycle, length)
-    step = np.where(step < length, step, length - cycle + (step - length) % cycle)
-    return replace(forecast, mean=forecast.mean[:, step], grid=forecast.grid[:, step], adjustments={})
+    period = np.arange(periods)
+    source = np.where(period < length, period, length - cycle + (period - length) % cycle)
+    return replace(forecast, mean=forecast.mean[:, source], grid=forecast.grid[:, source], adjustments={})
 
 
 def as_forecast(given: SuppliedForecast, model: Forecast | None, whole: Bools, notes: list[Note]) -> Forecast:
-    """The file's figures laid over the model's. A mean without quantiles keeps the model's range, in proportion."""
-    series, width = given.mean.shape
+    """The file's figures laid over the model's. A mean without quantiles keeps the model's range, in proportion.
+
+    The first series of `given` have sales: `model` forecasts those, and `whole` says which are sold in whole units.
+    Without a model, the result reaches as far as the file covers.
+    """
+    series = len(given.mean)
     periods = given.covered() if model is None else model.mean.shape[1]
-    mean, grid = np.zeros((series, periods), np.float32), np.zeros((series, periods, len(LEVELS)), np.float32)
-    asked = np.pad(given.mean[:, :periods], ((0, 0), (0, max(periods - width, 0))), constant_values=np.nan)
-    whole = np.r_[whole, (filled(given.quantiles[len(whole) :]) % 1 == 0).all((1, 2)) & bool(len(given.levels))]
-    modelled = 0 if model is None else len(model.mean)
-    if model is not None:
-        model = model.with_mean(filled(asked[:modelled], model.mean))
-        mean[:modelled], grid[:modelled] = model.mean, model.grid
-    mean[modelled:] = filled(arrays.mean(asked[modelled:], keepdims=True))
-    mean = filled(asked, mean)
-    if model is not None:  # a series that only the file has may lack a range
-        grid[modelled:] = _shapes(mean[modelled:], whole[modelled:, None])[..., len(EXCESS) // 2, :]
+    has_whole_quantiles = (filled(given.quantiles[len(whole) :]) % 1 == 0).all((1, 2)) & bool(len(given.levels))
+    is_whole = np.r_[whole, has_whole_quantiles]
 
-    ranged = np.isfinite(given.mean + given.quantiles.sum(2))[:, :periods] & (len(given.levels) > 1)
-    cells = np.nonzero(ranged)
-    quantiles, counts = given.quantiles[cells], whole[cells[0]]
+    if model is None:
+        mean = given.mean[:, :periods].astype(np.float32)
+        grid = np.zeros((series, periods, len(LEVELS)), np.float32)
+    else:
+        mean, grid = _lay_means_over(model, given.mean, is_whole)
+    _fit_ranges(given, mean, grid, is_whole, notes)
 
-    def fit(part: slice) -> tuple[Floats, Bools]:
-        return _through(mean[cells[0][part], cells[1][part]], quantiles[part], given.levels, counts[part])
-
-    if len(quantiles):
-        grid[cells], moved = map(np.concatenate, zip(*in_parallel(fit, chunks(len(quantiles), 2000)), strict=True))
-        if moved.any():
-            text = f"{count(int(moved.sum()), 'forecast')} with quantiles that were moved to fit the mean."
-            notes.append(Note("forecast", text, "--forecast"))
-    forecast = Forecast(mean, grid, whole, np.zeros(series), np.zeros(series), 0.75, 0.0)
-    variance = (forecast.deviation() ** 2).sum(1)
-    lasting = (PERSISTING * (1 - divide(mean.sum(1) * whole, variance, 1)).clip(0) * 20).round() / 20
+    forecast = Forecast(
+        mean, grid, is_whole, lasting=np.zeros(series), fading=np.zeros(series), decay=DECAY, shared=0.0
+    )
+    lasting = _guess_lasting_share(forecast)
     fading = lasting.copy()
-    if model is not None:
-        lasting[:modelled], fading[:modelled] = model.lasting, model.fading
-    return replace(forecast, lasting=lasting, fading=fading, decay=model.decay if model else forecast.decay)
+    if model is None:
+        return replace(forecast, lasting=lasting, fading=fading)
+    lasting[: len(model.mean)] = model.lasting
+    fading[: len(model.mean)] = model.fading
+    return replace(forecast, lasting=lasting, fading=fading, decay=model.decay)
 
 
-@cache
-def _table() -> Floats:
-    """MEANS by EXCESS by LEVELS: quantiles of negative binomial counts, as the numbers that round to them."""
-    from scipy.special import btdtrib
+def _lay_means_over(model: Forecast, given_mean: Floats, is_whole: Bools) -> tuple[Floats, Floats]:
+    """The mean and the grid of every series, over the model's periods."""
+    modelled, periods = model.mean.shape
+    beyond_file = max(periods - given_mean.shape[1], 0)
+    given_mean = np.pad(given_mean[:, :periods], ((0, 0), (0, beyond_file)), constant_values=np.nan)
+    mean = np.zeros(given_mean.shape, np.float32)
+    grid = np.zeros((*given_mean.shape, len(LEVELS)), np.float32)
 
-    mean = MEANS[:, None, None]
-    size = 1 / np.maximum(EXCESS[:, None] ** 2, 1e-4 / np.maximum(mean, 1))
-    return np.asarray(btdtrib(size, LEVELS, size / (size + mean)) - 0.5, np.float32)
+    moved = model.with_mean(filled(given_mean[:modelled], model.mean))
+    mean[:modelled] = moved.mean
+    grid[:modelled] = moved.grid
 
-
-def _shapes(mean: Floats, whole: Bools) -> Floats:
-    """With two more axes, EXCESS and LEVELS. Goods sold loose are like very large counts, scaled down."""
-    like = np.where(whole, mean.clip(MEANS[0], MEANS[-1]), MEANS[-1])
-    below = (np.searchsorted(MEANS, like) - 1).clip(0, len(MEANS) - 2)
-    share = ((like - MEANS[below]) / np.diff(MEANS)[below]).astype(np.float32)[..., None, None]
-    shapes = _table()[below] * (1 - share) + _table()[below + 1] * share
-    return np.asarray(shapes * (mean / like).astype(np.float32)[..., None, None])
-
-
-def _bent(mean: Floats, quantiles: Floats, levels: Floats, whole: Bools) -> tuple[Ints, Floats, Floats]:
-    """Which shape with this mean is nearest the quantiles, that shape bent through them, and how far its mean moved."""
-    from scipy.special import ndtri
-
-    scores, shapes = ndtri(levels), _shapes(mean, whole)
-    slack = np.where(whole[:, None] & (quantiles % 1 == 0), np.float32(0.49), 0)[:, None]
-    fitted = interpolate(shapes, scores)
-    gaps = fitted.clip(quantiles[:, None] - slack, quantiles[:, None] + slack) - fitted
-    rows, best = np.arange(len(mean)), np.abs(gaps).sum(2).argmin(1)
-    bend = gaps[rows, best] @ np.array([np.interp(SCORES, scores, one) for one in np.eye(len(scores))], np.float32)
-    grid = np.maximum.accumulate(shapes[rows, best] + bend, 1)
-    return best, grid, (grid.clip(0) - shapes[rows, best].clip(0)) @ SHARES
+    # A series that only the file has gets its average where it lacks a mean, and may lack a range.
+    new = given_mean[modelled:]
+    mean[modelled:] = filled(new, filled(arrays.mean(new, keepdims=True)))
+    grid[modelled:] = usual_grid(mean[modelled:], is_whole[modelled:, None])
+    return mean, grid
 
 
-def _through(mean: Floats, quantiles: Floats, levels: Floats, whole: Bools) -> tuple[Floats, Bools]:
-    """The grid for each mean and its quantiles, and whether the two disagree."""
-    _, grid, shift = _bent(mean, quantiles, levels, whole)
-    certain = (quantiles == mean[:, None]).all(1)
-    grid[certain] = mean[certain, None]
-    # Someone who changes only the mean in a spreadsheet means the whole forecast to move.
-    deviation = np.sqrt((grid.clip(0) - (mean + shift)[:, None]) ** 2 @ SHARES)
-    moved = (np.abs(shift) > 0.15 * deviation + 0.05 * whole) & ~certain
-    best = _bent((mean + shift)[moved].clip(0), quantiles[moved], levels, whole[moved])[0]
-    grid[moved] = _shapes(mean[moved], whole[moved])[np.arange(len(best)), best]
-    return grid, moved
+def _fit_ranges(given: SuppliedForecast, mean: Floats, grid: Floats, is_whole: Bools, notes: list[Note]) -> None:
+    """Overwrites `grid` wherever the file has a range."""
+    series, period = np.nonzero(given.has_range()[:, : mean.shape[1]])
+
+    def fit(part: slice) -> int:
+        cells = series[part], period[part]
+        grid[cells], is_moved = fit_grid(mean[cells], given.quantiles[cells], given.levels, is_whole[series[part]])
+        return int(is_moved.sum())
+
+    moved = sum(in_parallel(fit, chunks(len(series), FITTED_AT_ONCE)))
+    if moved:
+        text = Text("{forecasts} with quantiles that were moved to fit the mean.", forecasts=count(moved, "forecast"))
+        notes.append(Note("forecast", text, "--forecast"))
+
+
+def _guess_lasting_share(forecast: Forecast) -> Floats:
+    """For each series. The noise of counting, whose variance is the mean, is new in each period."""
+    variance = (forecast.deviation() ** 2).sum(1)
+    poisson_share = divide(forecast.mean.sum(1) * forecast.whole, variance, 1)
+    lasting = PERSISTING * (1 - poisson_share).clip(0)
+    return np.asarray((lasting * PERSISTING_STEPS).round() / PERSISTING_STEPS)
