@@ -35,7 +35,7 @@ _REWORDINGS = {
     "zh": [
         (rf"{_FLAG}{_BEFORE_A_VALUE}([!-~]+) (?=--)", r"\1 \2，"),
         (rf"写成 ?{_FLAG}", r"把\1写成"),
-        (rf"(?:使用|用|加上|加) ?{_FLAG}{_BEFORE_A_VALUE}", r"把\1设为 "),
+        (rf"(?:使用|用|加上|加|指定) ?{_FLAG}{_BEFORE_A_VALUE}", r"把\1设为 "),
         (rf"{_FLAG}{_BEFORE_A_VALUE}", r"\1设为 "),
         # A Chinese name needs none of the spaces that set a flag apart.
         (rf"(?<=[^ -~]) {_FLAG}", r"\1"),
