@@ -112,6 +112,7 @@ def test_a_products_total_is_not_the_stock_of_each_store():
 def test_a_pack_size_of_zero_is_no_value():
     assert line({"on_hand": [10, 10], "pack": [0, 25]})["order"] == 75
     assert line({"on_hand": [20], "pack": 0}, pack_size=25)["order"] == 75
+    assert line({"on_hand": [2], "pack": 0, "unit": "case"}, pack_size=25)["on_hand"] == 50
 
 
 def test_a_row_without_stock_is_overruled_by_one_with_stock_or_with_the_spelling_of_the_sales():

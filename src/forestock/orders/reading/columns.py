@@ -83,7 +83,7 @@ def unit_factors(
     """
     has_sales = (item >= 0) & (item < len(pack_size))
     series = np.where(has_sales, item, 0)
-    units = Units.of(table, np.where(has_sales, pack_size[series], np.nan))
+    units = Units.of(_without_empty_packs(table), np.where(has_sales, pack_size[series], np.nan))
     if units is None:
         return np.ones(len(table))
     # What has no sales is not ordered, and nothing is nothing, in whichever unit.
@@ -102,6 +102,15 @@ def unit_factors(
     used += units.used
     units.note(factors)
     return factors
+
+
+def _without_empty_packs(table: Table) -> Table:
+    """A pack size of 0 is none, so that the item's own holds for the row."""
+    column = SCHEMA["terms"]["pack_size"].first(table.columns)
+    if column is None:
+        return table
+    is_zero = table.cells[column].cast(pl.String).str.contains(r"^\s*0+([.,]0*)?\s*$").fill_null(False)
+    return table.blanked(column, is_zero.to_numpy()) if is_zero.any() else table
 
 
 def _zeros_in_another_unit(units: Units, item: Ints, is_zero: Bools) -> Bools:
