@@ -1,5 +1,6 @@
 """Changing some cells of the sales, with a note that lists them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.panel import Panel
-from forestock.messages import Note, Text, count
+from forestock.messages import Names, Note, Phrase, Text, count
 
 
 class Places(NamedTuple):
@@ -29,8 +30,8 @@ class Edit(NamedTuple):
     """How a cleaning step describes its changes."""
 
     step: str
-    what: Text  # follows a number of periods, as in "3 days out of stock"
     flag: str
+    describe: Callable[[Phrase, Names], Text]  # given how many periods were changed, and of which series
 
 
 def edit_sales(panel: Panel, places: Places, values: Floats, edit: Edit, notes: list[Note]) -> Floats:
@@ -43,8 +44,7 @@ def edit_sales(panel: Panel, places: Places, values: Floats, edit: Edit, notes: 
     after = sales[places]
 
     is_touched = np.bincount(places.series, minlength=len(panel)) > 0
-    periods = count(len(before), panel.calendar.every)
-    text = Text("{periods} {what}: {names}.", periods=periods, what=edit.what, names=panel.some(is_touched))
+    text = edit.describe(count(len(before), panel.calendar.every), panel.some(is_touched))
     labels = replace(panel, sales=panel.sales[:, :0], drivers={})  # the note must not keep the matrices alive
     notes.append(Note(edit.step, text, edit.flag, lambda: labels.rows(*places, before=before, after=after)))
     return sales

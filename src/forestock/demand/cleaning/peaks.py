@@ -18,11 +18,29 @@ FEWEST_LINES = 30  # from which a series' usual line is known
 FEWEST_NEIGHBOURS = 8  # with a sale, among which a peak can stand out
 PRICE_CUT = 0.93  # of the usual price
 
-BULK = Edit("bulk", Text("with a one-off bulk order, which is set apart"), "--skip bulk")
-OUTLIERS = Edit(
-    "outliers", Text("far above the rest, for no known reason, replaced by the level around"), "--skip outliers"
+BULK = Edit(
+    "bulk",
+    "--skip bulk",
+    lambda periods, names: Text(
+        "{periods} with a one-off bulk order, which is set apart: {names}.", periods=periods, names=names
+    ),
 )
-SMOOTHING = Edit("smoothing", Text("with a lone peak, damped when judging the level"), "--skip smoothing")
+OUTLIERS = Edit(
+    "outliers",
+    "--skip outliers",
+    lambda periods, names: Text(
+        "{periods} far above the rest, for no known reason, replaced by the level around: {names}.",
+        periods=periods,
+        names=names,
+    ),
+)
+SMOOTHING = Edit(
+    "smoothing",
+    "--skip smoothing",
+    lambda periods, names: Text(
+        "{periods} with a lone peak, damped when judging the level: {names}.", periods=periods, names=names
+    ),
+)
 
 
 class Peaks(NamedTuple):

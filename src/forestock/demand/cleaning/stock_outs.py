@@ -14,7 +14,14 @@ MOST_ROUNDS = 12
 SETTLED = 0.001  # a series is done when a round moves its demand by less than this share of all its sales
 FEWEST_CYCLES = 6  # of history, from which a weekly or yearly pattern is estimated
 HOURS_IN_WEEK = 168
-STOCK_OUTS = Edit("stock-outs", Text("out of stock taken as a lower bound on demand"), "in_stock")
+
+STOCK_OUTS = Edit(
+    "stock-outs",
+    "in_stock",
+    lambda periods, names: Text(
+        "{periods} out of stock taken as a lower bound on demand: {names}.", periods=periods, names=names
+    ),
+)
 
 
 def with_lost_sales(panel: Panel, notes: list[Note]) -> Panel:

@@ -238,25 +238,32 @@ def _note_empty(table: Table, is_empty: Bools) -> None:
 def _note_periods(timeline: Timeline, notes: list[Note], rows_aside: Callable[[], pl.DataFrame]) -> None:
     calendar = timeline.calendar
     length = span(timeline.stop - timeline.start, calendar.every)
-    dates = Text("{first} to {last}", first=calendar.show(timeline.start), last=calendar.show(timeline.stop - 1))
+    first = calendar.show(timeline.start)
+    last = calendar.show(timeline.stop - 1)
     if timeline.found == calendar.every:
-        text = Text("{length}, {dates}.", length=length, dates=dates)
+        text = Text("{length}, {first} to {last}.", length=length, first=first, last=last)
     else:
         parts = {"moment": "transactions", "longer": "longer periods"}.get(timeline.found, f"{timeline.found}s")
-        text = Text("{length}, {dates}, summed from {parts}.", length=length, dates=dates, parts=Term(parts))
+        text = Text(
+            "{length}, {first} to {last}, summed from {parts}.",
+            length=length,
+            first=first,
+            last=last,
+            parts=Term(parts),
+        )
     notes.append(Note("periods", text, "--every"))
 
     if not timeline.aside:
         return
     period = Term(calendar.every)
-    first, *later = map(calendar.show, timeline.aside)
-    if later:
+    dates = [calendar.show(one) for one in timeline.aside]
+    if len(dates) == 2:
         text = Text(
             "The unfinished {period} of {first} and that of {last} is set aside.",
             period=period,
-            first=first,
-            last=later[0],
+            first=dates[0],
+            last=dates[1],
         )
     else:
-        text = Text("The unfinished {period} of {date} is set aside.", period=period, date=first)
+        text = Text("The unfinished {period} of {date} is set aside.", period=period, date=dates[0])
     notes.append(Note("unfinished", text, "--skip unfinished", rows_aside))
