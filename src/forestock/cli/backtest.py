@@ -1,10 +1,11 @@
-from typing import Any
+from typing import Unpack
+from forestock.options import BacktestOptions
 
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
 from forestock.jobs.backtest import backtest
 
 
-def run(sales: list[str], **options: Any) -> None:
+def run(sales: list[str], **options: Unpack[BacktestOptions]) -> None:
     with progress_bar() as progress:
         result = backtest(sales, progress=progress, **options)
     show_notes(result.name, result.notes)

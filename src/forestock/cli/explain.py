@@ -1,4 +1,5 @@
-from typing import Any
+from typing import Unpack
+from forestock.options import ExplainOptions
 
 import polars as pl
 
@@ -6,7 +7,7 @@ from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, 
 from forestock.jobs.explain import explain
 
 
-def run(sales: list[str], **options: Any) -> None:
+def run(sales: list[str], **options: Unpack[ExplainOptions]) -> None:
     with progress_bar() as progress:
         result = explain(sales, progress=progress, **options)
     show_notes(result.sales.name, result.notes)

@@ -1,18 +1,17 @@
-from typing import Any
+from typing import Unpack
 
-from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs
-from forestock.jobs.forecast import ForecastResult, forecast
-from forestock.views.text import headline, number
+import polars as pl
+
+from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
+from forestock.options import ForecastOptions
+from forestock.jobs.forecast import forecast
+from forestock.views.headlines import forecast_headline
 
 
-def run(sales: list[str], **options: Any) -> None:
+def run(sales: list[str], **options: Unpack[ForecastOptions]) -> None:
     options.setdefault("out", "forecast.csv")
     with progress_bar() as progress:
         result = forecast(sales, progress=progress, **options)
-    if isinstance(result, ForecastResult):
-        show_notes(result.sales.name, result.notes)
-        say(headline(result.history, result.distribution))
-    else:
-        show_notes(result.name, result.notes)
-        say(f"Forecast for {result.first} to {result.last}: {number(result.total)} in all.")
+    show_notes(result.name, result.notes)
+    say(forecast_headline(result.outline, result.sold, result.series.mean))
     show_outputs(options)

@@ -1,5 +1,6 @@
 import shlex
-from typing import Any
+from typing import Unpack
+from forestock.options.workspace import InitOptions
 
 from forestock.cli.terminal import say
 from forestock.jobs import workspace
@@ -9,7 +10,7 @@ from forestock.workspace import SETTINGS
 from forestock.workspace.settings import FILES, flag
 
 
-def run(folder: str, **options: Any) -> None:
+def run(folder: str, **options: Unpack[InitOptions]) -> None:
     found = workspace.init(folder, **options)
     say(f"Wrote {SETTINGS}.")
     for name in filter(found.settings.__contains__, FILES):

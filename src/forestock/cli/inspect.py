@@ -1,10 +1,11 @@
-from typing import Any
+from typing import Unpack
+from forestock.options import InspectOptions
 
 from forestock.cli.terminal import progress_bar, show_notes, show_outputs, show_table
 from forestock.jobs.inspect import inspect
 
 
-def run(sales: list[str], **options: Any) -> None:
+def run(sales: list[str], **options: Unpack[InspectOptions]) -> None:
     with progress_bar() as progress:
         result = inspect(sales, progress=progress, **options)
     show_notes(result.sales.name, result.notes)

@@ -45,6 +45,7 @@ GROUPS = (
     orders.Ordering,
     orders.Terms,
     options.Fitting,
+    options.Choosing,
     options.Modelling,
     options.Reading,
     options.Files,

@@ -1,20 +1,21 @@
-from typing import Any
+from typing import Unpack
+from forestock.options.orders import PlanOptions
 
 import polars as pl
 
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
-from forestock.jobs.plan import PlanResult, plan
+from forestock.jobs.plan import plan
 from forestock.views.orders import brief, headline
 
 
-def run(sales: list[str], **options: Any) -> None:
+def run(sales: list[str], **options: Unpack[PlanOptions]) -> None:
     options.setdefault("out", "orders.csv")
     with progress_bar() as progress:
         result = plan(sales, progress=progress, **options)
     show_notes(result.name, result.notes)
     show_table(brief(result.table), most=8)
     say(headline(result.table))
-    if "outbound" in options and isinstance(result, PlanResult):
+    if "outbound" in options:
         sums = result.outbound().with_columns(today=pl.col("outbound") * (pl.col("date") == pl.min("date")))
         say(f"\nExpected outbound, for orders up to {sums['date'].max()!s}:")
         sums = sums.group_by("supplier").agg(pl.sum("today"), in_all=pl.sum("outbound"))

@@ -1,4 +1,5 @@
-from typing import Any
+from typing import Unpack
+from forestock.options.orders import ReplayOptions
 
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
 from forestock.jobs.replay import replay
@@ -6,10 +7,10 @@ from forestock.views.replay import headline
 from forestock.views.text import filled_columns
 
 
-def run(sales: list[str], **options: Any) -> None:
+def run(sales: list[str], **options: Unpack[ReplayOptions]) -> None:
     with progress_bar() as progress:
         result = replay(sales, progress=progress, **options)
-    show_notes(result.sales.name, result.notes)
+    show_notes(result.name, result.notes)
     show_table(filled_columns(result.table))
     say(headline(result.table))
     show_outputs(options)

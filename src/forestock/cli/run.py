@@ -1,13 +1,15 @@
-from typing import Any
+from typing import Unpack
+from forestock.options.workspace import RunOptions
 
-from forestock.cli.terminal import progress_bar, say, show_notes, show_table
+from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
+import numpy as np
 from forestock.jobs import workspace
 from forestock.messages import count
-from forestock.views.text import headline
+from forestock.views.headlines import forecast_headline
 from forestock.workspace import SETTINGS
 
 
-def run(folder: str, **options: Any) -> None:
+def run(folder: str, **options: Unpack[RunOptions]) -> None:
     with progress_bar() as progress:
         result = workspace.run(folder, progress=progress, **options)
     show_notes(SETTINGS, result.notes)
@@ -15,8 +17,9 @@ def run(folder: str, **options: Any) -> None:
         if len(scores := result.run.table("scores")):
             say("Earlier runs against what then sold (errors are wMAPE):")
             show_table(scores.tail(6))
-        say(f"Run {result.number}. {headline(result.run.history, result.run.demand)}")
+        history = result.run.history
+        sold = np.nansum(history.sales[:, -history.horizon :], 0, dtype=float)
+        say(f"Run {result.number}. {forecast_headline(history, sold, result.run.demand.mean)}")
         if (orders := result.orders) is not None:
             say(f"{count(int((orders['order'] > 0).sum()), 'order')} to review in: forestock serve")
-    if written := [str(options[name]) for name in ("out", "orders") if name in options]:
-        say(f"Wrote {', '.join(written)}.")
+    show_outputs(options)

@@ -1,9 +1,10 @@
 import gc
-from typing import Any
+from typing import Unpack
+from forestock.options.workspace import ServeOptions
 
 from forestock.jobs.workspace import serve
 
 
-def run(folder: str, **options: Any) -> None:
+def run(folder: str, **options: Unpack[ServeOptions]) -> None:
     gc.enable()  # unlike a job, a server lives long enough to need the collector
     serve(folder, ready=lambda address: print(f"Open {address} in a browser. Ctrl+C stops.", flush=True), **options)

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from forestock.jobs.common import OUTPUTS
+from forestock.pipeline.files import OUTPUTS
 from forestock.messages import Note, Progress, silent
 from forestock.views.text import cell
 
@@ -62,6 +62,6 @@ def show_table(table: pl.DataFrame, most: int = 12) -> None:
     say()
 
 
-def show_outputs(options: Mapping[str, Any]) -> None:
+def show_outputs(options: Mapping[str, object]) -> None:
     if written := [str(options[name]) for name in (*OUTPUTS, "save") if name in options]:
         say(f"Wrote {', '.join(written)}.")

@@ -9,10 +9,11 @@ import polars as pl
 from forestock.demo.chain import LAST_DAY
 from forestock.messages import Progress, silent
 from forestock.options import File
-from forestock.workspace import Workspace, replaying, tasks
+from forestock.workspace import Workspace, replaying, settings, tasks
 from forestock.workspace.decisions import Decisions
 from forestock.workspace.draft import Draft, as_toml
-from forestock.workspace.making import make_run
+from forestock.workspace.new_run import make_run
+from forestock.workspace.run_settings import RunSettings
 from forestock.workspace.overrides import Override
 
 WEEKS = 4  # of runs before today's
@@ -56,13 +57,20 @@ def make_workspace(folder: File, progress: Progress = silent) -> None:
             decisions.override(Override(scope, start, end, "percent", percent, reason, "demo"), decisions.latest())
         with tasks.working(space, "run"):
             progress("Making runs", (WEEKS - back) / (WEEKS + 2))
-            run = make_run(space, silent, _as_of(space, tables, today) if back else None)
+            run = make_run(space, _as_of(space, tables, today) if back else RunSettings.read(space), silent)
     with tasks.working(space, "replay"):
         progress("Playing", (WEEKS + 1) / (WEEKS + 2))
-        replaying.replay_run(space, run, silent)
+        replaying.replay_run(space, run, RunSettings.read(space), silent)
 
 
-def _as_of(space: Workspace, tables: dict[str, pl.DataFrame], today: date) -> dict[str, object]:
+def _as_of(space: Workspace, tables: dict[str, pl.DataFrame], today: date) -> RunSettings:
+    """Its fingerprint is that of no real input, so such a run never counts as up to date."""
     sales, *past = (table.filter(pl.col("date") < today) for table in tables.values())
     planned = [space.folder / name for name in ("prices.csv", "weather.csv")]
-    return {"sales": sales, "drivers": [*planned, *past], "stock": None, "graph": None}
+    written = settings.read(space)
+    options = settings.located(space, written)
+    options["sales"] = sales
+    options["drivers"] = [*planned, *past]
+    options.pop("stock", None)
+    options.pop("graph", None)
+    return RunSettings.of(space, options, written, fingerprint="")

@@ -1,37 +1,24 @@
-"""What the jobs share: checking options and outputs before any work is done."""
+"""The door that all jobs share. Past it there are only frozen settings."""
 
 from collections.abc import Callable, Mapping
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from forestock import language, resources
-from forestock.demand.panel import Panel
-from forestock.jobs.inputs import check_encoding, check_not_read_later, input_files, input_paths
-from forestock.messages import InputError, Note, count
-from forestock.options import Files, Modelling, names
+from forestock.demand.reading.settings import SalesSettings
+from forestock.messages import Note, Progress
+from forestock.options import Files, Reading
 from forestock.options.parsing import parse_options
-from forestock.scores import DECILES
-from forestock.stored.atomic import check_writable
+from forestock.pipeline.files import OUTPUTS, JobFiles
+from forestock.pipeline.settings import Job, quantile_levels
+from forestock.scale.fingerprint import fingerprint
 from forestock.tables import Source, write_table
 from forestock.tables.changes import changes
-from forestock.tables.durations import horizon_periods, parse_horizon
-from forestock.tables.limits import check_size
-from forestock.tables.write import TABLE_FORMATS
 
-OUTPUTS = {
-    "out": TABLE_FORMATS,
-    "totals": TABLE_FORMATS,
-    "event_totals": TABLE_FORMATS,
-    "attribution": TABLE_FORMATS,
-    "forecasts": TABLE_FORMATS,
-    "arrivals": TABLE_FORMATS,
-    "outbound": TABLE_FORMATS,
-    "changes": TABLE_FORMATS,
-    "report": (".html", ".htm"),
-}
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+MACHINE = ("memory", "threads", "cluster")  # the options that change no result
 
 
 def job(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -46,58 +33,29 @@ def job(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     return run
 
 
-def check_outputs(sales: Source, options: Mapping[str, Any], outputs: Mapping[str, tuple[str, ...]] = OUTPUTS) -> None:
-    """No output may replace an input or another output, or be read as input by the same command next time."""
-    paths = input_paths(sales, options)
-    files = input_files(paths)
-    check_encoding(paths, options)
-    written: list[Path] = []
-    for name, formats in outputs.items():
-        if name not in options:
-            continue
-        output = Path(options[name])
-        flag = f"--{name.replace('_', '-')}"
-        check_writable(output, formats)
-        replaces_input = output.exists() and any(map(output.samefile, files))
-        if replaces_input or output.resolve() in written:
-            cause = "This file is also an input or another output."
-            raise InputError(cause, f"Give {flag} another name.", output)
-        check_not_read_later(output, paths, flag)
-        written.append(output.resolve())
+def sales_job(name: str, sales: Source, options: Reading, progress: Progress) -> tuple[Job, dict[str, Path]]:
+    """What the pipeline is to read, and the job's outputs by their options, which are checked."""
+    files = JobFiles.of(sales, options).check()
+    bearing = sorted((option, repr(value)) for option, value in options.items() if option not in MACHINE)
+    made = Job(
+        sales=sales,
+        settings=SalesSettings.of(options),
+        progress=progress,
+        cluster=options.get("cluster"),
+        output=files.outputs.get("out"),
+        fingerprint=partial(fingerprint, (name, bearing), files.inputs),
+    )
+    return made, files.outputs
 
 
-def check_numbers(options: Modelling) -> None:
-    asked_horizon(options, "month")  # the sales may have shorter periods, in which it is checked again
-    seed = options.get("seed", 0)
-    if not 0 <= seed < 2**31 - 9:
-        raise InputError(f"{seed} is not a usable seed.", "Give --seed a whole number from 0 to 2,000,000,000.")
-    levels_of(options)
+def check_outputs(sales: Source, options: Any, outputs: Mapping[str, tuple[str, ...]] = OUTPUTS) -> None:  # TRANSITION
+    JobFiles.of(sales, options).check(outputs)
 
 
-def horizon_of(panel: Panel, options: Modelling, notes: list[Note]) -> int:
-    horizon = asked_horizon(options, panel.calendar.every) or panel.grain.horizon
-    check_size(len(panel), min(panel.length, panel.grain.memory) + 5 * horizon)
-    notes.append(Note("horizon", f"{count(horizon, panel.calendar.every)} ahead.", "--horizon"))
-    return horizon
+def levels_of(options: Any) -> tuple[float, ...]:  # TRANSITION
+    return quantile_levels(options)
 
 
-def levels_of(options: Modelling) -> tuple[float, ...]:
-    asked = options.get("quantiles", DECILES)
-    try:
-        levels = tuple(sorted({float(level) for level in (names(asked) if isinstance(asked, str) else asked)}))
-    except ValueError:
-        levels = ()
-    if not levels or not all(0 < level < 1 for level in levels):
-        raise InputError(
-            f'"{asked}" are not quantile levels.', "Give --quantiles numbers between 0 and 1, such as 0.05,0.5,0.95."
-        )
-    return levels
-
-
-def write_changes(notes: list[Note], options: Mapping[str, Any]) -> None:
+def write_changes(notes: list[Note], options: Any) -> None:  # TRANSITION
     if "changes" in options:
         write_table(changes(notes), options["changes"])
-
-
-def asked_horizon(options: Any, every: str) -> int | None:
-    return horizon_periods(parse_horizon(options.get("horizon")), every)

@@ -4,26 +4,27 @@ import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
 import polars as pl
 
 from forestock import resources
-from forestock.jobs.common import check_outputs
-from forestock.jobs.inputs import check_stored_folder, input_paths
-from forestock.jobs.plan import write_orders
-from forestock.messages import InputError, Note, Progress, silent, unknown
+from forestock.demand.reading.settings import SalesSettings
+from forestock.messages import InputError, Note, Progress, Text, silent, unknown, verbatim
 from forestock.messages.as_json import error_from_json, note_from_json
 from forestock.options import File
 from forestock.options.parsing import parse_options
-from forestock.options.workspace import InitOptions, RunOptions, ServeOptions
+from forestock.options.workspace import InitOptions, RunOptions, ServeOptions, Settings
+from forestock.pipeline.files import JobFiles
+from forestock.pipeline.planning import write_orders
 from forestock.stored.atomic import replacing
 from forestock.tables import write_table
-from forestock.tables.write import TABLE_FORMATS
-from forestock.workspace import SETTINGS, Workspace, checking, making, ordering, replaying, runs, settings, tasks
-from forestock.workspace.draft import Draft, as_toml, draft
+from forestock.workspace import SETTINGS, Workspace, checking, new_run, ordering, replaying, runs, settings, tasks
+from forestock.workspace.draft import Draft, as_toml, discover_files
+from forestock.workspace.final_forecast import final_forecast, write_final_forecast
+from forestock.workspace.run_settings import RunSettings
 from forestock.workspace.runs import Run
 from forestock.workspace.tasks import TASKS
 
@@ -43,7 +44,7 @@ class RunResult:
     @property
     def forecast(self) -> pl.DataFrame | None:
         """With the overrides in force, and the mean without them as `untouched`."""
-        return making.final_forecast(self.space, self.run) if self.run else None
+        return final_forecast(self.space, self.run) if self.run else None
 
     @property
     def orders(self) -> pl.DataFrame | None:
@@ -56,56 +57,64 @@ class RunResult:
         return self.run.table("scores") if self.run else None
 
 
-def _workspace(folder: File) -> Workspace:
+def _open_workspace(folder: File) -> Workspace:
     if not Path(folder).is_dir():
-        raise InputError("There is no such folder.", "Create it, or check the path.", folder)
+        raise InputError(Text("There is no such folder."), Text("Create it, or check the path."), folder)
     if not os.access(folder, os.W_OK):
-        raise InputError("It cannot be written: permission denied.", "Choose another path.", folder)
+        raise InputError(Text("It cannot be written: permission denied."), Text("Choose another path."), folder)
     return Workspace(Path(folder).resolve())
 
 
-def init(folder: File = ".", **options: Unpack[InitOptions]) -> Draft:
+def init(folder: File = ".", **given: Unpack[InitOptions]) -> Draft:
     """Draft forestock.toml from the files in `folder`. The options are those of `forestock init --help`."""
-    options, space = parse_options(options, InitOptions), _workspace(folder)
+    options = parse_options(given, InitOptions)
+    space = _open_workspace(folder)
     if not options.pop("force", False) and space.settings.exists():
-        raise InputError("This folder is a workspace already.", f"Edit its {SETTINGS}, or pass --force.", folder)
+        cause = Text("This folder is a workspace already.")
+        raise InputError(cause, Text("Edit its forestock.toml, or pass --force."), folder)
     with resources.using(resources.Limits.of(options)):
-        found = draft(space, options)
+        draft = discover_files(space, SalesSettings.of(options))
+    draft.settings |= options
     with replacing(space.settings) as file:
-        file.write_text(as_toml(found), "utf-8")
-    return found
+        file.write_text(as_toml(draft), "utf-8")
+    return draft
 
 
-def run(folder: File = ".", *, progress: Progress = silent, **options: Unpack[RunOptions]) -> RunResult:
+def run(folder: File = ".", *, progress: Progress = silent, **given: Unpack[RunOptions]) -> RunResult:
     """Make the workspace's next run. The options are those of `forestock run --help`."""
-    options, space = parse_options(options, RunOptions), _workspace(folder)
+    options = parse_options(given, RunOptions)
+    space = _open_workspace(folder)
+    only = options.get("only")
+    keep = options.get("keep")
+    outputs = JobFiles.of(None, options).outputs
     if not space.settings.exists():
-        raise InputError(f"There is no {SETTINGS} here.", "Draft one with: forestock init", folder)
-    if (only := options.get("only")) not in (None, *TASKS):
+        raise InputError(Text("There is no forestock.toml here."), Text("Draft one with: forestock init"), folder)
+    if only not in (None, *TASKS):
         raise unknown("task", only, TASKS)
-    if options.get("keep", 2) < 2:
-        raise InputError("A run is scored by the next, so two must stay.", "Give --keep 2 or more.")
-    with tasks.working(space, TASKS.get(only or "", "run"), progress) as tell:
-        _check_run_outputs(space, options)  # in here, so that the app shows a refusal
-        with resources.using(resources.Limits.of({"memory": settings.read(space).get("memory")})):
-            result = _work(space, only, tell)
-        if "keep" in options and result.run and not only:
-            making.prune(space, result.run, options["keep"])
-    if "out" in options and (table := result.forecast) is not None:
-        write_table(table, options["out"])
-    if "orders" in options and (table := result.orders) is not None:
-        write_orders(table, options["orders"])
+    if keep is not None and keep < 2:
+        raise InputError(Text("A run is scored by the next, so two must stay."), Text("Give --keep 2 or more."))
+
+    with tasks.working(space, TASKS.get(only or "", "run"), progress) as report:
+        if outputs or not only:
+            _check_outputs(space, outputs)  # in here, so that the app shows a refusal
+        with resources.using(resources.Limits.of(parse_options(settings.read(space), Settings))):
+            result = _work(space, only, report)
+        if keep and result.run and not only:
+            new_run.prune(space, result.run, keep)
+    if "out" in outputs and result.run:
+        write_final_forecast(space, result.run, outputs["out"])
+    if "orders" in outputs and (orders := result.orders) is not None:
+        write_orders(orders, outputs["orders"])
     return result
 
 
-def _check_run_outputs(space: Workspace, options: RunOptions) -> None:
-    if "only" in options and not options.keys() & {"out", "orders"}:
-        return  # no new run and no file is written
-    inputs = settings.located(space, settings.read(space))
-    check_outputs(inputs["sales"], inputs | options, {"out": TABLE_FORMATS, "orders": TABLE_FORMATS})
-    check_stored_folder(space.runs, input_paths(inputs["sales"], inputs))
-    if "orders" in options and "stock" not in inputs:
-        raise InputError("There are no orders to write.", f"Name a stock file in {SETTINGS}.", options["orders"])
+def _check_outputs(space: Workspace, outputs: dict[str, Path]) -> None:
+    options = settings.located(space, settings.read(space))
+    files = replace(JobFiles.of(options["sales"], options), outputs=outputs).check()
+    files.check_stored_folder(space.runs)
+    if "orders" in outputs and "stock" not in options:
+        cause = Text("There are no orders to write.")
+        raise InputError(cause, Text("Name a stock file in forestock.toml."), outputs["orders"])
 
 
 def _work(space: Workspace, only: str | None, progress: Progress) -> RunResult:
@@ -114,10 +123,11 @@ def _work(space: Workspace, only: str | None, progress: Progress) -> RunResult:
         if found["error"]:
             raise error_from_json(found["error"])
         return RunResult(space, runs.current(space), [note_from_json(note) for note in found["notes"]])
-    if not (current := runs.current(space) if only else making.make_run(space, progress)):
-        raise InputError("There is no run yet.", "Make one with: forestock run")
+    current = runs.current(space) if only else new_run.make_run(space, RunSettings.read(space), progress)
+    if current is None:
+        raise InputError(Text("There is no run yet."), Text("Make one with: forestock run"))
     if only == "replay":
-        return RunResult(space, current, replaying.replay_run(space, current, progress))
+        return RunResult(space, current, replaying.replay_run(space, current, RunSettings.read(space), progress))
     if only == "orders":
         progress("Planning orders", 0.3)
         ordering.revise(space, current)
@@ -125,26 +135,33 @@ def _work(space: Workspace, only: str | None, progress: Progress) -> RunResult:
     return RunResult(space, current, [*current.notes, *(ordering.read_orders(folder).notes if folder else ())])
 
 
-def serve(folder: File = ".", *, ready: Callable[[str], object] = print, **options: Unpack[ServeOptions]) -> None:
+def serve(folder: File = ".", *, ready: Callable[[str], object] = print, **given: Unpack[ServeOptions]) -> None:
     """Serve the workspace until interrupted. `ready` is told the address. For the options, see `serve --help`."""
     import uvicorn
 
     from forestock.app import make_app
     from forestock.app.guard import check_address
 
-    options, space = parse_options(options, ServeOptions), _workspace(folder)
-    host, port = options.get("host", "127.0.0.1"), options.get("port", 8765)
+    options = parse_options(given, ServeOptions)
+    space = _open_workspace(folder)
+    host = options.get("host", "127.0.0.1")
     token = options.get("token") or os.environ.get("FORESTOCK_TOKEN") or None
     check_address(host, token)
-    if not 0 < (megabytes := options.get("max_upload", 500)) < 1e6:
-        raise InputError(f"--max-upload cannot be {megabytes}.", "Give it a number above 0.")
+    megabytes = options.get("max_upload", 500)
+    if not 0 < megabytes < 1e6:
+        raise InputError(Text("--max-upload cannot be {size}.", size=megabytes), Text("Give it a number above 0."))
     app = make_app(space, token, int(megabytes * 1e6))
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError) as error:
-        cause = f"Port {port} of {host} cannot be used: {getattr(error, 'strerror', error)}."
-        raise InputError(cause, "Choose another with --port.") from None
-    with listener, suppress(KeyboardInterrupt):
-        ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
+    with _listen(host, options.get("port", 8765)) as listener, suppress(KeyboardInterrupt):
+        address = f"[{host}]" if listener.family == socket.AF_INET6 else host
+        ready(f"http://{address}:{listener.getsockname()[1]}/")
         config = uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False, ws="none")
         uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        reason = verbatim(getattr(error, "strerror", error))
+        cause = Text("Port {port} of {host} cannot be used: {reason}.", port=port, host=host, reason=reason)
+        raise InputError(cause, Text("Choose another with --port.")) from None

@@ -100,7 +100,7 @@ class Modelling(Reading, total=False):
     pretrained: Annotated[File, "NAME", "the hub name or folder of chronos-2's weights (default: amazon/chronos-2)"]
 
 
-class Fitting(Modelling, total=False):
+class Choosing(Modelling, total=False):
     """Which model"""
 
     model: Annotated[ModelOption, "NAME", "a registered model in place of the default, such as ets or default+log"]
@@ -108,6 +108,11 @@ class Fitting(Modelling, total=False):
     scope: Annotated[
         str, "NAME", "fit linear, xgboost, random-forest or svr for all (default), each location or each series"
     ]
+
+
+class Fitting(Choosing, total=False):
+    """Saved models"""
+
     save: Annotated[File, "DIR", "keep the fitted model"]
     load: Annotated[File, "DIR", "use a saved model, without fitting"]
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypedDict
 
-from forestock.options import Clustered, Duration, File, Fitting, Modelling, ModelOption, Names
+from forestock.options import Choosing, Clustered, Duration, File, Fitting, Names
 
 
 class Terms(TypedDict, total=False):
@@ -44,10 +44,9 @@ class PlanOptions(Fitting, Ordering, Clustered, total=False):
     report: Annotated[File, "FILE", "an HTML page that charts the projected stock"]
 
 
-class ReplayOptions(Modelling, Ordering, total=False):
+class ReplayOptions(Choosing, Ordering, Clustered, total=False):
     """This replay"""
 
-    model: Annotated[ModelOption, "NAME", "a registered model in place of the default, such as ets"]
     rounds: Annotated[int, "N", "how many orders to play, a review period apart (default: up to 12)"]
     cover: Annotated[Duration, "N", "periods of sales that the days-of-cover rule orders up to (default: tuned before)"]
     out: Annotated[File, "FILE", "a row for each policy: cost, fill rate, stock, waste and bullwhip"]

@@ -1,9 +1,16 @@
 """The options of the jobs on a workspace."""
 
-from typing import Annotated, TypedDict
+from typing import Annotated, Any, TypedDict
 
-from forestock.options import File, Modelling
-from forestock.options.orders import Terms
+from forestock.options import File, Modelling, Sources
+from forestock.options.orders import PlanOptions, ReplayOptions, Terms
+
+
+class Settings(PlanOptions, ReplayOptions, total=False):
+    """What forestock.toml may hold: these two, and the options of `plan` and `replay` other than their outputs."""
+
+    sales: Annotated[Sources, "FILE", "CSV, Excel or Parquet: files, a folder or a glob"]
+    overrides: Annotated[Any, "FILE", "planners' overrides, beside those entered in the app"]
 
 
 class InitOptions(Modelling, Terms, total=False):

@@ -1,95 +1,75 @@
-"""A plan: a line for each item, with the figures that justify its order."""
-
-from dataclasses import dataclass, replace
+"""The table of a plan: a line for each item, with the figures that justify its order."""
 
 import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.distribution import Forecast
-from forestock.messages import InputError, Note, check_unused, count
+from forestock.messages import Note, Text, check_unused, count, span
 from forestock.orders import arrivals
 from forestock.orders.items import Position
-from forestock.orders.planning import Figures, StockSimulation, decide_and_explain, horizon_for
+from forestock.orders.planning import Figures, StockSimulation
 from forestock.orders.policy import BOUND, Choice
 from forestock.orders.reading import OrderInputs
 from forestock.orders.reading.columns import listed
-from forestock.orders.reading.supplied import extended
 from forestock.tables.calendar import Calendar
 from forestock.tables.schema import SCHEMA
 
 CONFLICT = "constraints conflict"
-
-
-@dataclass(frozen=True)
-class Plan:
-    book: OrderInputs
-    position: Position
-    forecast: Forecast
-    table: pl.DataFrame  # the most money at risk first
-    items: Ints  # of each line, or -1 for a stock row without sales
-
-    def projection(self, line: int, order: float | None = None) -> pl.DataFrame:
-        """The stock of one line of the table, with its order or another."""
-        item = self.items[line : line + 1]
-        if item[0] < 0:
-            raise InputError("This line has no sales, so its stock cannot be projected.", "Choose another line.")
-        order = (self.table["order"][line] or 0) if order is None else order
-        return projection(self.position.take(item), self.forecast, self.book.today, order)
+ITEM = "\0item"
 
 
 def keys_of(table: pl.DataFrame) -> list[str]:
     return table.columns[: table.columns.index("supplier")]
 
 
-def labels_of(book: OrderInputs, series: pl.DataFrame) -> pl.DataFrame:
+def padded(prices: Floats, items: int) -> Floats:
+    """Items without sales have no selling price."""
+    return np.pad(prices, (0, items - len(prices)), constant_values=np.nan)
+
+
+def note_assumptions(position: Position, today: Calendar, horizon: int, has_selling_prices: bool) -> list[Note]:
+    """`horizon` is that of the forecast."""
+    placed = Text("The order is placed at the start of {date}, the first period after the sales.", date=today.show(0))
+    notes = [Note("today", placed)]
+    needed = int(arrivals.periods_to_cover(position).max())
+    if needed > horizon:
+        message = Text(
+            "The forecast covers {covered} of the {needed} needed, so its end repeats.",
+            covered=span(horizon, today.every),
+            needed=span(needed, today.every),
+        )
+        notes.append(Note("short forecast", message, "--horizon"))
+    has_no_cost = np.isnan(position.items.shortage_cost) & np.isnan(position.items.unit_cost)
+    if has_no_cost.any() and not has_selling_prices:
+        message = Text("Without prices or costs, money at risk counts a unit as 1.")
+        notes.append(Note("money", message, "--shortage-cost"))
+    return notes
+
+
+def note_conflicts(inputs: OrderInputs, choice: Choice) -> list[Note]:
+    conflicts = choice.conflict & ~inputs.warnings["no stock row"]
+    if not conflicts.any():
+        return []
+    message = Text(
+        "{number} in need of an order that the constraints do not allow: {items}.",
+        number=count(conflicts.sum(), "item"),
+        items=listed(inputs.stock.labels, conflicts),
+    )
+    return [Note("conflicts", message)]
+
+
+def label_lines(inputs: OrderInputs, series: pl.DataFrame) -> pl.DataFrame:
     """The keys and the supplier; and the product's name, where the series' attributes have one beside its code."""
-    keys = book.stock.labels.columns
-    named = [
-        name for name in SCHEMA["product"]["name"].among(series.columns) if name not in keys and "name" not in keys
-    ]
-    names = [series[name].alias("name").extend_constant(None, len(book.stock.labels) - len(series)) for name in named]
-    return pl.DataFrame([*book.stock.labels, book.stock.supplier, *names[:1]])
+    labels = inputs.stock.labels
+    columns = [*labels, inputs.stock.supplier]
+    names = [name for name in SCHEMA["product"]["name"].among(series.columns) if name not in labels.columns]
+    if names and "name" not in labels.columns:
+        columns.append(series[names[0]].alias("name").extend_constant(None, len(labels) - len(series)))
+    return pl.DataFrame(columns)
 
 
-def make_plan(
-    book: OrderInputs, forecast: Forecast, series: pl.DataFrame, selling_price: Floats | None, notes: list[Note]
-) -> Plan:
-    """The forecast has a series for each of the book's. `series` has their attributes."""
-    position, forecast = completed(book.position, forecast, selling_price, book.today, notes)
-    labels = labels_of(book, series)
-    table = lines(labels, book.today, book.warnings, position, *decide_and_explain(position, forecast))
-    return Plan(book, position, forecast, *in_order(table, book.stock.unsold_items, notes))
-
-
-def completed(
-    position: Position, forecast: Forecast, selling_price: Floats | None, today: Calendar, notes: list[Note]
-) -> tuple[Position, Forecast]:
-    """The items with what the forecast tells of them, and the forecast as long as they need."""
-    if (reach := int(arrivals.periods_to_cover(position).max())) > (length := forecast.mean.shape[1]):
-        short, long = (count(periods, today.every) for periods in (length, reach))
-        text = f"The forecast covers {short} of the {long} needed, so its end repeats."
-        notes.append(Note("short forecast", text, "--horizon"))
-    if selling_price is None and (np.isnan(position.items.shortage_cost) & np.isnan(position.items.unit_cost)).any():
-        notes.append(Note("money", "Without prices or costs, money at risk counts a unit as 1.", "--shortage-cost"))
-    forecast = extended(forecast, horizon_for(position), len(position.weekdays))
-    items = position.items.completed(forecast.whole, forecast.mean.mean(1), selling_price)
-    return replace(position, items=items), forecast
-
-
-def in_order(table: pl.DataFrame, strangers: pl.DataFrame, notes: list[Note]) -> tuple[pl.DataFrame, Ints]:
-    """The lines and the stock rows without sales, the most money at risk first; and where each stood, or -1."""
-    keys = keys_of(table)
-    if (conflict := table["warning"].str.contains(CONFLICT).fill_null(False).to_numpy()).any():
-        number, names = count(int(conflict.sum()), "item"), listed(table.select(keys), conflict)
-        notes.append(Note("conflicts", f"{number} in need of an order that the constraints do not allow: {names}."))
-    table = table.with_row_index("\0item").cast({"\0item": pl.Int64})
-    table = pl.concat([table, strangers.with_columns(order=0.0, warning=pl.lit("no sales"))], how="diagonal")
-    table = table.sort(-pl.col("money_at_risk"), *keys, nulls_last=True)
-    return table.drop("\0item"), table["\0item"].fill_null(-1).to_numpy()
-
-
-def lines(
+def make_lines(
     labels: pl.DataFrame,
     today: Calendar,
     warnings: dict[str, Bools],
@@ -98,62 +78,71 @@ def lines(
     figures: Figures,
 ) -> pl.DataFrame:
     """A row for each item of the position. `labels` are their keys and supplier."""
-    items, has_row = position.items, ~warnings["no stock row"]
-    known = np.where(has_row, 1, np.nan)
+    items = position.items
+    has_row = ~warnings["no stock row"]
 
     def dates(periods: Ints) -> pl.Series:
         return today.dates(periods).scatter(np.flatnonzero(periods < 0), None)
 
-    def tidy(values: Floats, digits: int = 2) -> pl.Series:
-        return pl.Series(np.asarray(values, float).round(digits) + 0, nan_to_null=True)
+    def rounded(values: Floats, digits: int = 2) -> pl.Series:
+        return pl.Series(np.asarray(values, float).round(digits) + 0, nan_to_null=True)  # adding 0 turns -0 into 0
 
-    raised = warnings | {CONFLICT: choice.conflict & has_row}
-    warning = pl.concat_str(
-        [pl.when(pl.Series(rows)).then(pl.lit(text)) for text, rows in raised.items()],
-        separator="; ",
-        ignore_nulls=True,
-    )
-    figures_ = {
-        "order": tidy(choice.order * known, 6),
-        "order_value": tidy(choice.order * known * items.unit_cost),
+    def if_stocked(values: Floats) -> Floats:
+        return np.where(has_row, values, np.nan)
+
+    columns = {
+        "order": rounded(if_stocked(choice.order), 6),
+        "order_value": rounded(if_stocked(choice.order * items.unit_cost)),
         "arrives": dates(figures.arrives),
         "next_delivery": dates(figures.following),
-        "on_hand": tidy(items.on_hand * known, 6),
-        "on_order": tidy(position.open.totals(len(items)), 6),
-        "demand": tidy(figures.demand),
-        "demand_p10": tidy(figures.low),
-        "demand_p90": tidy(figures.high),
-        "stock_on_arrival": tidy(figures.on_arrival),
-        "stockout_chance_without": tidy(figures.chance_without, 3),
+        "on_hand": rounded(if_stocked(items.on_hand), 6),
+        "on_order": rounded(position.open.totals(len(items)), 6),
+        "demand": rounded(figures.demand),
+        "demand_p10": rounded(figures.low),
+        "demand_p90": rounded(figures.high),
+        "stock_on_arrival": rounded(figures.on_arrival),
+        "stockout_chance_without": rounded(figures.chance_without, 3),
         "stockout_date_without": dates(figures.out_without),
-        "stockout_chance_with": tidy(figures.chance_with, 3),
+        "stockout_chance_with": rounded(figures.chance_with, 3),
         "stockout_date_with": dates(figures.out_with),
-        "service_level": tidy(figures.service, 3),
-        "expected_cost": tidy(np.where(items.priced, figures.cost, np.nan)),
-        "expected_waste": tidy(figures.waste),
-        "money_at_risk": tidy(figures.lost_without * items.shortage_cost * known),
-        "need": tidy(choice.need, 6),
+        "service_level": rounded(figures.service, 3),
+        "expected_cost": rounded(np.where(items.priced, figures.cost, np.nan)),
+        "expected_waste": rounded(figures.waste),
+        "money_at_risk": rounded(if_stocked(figures.lost_without * items.shortage_cost)),
+        "need": rounded(choice.need, 6),
         "constraint": pl.Series(BOUND).replace("", None).gather(choice.bound),
     }
-    check_unused(labels.columns, [*figures_, "warning"])
-    table = pl.DataFrame([*labels, *(column.alias(name) for name, column in figures_.items())])
-    return table.with_columns(warning=warning.replace("", None))
+    check_unused(labels.columns, [*columns, "warning"])
+    table = pl.DataFrame([*labels, *(column.alias(name) for name, column in columns.items())])
+    raised = warnings | {CONFLICT: choice.conflict & has_row}
+    texts = [pl.when(pl.Series(applies)).then(pl.lit(text)) for text, applies in raised.items()]
+    return table.with_columns(warning=pl.concat_str(texts, separator="; ", ignore_nulls=True).replace("", None))
 
 
-def projection(position: Position, forecast: Forecast, today: Calendar, order: float) -> pl.DataFrame:
+def sort_lines(lines: pl.DataFrame, unsold_items: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
+    """The lines and the stock rows without sales, the most money at risk first; and the item of each, or -1."""
+    numbered = lines.with_row_index(ITEM).cast({ITEM: pl.Int64})
+    unsold = unsold_items.with_columns(order=0.0, warning=pl.lit("no sales"))
+    table = pl.concat([numbered, unsold], how="diagonal")
+    table = table.sort(-pl.col("money_at_risk"), *keys_of(lines), nulls_last=True)
+    return table.drop(ITEM), table[ITEM].fill_null(-1).to_numpy()
+
+
+def project_stock(position: Position, forecast: Forecast, today: Calendar, order: float) -> pl.DataFrame:
     """One item's stock at the end of each period until its next delivery, and the chance that the order comes then."""
     periods = int(arrivals.periods_to_cover(position)[0])
-    futures = StockSimulation(position, forecast, periods)
-    having, without = futures.having(np.array([float(order)])), futures.without
-    p10, p50, p90 = np.quantile(having.stock[:, 0], [0.1, 0.5, 0.9], 1)
+    simulation = StockSimulation(position, forecast, periods)
+    with_order = simulation.having(np.array([float(order)]))
+    p10, p50, p90 = np.quantile(with_order.stock[:, 0], [0.1, 0.5, 0.9], 1)
+    arrival_periods = simulation.cycle[0][0]
     columns = {
-        "demand": futures.demand[:, 0].mean(1),
+        "demand": simulation.demand[:, 0].mean(1),
         "p10": p10,
         "p50": p50,
         "p90": p90,
-        "without_order": np.median(without.stock[:, 0], 1),
-        "stockout_chance": (having.short[:, 0] > position.items.unit[0] / 4).mean(1),
-        "arrival_chance": np.bincount(futures.cycle[0][0], minlength=periods)[:periods] / arrivals.SAMPLES,
+        "without_order": np.median(simulation.without.stock[:, 0], 1),
+        "stockout_chance": (with_order.short[:, 0] > position.items.unit[0] / 4).mean(1),
+        "arrival_chance": np.bincount(arrival_periods, minlength=periods)[:periods] / arrivals.SAMPLES,
     }
     numbers = (pl.Series(name, values, pl.Float64).round(3) for name, values in columns.items())
     return pl.DataFrame([today.dates(np.arange(periods)), *numbers])

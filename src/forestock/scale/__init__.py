@@ -1,1 +1,1 @@
-"""Jobs too large for memory: the series are cut into blocks, which threads or a Dask cluster work through."""
+"""Sales that are too large to hold at once, cut into partitions; and the threads or machines that work on them."""

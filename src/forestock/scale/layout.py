@@ -1,274 +1,262 @@
-"""Two passes over the sales. The first finds the series and the calendar; the second sorts the rows by series.
+"""Cuts large sales into partitions, each with some products at all of their locations, and draws a sample to fit on.
 
-Blocks follow from the data alone, never from the memory or the workers, so results are the same on any machine.
+Partitions follow from the data alone, never from the memory or the workers, so results are the same on any machine.
 """
 
-from dataclasses import asdict, astuple, replace
-from itertools import pairwise
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from forestock import resources
 from forestock.arrays import Ints
+from forestock.demand.cleaning.closures import LocationActivity
 from forestock.demand.panel import Panel
-from forestock.demand.reading import with_all_attributes
-from forestock.demand.reading.columns import SalesColumns, find_columns
 from forestock.demand.reading.driver_scope import joined_on
-from forestock.demand.reading.lines import VOID, as_sales
-from forestock.demand.reading.overlaps import Span, parts_of, spans_of
-from forestock.demand.reading.periods import Timeline, find_timeline, refuse_strays
-from forestock.demand.reading.sales import Whole, cells_of, find_totals, note_keys
-from forestock.demand.reading.series_keys import order_number
+from forestock.demand.reading.drivers import note_known_drivers
+from forestock.demand.reading.periods import Timeline
 from forestock.demand.reading.settings import SalesSettings
-from forestock.messages import InputError, Note, count
-from forestock.options import steps
-from forestock.scale.pieces import BYTES_PER_ROW, Pieces, count_stagers, stage
-from forestock.scale.work import Work, plain
-from forestock.scale.workers import Workers
-from forestock.tables import ROW, Table, roles
-from forestock.tables.changes import changes
-from forestock.tables.coded import Coded, one_spelling
-from forestock.tables.keys import identify, match
-from forestock.tables.order_lines import with_order_fields
-from forestock.tables.units import unit_column
-from forestock.tables.wide import dated
+from forestock.messages import InputError, Note, Text, count, without_kinds_of
+from forestock.options import sources
+from forestock.scale import sorting
+from forestock.scale.catalogue import SERIES, Catalogue, make_catalogue
+from forestock.scale.kept import Computed, Kept
+from forestock.scale.partition import DRIVER_PLACE, Partition, Pattern, SortedSales, SortedTable, read_partition
+from forestock.scale.pieces import StagedTable, is_path, stage_table
+from forestock.scale.sample import PLACE, Stratum, Variety, draw_sample, merge_variety, strata_of_series, strata_of_table
+from forestock.scale.sorting import LOCATION, PieceReport
+from forestock.scale.survey import StagedSales, find_sales_columns, survey
+from forestock.scale.work_folder import write_parquet
+from forestock.scale.workers import FolderWorkers, Stage
+from forestock.tables import Source, roles
+from forestock.tables.limits import BYTES_PER_CELL
 
-WHOLE = 8_000_000  # cells, or rows, up to which a job is one block
-BLOCK = 2_500_000  # in each block of a larger job, and in the sample that it trains on
-RUNS = 8  # stretches of neighbouring series that make up the sample
-ID, LABEL, UNIT = "\0id", "\0label {}", "\0unit"
+WHOLE = 8_000_000  # cells, or rows, up to which a job is one partition
+BLOCK = 2_500_000  # cells in each partition of a larger job, and in its sample
+BYTES_PER_ROW = 200  # at the peak of reading a piece
+STAGING_BYTES = 0.5e9
+SORTING = Stage("Sorting the rows", 0.1, 0.2)
 
 
-def lay_out(workers: Workers) -> dict[str, Any] | None:
-    """What `arrange` found, or None if the sales are not a row for each date and series."""
-    workers.run(stage, workers.once(count_stagers, "Reading"), "Reading", 0.5e9)
-    plan = workers.once(describe, "Reading")
-    if not plan["tidy"]:
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    outline: Panel
+    partitions: list[Kept[Partition]]
+    rows: list[Ints]  # each partition's series in the outline, rising
+    sample: Kept[Partition]
+    notes: list[Note]  # on the sales as a whole
+
+
+def lay_out(workers: FolderWorkers, source: Source, settings: SalesSettings) -> Layout | None:
+    """None if the sales are not a row for each date and series, and so can only be read whole."""
+    workers.task_bytes = STAGING_BYTES
+    staged = stage_table(workers, source, settings.dialect, "the sales")
+    piece_rows = int(np.clip(resources.memory() / 4 / resources.threads() / BYTES_PER_ROW, BLOCK // 10, BLOCK * 1.6))
+    sales, notes = find_sales_columns(staged, settings, piece_rows)
+    if sales is None:
         return None
-    needs = plan["rows"] * BYTES_PER_ROW
-    surveyed = workers.run(survey, plan["pieces"][0], "Finding the series", needs)
-    layout = workers.once(arrange, "Finding the series")
-    layout["notes"] += _of_pieces(surveyed)
-    matched = workers.run(shuffle, sum(plan["pieces"]), "Sorting the rows", needs)
-    for table in range(1, len(plan["pieces"])):
-        found = [one for one in matched if one["table"] == table]
-        if (name := found[0]["name"]) and not sum(one["matched"] for one in found):
-            raise InputError("None of its labels is in the sales.", "Write the keys as the sales file does.", name)
-        if strangers := sum(one["strangers"] for one in found):
-            text = f"{name}: no sales for the labels of {count(strangers, 'row')}, left out."
-            layout["notes"].append(("drivers", text, ""))
-    return dict(layout)
+    dialect = settings.dialect.for_other_tables()
+    drivers = [stage_table(workers, one, dialect, "the drivers") for one in settings.drivers]
 
+    workers.task_bytes = piece_rows * BYTES_PER_ROW
+    surveyed = survey(workers, sales, settings, notes)
+    notes = surveyed.notes
+    catalogue = make_catalogue(sales, surveyed, settings, notes)
+    outline = catalogue.outline
+    product = outline.groups(*_product_keys(outline))
+    order = _product_by_product(outline, product)
+    is_large = max(catalogue.lines.sum(), catalogue.cells.sum()) > WHOLE
+    rows = _cut(order, catalogue.cells, product) if is_large else [np.arange(len(outline))]
 
-def _of_pieces(said: list[list[list[str]]]) -> list[tuple[str, str, str]]:
-    """The first note on each topic. Its counts are those of one piece, which it says if there are more."""
-    first = {topic: (text, flag) for piece in reversed(said) for topic, text, flag in reversed(piece)}
-    start = "In one part of the rows, and perhaps in others: " if len(said) > 1 else ""
-    return [(topic, start + text, flag) for topic, (text, flag) in first.items()]
-
-
-def describe(work: Work, _: int) -> dict[str, Any]:
-    """The columns, as a sample shows them."""
-    sample = Pieces.of(work, 0).sample()
-    table, columns = find_columns(sample, SalesSettings.of(work.options))
-    notes = [note for note in table.notes if note.topic != "layout" or not note.rows]  # each piece has its own totals
-    date = columns.date
-    # A title above the header is no reason to read the sales whole, as a layout that was changed is.
-    of_files = Pieces.of(work, 0).table(sample.cells).notes
-    tidy = table.columns == sample.columns and not any(
-        note.topic == "layout" and note not in of_files for note in notes
+    sorter = _Sorter(workers, catalogue, place=np.argsort(order))
+    sales_reports = sorter.sort_sales(sales, surveyed.whole.timeline)
+    sorted_drivers = [sorter.sort_drivers(table, piece_rows, notes) for table in drivers]
+    sorted_sales = SortedSales(
+        table=SortedTable(staged, [report.piece for report in sales_reports]),
+        columns=sales.columns,
+        whole=surveyed.whole,
+        drivers=sorted_drivers,
+        graph_until=outline.graph_until,
+        settings=_for_any_machine(settings),
+        **sorter.write_series(),
     )
-    rows = int(np.clip(resources.memory() / 4 / resources.threads() / BYTES_PER_ROW, BLOCK // 10, BLOCK * 1.6))
-    tables = range(len(work.options.get("drivers", [])) + 1)
-    # One day's file cannot tell 01/02 from 02/01, so each piece is read beside dates from all the others.
-    work.write(
-        table.cells.unique(date, maintain_order=True).gather_every(len(table.coded(date).values) // 500 + 1), "dates"
+
+    workers.task_bytes = 2 * BYTES_PER_CELL * max(catalogue.cells[series].sum() for series in rows)
+    sampled = rows[0]
+    if is_large:
+        location = outline.groups(*_location_key(outline))
+        strata = [*sorter.strata, *strata_of_series(catalogue)]
+        sampled = draw_sample(order, catalogue.cells, product, location, BLOCK, strata)
+        sorted_sales = replace(sorted_sales, activity=workers.keep(_sum_activity(outline, sales_reports)))
+        notes.append(_note_partitions(len(rows), len(sampled)))
+    (sample,) = workers.run(replace(SORTING, start=SORTING.stop), [partial(read_partition, sorted_sales, sampled, None)])
+    seen = sample.open().sales
+    notes += without_kinds_of(notes, note_known_drivers(seen.panel) if settings.known_exactly is None else [])
+    pattern = Pattern.of(seen)
+    partitions: list[Kept[Partition]] = [Computed(partial(read_partition, sorted_sales, one, pattern)) for one in rows]
+    return Layout(seen.name, outline, partitions, rows, sample, notes)
+
+
+def _note_partitions(partitions: int, sampled: int) -> Note:
+    message = Text(
+        "Worked through in {partitions:,} blocks, with the model fitted on {series}.",
+        partitions=partitions,
+        series=count(sampled, "series"),
     )
-    pieces = [max(-(-len(Pieces.of(work, table)) // rows), 1) for table in tables]
-    found: dict[str, Any] = {"columns": asdict(columns), "date": date, "keys": columns.keys, "notes": plain(notes)}
-    found["unit"] = None if columns.has_mixed_units or unit_column(table) in columns.keys else unit_column(table)
-    return found | {"tidy": tidy and bool(columns.keys), "rows": rows, "pieces": pieces}
+    return Note("blocks", message)
 
 
-def _piece(work: Work, number: int) -> tuple[Table, Coded, pl.Series]:
-    """Some of the sales, with their times and quantities."""
-    plan = work.result(describe)
-    table, date = Pieces.of(work, 0).read((number * plan["rows"], (number + 1) * plan["rows"])), plan["date"]
-    table.notes.clear()  # those of the files are in the plan
-    table, beside = with_order_fields(table, order_number(table)), 0
-    if table.cells[date].dtype == pl.String:
-        others = work.scan("dates").collect().with_columns(pl.lit(-1, pl.Int64).alias(ROW))
-        table, beside = table.changed(lambda cells: pl.concat([cells, others], how="diagonal_relaxed")), len(others)
-    table = dated(table, date)[0]
-    length = len(table) - beside
-    stamps = table.dates(date)
-    refuse_strays(table, date, stamps)
-    columns = SalesColumns(**plan["columns"])
-    table = as_sales(table.changed(lambda cells: cells.head(length)), columns)
-    return table, Coded(stamps.values, stamps.codes[:length]), table.numbers(columns.quantity)
+def _location_key(outline: Panel) -> list[str]:
+    """The one that there is, or none."""
+    return roles.having(outline.keys, "location")[:1]
 
 
-def survey(work: Work, number: int) -> list[tuple[str, str, str]]:
-    table, stamps, amounts = _piece(work, number)
-    plan = work.result(describe)
-    labels, row = identify(table, plan["keys"])
-    rows = pl.DataFrame({"row": row, "time": stamps.spread().cast(pl.Datetime("us")), "amount": amounts})
-    is_sale = ~pl.lit(table.cells[VOID]) if VOID in table.cells.columns else pl.lit(True)
-    unit = table.labels(plan["unit"]).spread() if plan["unit"] else pl.lit(None, pl.String)
-    figures = (
-        rows.with_columns(is_sale=is_sale, unit=unit)
-        .group_by("row")
-        .agg(
-            pl.sum("is_sale").cast(pl.Int64).alias("\0rows"),
-            pl.first("unit").alias(UNIT),
-            pl.sum("amount").alias("\0total"),
-            pl.when(pl.col("amount") > 0).then("time").max().alias("\0sold"),
-        )
-    )
-    work.write(labels.hstack(figures.sort("row").drop("row")), "labels", number)
-    # A till's seconds would be too many to collect.
-    times = pl.DataFrame({"time": stamps.values.cast(pl.Datetime("us")).dt.truncate("1m")})
-    given = np.bincount(stamps.codes, amounts.is_not_null().to_numpy(), len(times)).astype(int)
-    work.write(times.with_columns(rows=given).drop_nulls().group_by("time").sum(), "times", number)
-    if len(table.parts) > 1:
-        moments = pl.DataFrame({"part": parts_of(table), "time": rows["time"].dt.truncate("1s")})
-        work.write(moments.unique(), "moments", number)
-    return plain([note for note in table.notes if note.topic != "order lines"])
+def _product_keys(outline: Panel) -> list[str]:
+    others = [key for key in outline.keys if key not in roles.having(outline.keys, "location")]
+    return others or list(outline.keys)
 
 
-def _gathered(work: Work, name: str) -> pl.LazyFrame:
-    return pl.concat(work.scan(name, number) for number in range(work.result(describe)["pieces"][0]))
+def _product_by_product(outline: Panel, product: Ints) -> Ints:
+    """The series, with a product's locations side by side, and a category's products, since those are its rivals."""
+    text = outline.series.select(pl.col(pl.String)).columns
+    ranks = [product]
+    for column in roles.having(text, "group"):
+        group = outline.groups(column)
+        if len(np.unique(product * (group.max() + 1) + group)) == product.max() + 1:  # it describes the product
+            ranks.append(group)
+    return np.lexsort(sorted(ranks, key=lambda rank: -rank.max()))
 
 
-def timeline_of(work: Work) -> Timeline:
-    times, plan = work.scan("times").collect(), work.result(describe)
-    table = Pieces.of(work, 0).table(work.scan("dates").collect())
-    moments, rows = times["time"].to_numpy().astype("M8[s]"), times["rows"].to_numpy()
-    return find_timeline(table, plan["date"], moments, rows, SalesSettings.of(work.options), plan["columns"]["is_log"])
-
-
-def whole_of(work: Work) -> Whole:
-    spans = {int(part): Span(*span) for part, span in work.result(arrange)["spans"].items()}
-    return Whole(timeline_of(work), spans)
-
-
-def arrange(work: Work, _: int) -> dict[str, Any]:
-    """All that concerns the series as a whole: their labels, attributes and launches, and which form a block."""
-    plan, options = work.result(describe), work.options
-    keys, notes, cleaning = plan["keys"], [Note(*note) for note in plan["notes"]], steps(options)
-    work.write(_gathered(work, "times").group_by("time").sum().sort("time").collect(), "times")
-    timeline = timeline_of(work)
-    sums = pl.sum("\0rows", "\0total"), pl.max("\0sold", UNIT)
-    written = _gathered(work, "labels").group_by(keys).agg(*sums).sort(keys).collect(engine="streaming")
-    respelt = written
-    for key in keys if "labels" in cleaning else ():
-        coded = Coded.of(written[key])
-        coded = Coded(coded.values.alias(key), coded.codes)
-        respelt = respelt.with_columns(coded.spread(one_spelling(coded, notes, written["\0rows"].to_numpy())))
-    series = respelt.group_by(keys).agg(*sums).filter(pl.col("\0rows") > 0).sort(keys)
-    note_keys(series.select(keys), notes)
-
-    # A panel of one period, which says whether a series still sells, is all that attributes need.
-    calendar = timeline.calendar
-    lately = (
-        series["\0sold"] >= calendar.starts(timeline.stop - calendar.grain.block).astype("M8[us]").item()
-    ).fill_null(False)
-    outline = Panel(
-        series.select(keys),
-        tuple(keys),
-        calendar.moved(timeline.stop - 1),
-        lately.to_numpy()[:, None].astype(np.float32),
-    )
-    if "totals" in cleaning:
-        kept = np.flatnonzero(~find_totals(outline, series["\0total"].to_numpy(), notes, series.select(keys).filter))
-        outline, series = outline.take(kept), series[kept]
-    if plan["unit"]:  # stock and orders are converted to it
-        outline = replace(outline, series=outline.series.with_columns(series[UNIT].alias(plan["unit"])))
-    outline = with_all_attributes(outline, SalesSettings.of(options), notes)
-
-    if "changes" in options:
-        work.write(changes(notes), "changes", "whole")
-    rows, each = series["\0rows"].to_numpy(), cells_of(timeline, SalesSettings.of(options))
-    cells = np.maximum(rows, each)
-    place = roles.having(keys, "location")[:1]
-    whole = outline.series.with_columns(pl.Series("\0cells", np.pad(cells, (0, len(outline) - len(series)))))
-    whole = whole.sort(*place, *(key for key in keys if key not in place)).with_row_index(ID)
-    for number in range(1, len(plan["pieces"])):
-        # A driver's rows go with the first of the series that share them.
-        on = joined_on(Pieces.of(work, number).read((0, 1000)), outline)
-        whole = whole.with_columns(pl.col(ID).min().over(list(on) or pl.lit(0)).alias(LABEL.format(number)))
-    work.write(whole, "series")
-    found = respelt.select(keys).join(whole.select(*keys, ID), keys, "left", maintain_order="left")
-    work.write(written.select(*keys, found[ID]), "spellings")
-    location = whole[place[0]].rle_id().to_numpy() if place else np.zeros(len(whole), int)
-    blocks = sample = [(0, len(whole))]
-    if max(rows.sum(), each * len(rows)) > WHOLE:
-        blocks, sample = _cut(whole["\0cells"].to_numpy(), location)
-    files = Pieces.of(work, 0).table(whole)
-    spans = spans_of(_gathered(work, "moments").unique().collect(engine="streaming")) if len(files.parts) > 1 else {}
-    return {
-        "name": files.name,
-        "every": calendar.every,
-        "spans": {part: astuple(span) for part, span in spans.items()},
-        "series": len(whole),
-        "blocks": blocks,
-        "sample": sample,
-        "cells": max(whole["\0cells"][start:stop].sum() for start, stop in blocks),
-        "graph_until": outline.graph_until,
-        "notes": plain(notes),
-    }
-
-
-def _cut(cells: Ints, location: Ints) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
-    """Blocks of about equal size, ending with a location where one is near; and the stretches of the sample.
+def _cut(order: Ints, cells: Ints, product: Ints) -> list[Ints]:
+    """Partitions of about equal size. Only a product that would fill more than one by itself is split.
 
     A launch has no cells, so it stays with the series that it can learn from.
     """
-    total = cells.cumsum()
-    number = -(-int(total[-1]) // BLOCK)
-    cuts = np.searchsorted(total, total[-1] * np.arange(1, number) / number, "right")
-    borders = np.r_[0, np.flatnonzero(np.diff(location)) + 1]
-    nearest = borders[np.rint(np.interp(cuts, borders, np.arange(len(borders)))).astype(int)]
-    cuts = np.where(np.abs(total[nearest] - total[cuts]) < BLOCK / 5, nearest, cuts)
-    edges = np.unique(np.r_[0, cuts[cuts > 0], len(cells)])
-    edges = edges[np.r_[True, np.diff(np.r_[0, total][edges]) > 0]]
-    edges[-1] = len(cells)
-    starts = (np.arange(RUNS) + 0.5) / RUNS * total[-1] - BLOCK / RUNS / 2
-    runs = np.searchsorted(total, np.c_[starts, starts + BLOCK / RUNS])
-    return list(pairwise(edges.tolist())), [(start, stop + 1) for start, stop in np.asarray(runs).tolist()]
+    before = np.r_[0, cells[order].cumsum()]
+    borders = np.r_[0, np.flatnonzero(np.diff(product[order])) + 1, len(order)]
+    number = -(-int(before[-1]) // BLOCK)
+    even = np.searchsorted(before, before[-1] * np.arange(1, number) / number)
+    nearest = borders[np.rint(np.interp(even, borders, np.arange(len(borders)))).astype(int)]
+    cuts = np.where(np.abs(before[nearest] - before[even]) <= BLOCK / 2, nearest, even)
+    cuts = cuts[np.unique(before[cuts], return_index=True)[1]]
+    cuts = cuts[(before[cuts] > 0) & (before[cuts] < before[-1])]
+    return [np.sort(series) for series in np.split(order, cuts)]
 
 
-def shuffle(work: Work, number: int) -> dict[str, Any]:
-    """One piece, sorted by series, so that a block reads only its own part of each."""
-    plan = work.result(describe)
-    table_number = int(np.searchsorted(np.cumsum(plan["pieces"]), number, "right"))
-    piece = number - sum(plan["pieces"][:table_number])
-    if table_number == 0:
-        table, stamps, amounts = _piece(work, piece)
-        labels, row = identify(table, plan["keys"])
-        ids = labels.join(work.scan("spellings").collect(), plan["keys"], "left", maintain_order="left")[ID]
-        times = stamps.values
-        if times.dtype != pl.Date and (times.dt.truncate("1d") == times).all():
-            times = times.cast(pl.Date)
-        cells = table.cells.drop(plan["keys"]).with_columns(stamps.spread(times).alias(plan["date"]), amounts)
-    else:
-        table = Pieces.of(work, table_number).read((piece * plan["rows"], (piece + 1) * plan["rows"]))
-        series, label = work.scan("series").collect(), LABEL.format(table_number)
-        outline = Panel(series, tuple(plan["keys"]), timeline_of(work).calendar, np.zeros((len(series), 0), np.float32))
-        on, cells = joined_on(table, outline), table.cells
-        labels, row = identify(table, list(on.values()), like=series.select(list(on)))
-        ours = series.select(*on, label).unique(label)
-        twin = match(labels, ours.drop(label)) if on else np.zeros(1, int)
-        ids = ours[label].gather(pl.Series(twin).replace(-1, None))
-    cells = cells.with_columns(ids.gather(row).alias(ID)).drop_nulls(ID)
-    work.write(cells if cells[ID].is_sorted() else cells.sort(ID, maintain_order=True), "rows", table_number, piece)
-    span = [cells[ID].min(), cells[ID].max()] if len(cells) else [0, -1]
-    return {
-        "table": table_number,
-        "span": span,
-        "name": table.name,
-        "matched": len(cells),
-        "strangers": len(table) - len(cells),
-    }
+def _sum_activity(outline: Panel, reports: Sequence[PieceReport]) -> LocationActivity:
+    key = _location_key(outline)
+    locations = outline.series[key[0]].unique().sort() if key else pl.Series([""])
+    sellers, volume = np.zeros((2, len(locations), outline.length))
+    for rows in (report.activity for report in reports if report.activity is not None):
+        rows = rows.filter(pl.col("period").is_between(0, outline.length, "left"))
+        cells = rows["location"].to_numpy(), rows["period"].to_numpy()
+        sellers[cells] += rows["sellers"].to_numpy()
+        volume[cells] += rows["volume"].to_numpy()
+    return LocationActivity(sellers=sellers.astype(np.float32), volume=volume.astype(np.float32), locations=locations)
+
+
+def _for_any_machine(settings: SalesSettings) -> SalesSettings:
+    """With absolute paths for the small tables that each partition reads, and without those that are read already."""
+
+    def absolute(tables: tuple[Source, ...]) -> tuple[Source, ...]:
+        return tuple(
+            [Path(one).expanduser().absolute() if is_path(one) else one for one in sources(table)] for table in tables
+        )
+
+    return replace(
+        settings,
+        bundles=absolute(settings.bundles),
+        events=absolute(settings.events),
+        seasons=absolute(settings.seasons),
+        drivers=(),
+        attributes=(),
+        graph=None,
+    )
+
+
+class _Sorter:
+    """Gives the rows of each table their places, and gathers what the sample must represent."""
+
+    def __init__(self, workers: FolderWorkers, catalogue: Catalogue, place: Ints) -> None:
+        self.workers = workers
+        self.catalogue = catalogue
+        self.place = place  # of each series of the outline
+        self.driver_places: list[pl.Series] = []
+        self.strata: list[Stratum] = []
+        # A kit's rows lie beside those of its first component.
+        first = catalogue.flows.select("source", place=place[catalogue.flows["target"]]).group_by("source").min()
+        self.place_of_sold = np.argsort(np.argsort(first.sort("source")["place"].to_numpy(), kind="stable"))
+
+    def sort_sales(self, sales: StagedSales, timeline: Timeline) -> list[PieceReport]:
+        catalogue = self.catalogue
+        series = catalogue.spellings[SERIES]
+        location = np.zeros(len(catalogue.sold), int)
+        location[catalogue.flows["source"]] = catalogue.outline.groups(*_location_key(catalogue.outline))[
+            catalogue.flows["target"]
+        ]
+        places = catalogue.spellings.drop(SERIES).with_columns(
+            pl.Series(PLACE, self.place_of_sold, pl.Int32).gather(series),
+            pl.Series(LOCATION, location, pl.Int32).gather(series),
+        )
+        places_file = self._write("places", places)
+        files = self.workers.new_paths("sales", sales.pieces)
+        tasks = [partial(sorting.sort_sales, sales, n, places_file, timeline, file) for n, file in enumerate(files)]
+        place_of_series = np.full(len(catalogue.outline), -1)
+        place_of_series[catalogue.flows["target"]] = self.place_of_sold[catalogue.flows["source"]]
+        return self._run(tasks, place_of_series)
+
+    def sort_drivers(self, table: StagedTable, piece_rows: int, notes: list[Note]) -> SortedTable:
+        """A driver's rows go with the first of the series that share them."""
+        outline = self.catalogue.outline
+        on = joined_on(table.read((0, 1000)), outline)
+        series = outline.series.select(list(on)) if on else pl.DataFrame()
+        series = pl.DataFrame([*series, pl.Series(PLACE, self.place, pl.Int32)])
+        series = series.with_columns(pl.col(PLACE).min().over(list(on) or pl.lit(0)))
+        places_file = self._write("places", series.unique(PLACE, maintain_order=True))
+        self.driver_places.append(series[PLACE].alias(DRIVER_PLACE.format(len(self.driver_places))))
+
+        starts = range(0, max(len(table), 1), piece_rows)
+        files = self.workers.new_paths("drivers", len(starts))
+        tasks = [
+            partial(sorting.sort_drivers, table, (start, start + piece_rows), on, places_file, file)
+            for start, file in zip(starts, files, strict=True)
+        ]
+        reports = self._run(tasks, series[PLACE].to_numpy())
+        name = table.as_table(pl.DataFrame()).name
+        if not any(report.piece.rows for report in reports):
+            cause = Text("None of its labels is in the sales.")
+            raise InputError(cause, Text("Write the keys as the sales file does."), name)
+        notes += table.notes()
+        if left_out := sum(report.left_out for report in reports):
+            message = Text("{file}: no sales for the labels of {rows}, left out.", file=name, rows=count(left_out, "row"))
+            notes.append(Note("drivers", message))
+        return SortedTable(table, [report.piece for report in reports])
+
+    def write_series(self) -> dict[str, Path]:
+        """The two files from which a partition learns which series it has, and where their rows are."""
+        catalogue = self.catalogue
+        sources_ = catalogue.flows["source"]
+        sold = catalogue.sold[sources_].with_columns(
+            catalogue.flows["target"].alias(SERIES), pl.Series(PLACE, self.place_of_sold[sources_], pl.Int32)
+        )
+        series = catalogue.outline.series.with_columns(self.driver_places).with_row_index(SERIES)
+        return {"series_file": self._write("series", series), "sold_file": self._write("sold", sold)}
+
+    def _write(self, name: str, table: pl.DataFrame) -> Path:
+        (file,) = self.workers.new_paths(name, 1)
+        write_parquet(table, file)
+        return file
+
+    def _run(self, tasks: list[partial[PieceReport]], place_of_series: Ints) -> list[PieceReport]:
+        reports = []
+        variety = Variety({}, {})
+        for result in self.workers.run(SORTING, tasks):
+            report = result.open()
+            variety = merge_variety(variety, report.variety)  # at once, since each may be large
+            reports.append(replace(report, variety=Variety({}, {})))
+        self.strata += strata_of_table(variety, place_of_series)
+        return reports

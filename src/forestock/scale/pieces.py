@@ -1,18 +1,19 @@
-"""A table of any size as pieces of Parquet, each small enough to read whole."""
+"""A table of any size as files of Parquet, from which pieces that fit in memory can be read."""
 
 import math
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from forestock.messages import Note
 from forestock.options import sources
-from forestock.scale.work import Work, plain
-from forestock.tables import ROW, Dialect, Table
+from forestock.scale.work_folder import scan_parquet, write_parquet
+from forestock.scale.workers import FolderWorkers, Stage
+from forestock.tables import ROW, Dialect, Source, Table, read_table
 from forestock.tables.files import InputFile, find_files
 from forestock.tables.formats import Format, format_of
 from forestock.tables.frames import open_parquet, read_parquet
@@ -21,15 +22,21 @@ from forestock.tables.read import merge_notes, read_file, renamed, stack, with_f
 from forestock.tables.table import PART
 from forestock.tables.text import estimate_size, open_text, read_lots
 
-BYTES_PER_ROW = 200  # at the peak of reading a piece
 TEXT_ROWS = 1_000_000  # in each lot of a long text file, if they are of the usual length
 USUAL_LINE = 30  # bytes
+MOST_TASKS = 64  # among which a table's files are shared
+STAGING = Stage("Reading", 0, 0.05)
 
 
-def estimated_rows(sales: Any) -> float:
+def is_path(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def estimate_rows(source: Source) -> float:
     """Quickly, from samples; infinite if they would not fit in memory. Frames are there already, and do not count."""
-    rows = needed = 0.0
-    for file in find_files(one for one in sources(sales) if isinstance(one, str | os.PathLike)):
+    rows = 0.0
+    needed = 0.0
+    for file in find_files(filter(is_path, sources(source))):
         match format_of(file.path):
             case Format.PARQUET:
                 parquet = open_parquet(file.path)
@@ -45,97 +52,122 @@ def estimated_rows(sales: Any) -> float:
     return rows if needed < 0.9 * spare_memory() else math.inf
 
 
-def inputs(work: Work) -> list[tuple[int, InputFile]]:
-    """Every file, numbered by its table: 0 for the sales, then each of the drivers."""
-    tables = [work.options["sales"], *work.options.get("drivers", [])]
-    return [(number, file) for number, table in enumerate(tables) for file in find_files(sources(table))]
+@dataclass(frozen=True)
+class StagedFile:
+    parts: tuple[str, ...]  # the names of the files or sheets that its rows came from
+    path: str
+    is_copy: bool  # or else it is the user's own Parquet
+    rows: int
+    row_bytes: float
+    separator: str
+    folder_keys: dict[str, str | None]
+    notes: list[Note]
 
 
-def stage(work: Work, number: int) -> list[dict[str, Any]]:
-    """The pieces of some files. Parquet stays where it is; text and workbooks are copied, every cell still as text."""
-    found = []
-    for place, (table, file) in list(enumerate(inputs(work)))[number :: work.result(count_stagers)]:
-        dialect = Dialect.of(work.options).for_other_tables() if table else Dialect.of(work.options)
-        about = {"table": table, "place": place, "keys": file.keys}
+@dataclass(frozen=True)
+class StagedTable:
+    files: list[StagedFile]  # in the order of the rows
+    dialect: Dialect
+
+    def __len__(self) -> int:
+        return sum(file.rows for file in self.files)
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(part for file in self.files for part in file.parts))
+
+    def notes(self) -> list[Note]:
+        """What opening the files had to tell."""
+        return merge_notes([(file.parts[0], note) for file in self.files for note in file.notes])
+
+    def as_table(self, cells: pl.DataFrame) -> Table:
+        """For rows that `read` has numbered, so that a message names their file and row."""
+        return Table(self.parts, cells, self.dialect, self.files[0].separator)
+
+    def read(self, *spans: tuple[int, int]) -> Table:
+        """Rows by their place in the whole table, under the first file's headers."""
+        number_of = {name: number for number, name in enumerate(self.parts)}
+        room = Room()
+        tables = [self._read_rows(self.files[0], 0, 0, room)]
+        end = 0
+        for file in self.files:
+            begin = end
+            end += file.rows
+            for start, stop in spans:
+                length = min(stop, end) - max(start, begin)
+                if length > 0:
+                    tables.append(self._read_rows(file, max(start - begin, 0), length, room))
+        stacked = stack(tables)
+        # Stacking has numbered the parts as they came, and they must have their numbers in the whole table.
+        numbers = pl.Series([number_of[name] for name in stacked.parts])
+        part = pl.lit(numbers).gather(pl.col(ROW).cast(pl.Int64) // PART)
+        return self.as_table(stacked.cells.with_columns((part * PART + pl.col(ROW) % PART).alias(ROW)))
+
+    def sample(self) -> Table:
+        """Stretches from all over."""
+        length = 10_000
+        starts = range(0, max(len(self), 1), max(len(self) // 40, length))
+        return self.read(*((start, start + length) for start in starts))
+
+    def _read_rows(self, file: StagedFile, start: int, length: int, room: Room) -> Table:
+        if file.is_copy:
+            room.take(length * file.row_bytes, file.parts[0])
+            table = Table(file.parts, scan_parquet(file.path).slice(start, length).collect(), self.dialect)
+        else:
+            table = read_parquet(open_parquet(Path(file.path)), self.dialect, room, start, length)
+        return renamed(with_folder_keys(replace(table, parts=file.parts), file.folder_keys))
+
+
+def stage_table(workers: FolderWorkers, source: Source, dialect: Dialect, name: str) -> StagedTable:
+    """Parquet stays where it is. Text and workbooks are copied, every cell still as text, and so are frames."""
+    if not all(map(is_path, sources(source))):
+        table = read_table(source, dialect, name)
+        (copy,) = workers.new_paths("frame", 1)
+        return StagedTable([_copy(table, copy, {})], replace(dialect, rename=()))
+    files = find_files(sources(source))
+    size = math.ceil(len(files) / MOST_TASKS)
+    shares = [files[start : start + size] for start in range(0, len(files), size)]
+    stems = workers.new_paths("text", len(shares))
+    tasks = [partial(_stage_files, share, Path.cwd(), dialect, stem) for share, stem in zip(shares, stems, strict=True)]
+    return StagedTable([file for staged in workers.run(STAGING, tasks) for file in staged.open()], dialect)
+
+
+def _stage_files(files: Sequence[InputFile], cwd: Path, dialect: Dialect, stem: Path) -> list[StagedFile]:
+    """Relative paths start from `cwd`, which need not be that of a worker."""
+    staged: list[StagedFile] = []
+    for given in files:
+        file = given if cwd == Path.cwd() else replace(given, path=cwd / given.path)
         if format_of(file.path) is Format.PARQUET:
             parquet = open_parquet(file.path)
             empty = read_parquet(parquet, dialect, Room(), length=0)
-            found.append(about | _describe(empty, str(file.path), parquet.rows))
-            continue
-        for lot, part in enumerate(_in_parts(file, dialect)):
-            work.write(part.cells.with_columns(pl.col(ROW).cast(pl.Int64)), "text", place, lot)
-            found.append(about | _describe(part, f"{work.path('text', place, lot)}.parquet", len(part)))
-    return found
+            staged.append(replace(_describe(empty, file.path, file.keys), is_copy=False, rows=parquet.rows))
+        else:
+            for lot in _read_in_lots(file, dialect):
+                staged.append(_copy(lot, stem.with_name(f"{stem.name}-{len(staged)}"), file.keys))
+    return staged
 
 
-def _describe(part: Table, path: str, rows: int) -> dict[str, Any]:
-    return {
-        "name": part.name,
-        "separator": part.separator,
-        "notes": plain(part.notes),
-        "path": path,
-        "rows": rows,
-        "row_bytes": table_bytes(1, len(part.columns), part.cells.estimated_size() / max(len(part), 1)),
-    }
-
-
-def count_stagers(work: Work, _: int) -> int:
-    return min(len(inputs(work)), 64)
-
-
-def _in_parts(file: InputFile, dialect: Dialect) -> Iterator[Table]:
+def _read_in_lots(file: InputFile, dialect: Dialect) -> Iterator[Table]:
     if format_of(file.path) is Format.TEXT and not dialect.rows:
         yield from read_lots(open_text(file.path, dialect.encoding), dialect, TEXT_ROWS * USUAL_LINE)
     else:
         yield from read_file(file, dialect, Room())
 
 
-@dataclass(frozen=True)
-class Pieces:
-    """One table's, in the order of its rows."""
+def _copy(table: Table, copy: Path, folder_keys: dict[str, str | None]) -> StagedFile:
+    write_parquet(table.cells.with_columns(pl.col(ROW).cast(pl.Int64)), copy)
+    return _describe(table, copy, folder_keys)
 
-    files: list[dict[str, Any]]
-    dialect: Dialect
 
-    @staticmethod
-    def of(work: Work, table: int) -> "Pieces":
-        staged = [one for number in range(work.result(count_stagers)) for one in work.result(stage, number)]
-        files = sorted((one for one in staged if one["table"] == table), key=lambda one: one["place"])
-        return Pieces(files, Dialect.of(work.options).for_other_tables())
-
-    def __len__(self) -> int:
-        return sum(file["rows"] for file in self.files)
-
-    def table(self, cells: pl.DataFrame) -> Table:
-        """Of rows that `read` numbered, so that a message names their file and row."""
-        names = tuple(dict.fromkeys(file["name"] for file in self.files))
-        notes = merge_notes([(file["name"], Note(*note)) for file in self.files for note in file["notes"]])
-        return Table(names, cells, self.dialect, self.files[0]["separator"], notes)
-
-    def read(self, *spans: tuple[int, int]) -> Table:
-        """Rows by their place in the whole table, under the first file's headers."""
-        names = {name: number for number, name in enumerate(dict.fromkeys(file["name"] for file in self.files))}
-        room = Room()
-        tables, parts, end = [self._rows(self.files[0], 0, 0, room)], [0], 0
-        for file in self.files:
-            begin, end = end, end + file["rows"]
-            for start, stop in spans:
-                if (length := min(stop, end) - max(start, begin)) > 0:
-                    tables.append(self._rows(file, max(start - begin, 0), length, room))
-                    parts.append(names[file["name"]])
-        part = pl.lit(pl.Series(parts)).gather(pl.col(ROW).cast(pl.Int64) // PART)
-        return self.table(stack(tables).cells.with_columns((part * PART + pl.col(ROW) % PART).alias(ROW)))
-
-    def _rows(self, file: dict[str, Any], start: int, length: int, room: Room) -> Table:
-        if file["path"] == file["name"]:
-            table = read_parquet(open_parquet(Path(file["path"])), self.dialect, room, start, length)
-        else:
-            scan = pl.scan_parquet(file["path"], glob=False)
-            room.take(length * file["row_bytes"], file["name"])
-            table = Table((file["name"],), scan.slice(start, length).collect(), self.dialect)
-        return renamed(with_folder_keys(table, file["keys"]))
-
-    def sample(self) -> Table:
-        """Stretches from all over."""
-        step = max(len(self) // 40, 10_000)
-        return self.read(*((start, start + 10_000) for start in range(0, max(len(self), 1), step)))
+def _describe(table: Table, path: Path, folder_keys: dict[str, str | None]) -> StagedFile:
+    text_bytes = table.cells.estimated_size() / max(len(table), 1)
+    return StagedFile(
+        parts=table.parts,
+        path=str(path.absolute()),
+        is_copy=True,
+        rows=len(table),
+        row_bytes=table_bytes(1, len(table.columns), text_bytes),
+        separator=table.separator,
+        folder_keys=folder_keys,
+        notes=[replace(note, rows=None) for note in table.notes],
+    )

@@ -1,118 +1,152 @@
-"""Who performs the tasks: this process's threads, or a Dask cluster."""
+"""Who performs a stage's tasks, and where their results go.
 
-import logging
-from collections.abc import Iterator, Mapping
+A task is a function with its arguments bound. It may run twice, and must then give the same result.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, TypeVar, get_type_hints
+
+import numpy as np
+import polars as pl
+from numpy.typing import DTypeLike, NDArray
 
 from forestock import resources
-from forestock.extras import require
-from forestock.messages import InputError, Progress
-from forestock.scale.work import Task, Work, perform
+from forestock.messages import InputError, Progress, Text, silent
+from forestock.scale import cluster
+from forestock.scale.kept import Held, InFile, Kept
+from forestock.scale.work_folder import check_visible, write_parquet
+from forestock.stored import mapped
+from forestock.stored.atomic import replacing
 
-BASE = 0.3e9  # bytes that the process takes before any work
-WAIT = 10  # seconds for a scheduler, and then for its first worker
+PROCESS_BYTES = 0.3e9  # before any work
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
+class Stage:
+    """What the job is doing, and which stretch of the progress bar that fills."""
+
+    doing: str
+    start: float
+    stop: float
+
+    def report(self, progress: Progress, share: float = 0) -> None:
+        progress(self.doing, self.start + share * (self.stop - self.start))
+
+
+@dataclass
 class Workers:
-    work: Work
-    client: Any  # None: threads
-    progress: Progress
+    """For a job that is held whole: this thread performs the tasks in turn, and keeps their results in memory."""
 
-    def run(self, task: Task, number: int, doing: str, needs: float = 0) -> list[Any]:
-        """The result for each number below this one, of which those not yet done are performed. `needs` is in bytes."""
-        work = self.work
-        left = [one for one in range(number) if not work.mark(task, one).exists()]
-        self.progress(doing, 1 - len(left) / max(number, 1))
+    progress: Progress = silent
+
+    def run(self, stage: Stage, tasks: Sequence[partial[Result]]) -> list[Kept[Result]]:
+        results: list[Kept[Result]] = []
+        for task in tasks:
+            stage.report(self.progress, len(results) / len(tasks))
+            results.append(Held(task()))
+        return results
+
+    def make_tables(self, stage: Stage, tasks: Sequence[partial[pl.DataFrame]]) -> list[pl.LazyFrame]:
+        """For the parts of an output, which need not fit in memory together."""
+        return [table.open().lazy() for table in self.run(stage, tasks)]
+
+    def allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        """Room for an array with a row for every series of the job."""
+        return np.empty(shape, dtype)
+
+    def discard(self, results: Sequence[Kept[object]]) -> None:
+        """These results will not be opened again."""
+
+
+@dataclass(kw_only=True)
+class FolderWorkers(Workers):
+    """For a large job: threads or a Dask cluster, with results in a folder. A task whose result is there is skipped."""
+
+    folder: Path
+    client: "cluster.Client | None"
+    task_bytes: float = 0  # the memory that one task takes
+    # A job that is run again goes through the same stages in the same order, so their numbers name its files.
+    _stage_numbers: Iterator[int] = field(default_factory=count)
+
+    def new_paths(self, name: str, number: int) -> list[Path]:
+        """Places in the folder that are the same each time this job is run."""
+        stage_number = next(self._stage_numbers)
+        return [self.folder / f"{stage_number:03}-{name.strip('_')}-{task}" for task in range(number)]
+
+    def keep(self, value: Result) -> Kept[Result]:
+        """For a record that many tasks need."""
+        (file,) = self.new_paths(type(value).__name__, 1)
+        _write_record(value, file)
+        return InFile(file, type(value))
+
+    def run(self, stage: Stage, tasks: Sequence[partial[Result]]) -> list[Kept[Result]]:
+        files = self._perform(stage, tasks, _write_record)
+        kinds = (get_type_hints(task.func)["return"] for task in tasks)
+        return [InFile(file, kind) for file, kind in zip(files, kinds, strict=True)]
+
+    def make_tables(self, stage: Stage, tasks: Sequence[partial[pl.DataFrame]]) -> list[pl.LazyFrame]:
+        return [pl.scan_parquet(file, glob=False) for file in self._perform(stage, tasks, write_parquet)]
+
+    def allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        if not all(shape):
+            return np.empty(shape, dtype)
+        with TemporaryFile(dir=self.folder) as file:
+            return np.asarray(np.memmap(file, np.dtype(dtype), "w+", shape=shape))
+
+    def discard(self, results: Sequence[Kept[object]]) -> None:
+        for result in results:
+            if isinstance(result, InFile):
+                result.file.unlink()
+
+    def _perform(self, stage: Stage, tasks: Sequence[partial[Any]], write: Callable[[Any, Path], None]) -> list[Path]:
+        files = self.new_paths(tasks[0].func.__name__ if tasks else "", len(tasks))
+        pairs = zip(tasks, files, strict=True)
+        left = [partial(_perform_one, task, write, file) for task, file in pairs if not file.exists()]
+        done = len(tasks) - len(left)
+        stage.report(self.progress, done / max(len(tasks), 1))
+
+        def count_one() -> None:
+            nonlocal done
+            done += 1
+            stage.report(self.progress, done / len(tasks))
+
         if self.client is None:
-            check_memory(needs)
-            at_once = min(resources.threads(), int((resources.memory() - BASE) // max(needs, 1)))
-            pool = resources.thread_pool(max(at_once, 1))
-            try:
-                self._wait(as_completed([pool.submit(perform, task, work, one) for one in left]), doing, number, left)
-            finally:
-                pool.shutdown(cancel_futures=True)
+            self._on_threads(left, count_one)
         else:
-            self._on_cluster(task, doing, number, left)
-        return [work.result(task, one) for one in range(number)]
+            cluster.perform(self.client, left, count_one)
+        return files
 
-    def once(self, task: Task, doing: str, needs: float = 0) -> Any:
-        return self.run(task, 1, doing, needs)[0]
-
-    def _wait(self, futures: Any, doing: str, number: int, left: list[int]) -> None:
-        for done, future in enumerate(futures, number - len(left) + 1):
-            future.result()
-            self.progress(doing, done / number)
-
-    def _on_cluster(self, task: Task, doing: str, number: int, left: list[int]) -> None:
-        from distributed import KilledWorker, as_completed
-        from distributed.client import FutureCancelledError
-
-        futures = self.client.map(_perform, left, task=task, work=self.work, pure=False)
-        try:
-            self._wait(as_completed(futures, loop=self.client.loop), doing, number, left)
-        except (KilledWorker, FutureCancelledError):
-            raise InputError(
-                "The cluster lost its scheduler, or one task killed several workers.",
-                "Give each worker thread 2 GB of memory, and run the same command to resume.",
-            ) from None
-        finally:
-            if self.client.status == "running":
-                self.client.cancel(futures)
-
-
-def _perform(number: int, task: Task, work: Work) -> None:
-    perform(task, work, number)
-
-
-def check_memory(needs: float) -> None:
-    if needs + BASE > resources.memory():
-        needed, there = resources.gigabytes(needs + BASE), resources.gigabytes(resources.memory())
-        raise InputError(
-            f"Even a block at a time, the job needs about {needed} of memory; there are {there}.",
-            "Raise --memory, or run it on a --cluster.",
-        )
-
-
-@contextmanager
-def connected(options: Mapping[str, Any]) -> Iterator[Any]:
-    """A Dask client for --cluster, or None. One that was passed in stays open."""
-    cluster = options.get("cluster")
-    if not isinstance(cluster, str):
-        yield cluster
-        return
-    require("distributed", "--cluster")
-    from distributed import Client, LocalCluster
-
-    with ExitStack() as stack:
-        if cluster == "local":
-            workers = max(min(resources.threads(), int(resources.memory() // 1.5e9)), 1)
-            cluster = stack.enter_context(
-                LocalCluster(
-                    n_workers=workers,
-                    threads_per_worker=1,
-                    memory_limit=0,
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-                    env={"OMP_NUM_THREADS": "1"},
-                    silence_logs=logging.CRITICAL,
-                )
+    def _on_threads(self, tasks: Sequence[Callable[[], None]], on_done: Callable[[], None]) -> None:
+        spare = resources.memory() - PROCESS_BYTES
+        if self.task_bytes > spare:
+            cause = Text(
+                "Even a partition at a time, the job needs about {needed} of memory; there are {there}.",
+                needed=resources.gigabytes(self.task_bytes + PROCESS_BYTES),
+                there=resources.gigabytes(resources.memory()),
             )
+            raise InputError(cause, Text("Raise --memory, or run it on a --cluster."))
+        pool = resources.thread_pool(min(resources.threads(), int(spare // max(self.task_bytes, 1))))
         try:
-            client = stack.enter_context(Client(cluster, timeout=WAIT, set_as_default=False))
-        except (OSError, ValueError):
-            raise InputError(
-                f'No Dask scheduler answers at "{cluster}".',
-                "Give --cluster the address that `dask scheduler` printed, such as tcp://10.0.0.5:8786, or local.",
-            ) from None
-        try:
-            client.wait_for_workers(1, timeout=WAIT)
-        except TimeoutError:
-            raise InputError(
-                f'The scheduler at "{cluster}" has no workers.', "Start some with `dask worker`."
-            ) from None
-        yield client
+            for future in as_completed([pool.submit(task) for task in tasks]):
+                future.result()
+                on_done()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _perform_one(task: Callable[[], Result], write: Callable[[Result, Path], None], file: Path) -> None:
+    check_visible(file.parent)
+    write(task(), file)
+    resources.give_back()
+
+
+def _write_record(record: object, file: Path) -> None:
+    with replacing(file) as draft:
+        mapped.write(draft, record, is_scratch=True)

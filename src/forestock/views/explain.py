@@ -1,6 +1,5 @@
 """The explanation's page."""
 
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -10,12 +9,10 @@ from forestock.options import File
 from forestock.views import charts
 from forestock.views.heatmap import attention_chart
 from forestock.views.page import write_page
-
-if TYPE_CHECKING:
-    from forestock.jobs.explain import Explanation
+from forestock.pipeline.explaining import Explanation
 
 
-def write_report(result: "Explanation", path: File) -> None:
+def write_report(result: Explanation, path: File) -> None:
     totals, importance = result.totals(), result.importance()
     daily = result.table.group_by("date", maintain_order=True).agg(pl.col(*result.parts, "mean").sum())
     moving = {word(name): daily[name] for name in importance["part"].head(5)}

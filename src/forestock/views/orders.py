@@ -1,6 +1,5 @@
 """The report of a plan: what to order, what needs a look, and how the stock should run."""
 
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -11,9 +10,7 @@ from forestock.orders.plan import keys_of
 from forestock.views import charts
 from forestock.views.page import write_page
 from forestock.views.text import filled_columns, number
-
-if TYPE_CHECKING:
-    from forestock.jobs.plan import PlanResult
+from forestock.pipeline.planning import Plan
 
 CHARTED, WARNED, LISTED = 8, 15, 200
 
@@ -62,13 +59,13 @@ def projected_stock(projection: pl.DataFrame, capacity: float | None = None) -> 
     return charts.chart(traces, 250, showlegend=True, xaxis={"nticks": min(len(dates), 7)})
 
 
-def write_report(result: "PlanResult", path: File) -> None:
-    table, plan = result.table, result.plan
+def write_report(plan: Plan, path: File) -> None:
+    table = plan.table
     keys = keys_of(table)
     top = []
     for line, row in enumerate(table.head(CHARTED).filter(pl.col("money_at_risk").is_not_null()).iter_rows(named=True)):
         capacity = float(plan.position.items.capacity[plan.items[line]])
-        figure = projected_stock(result.projection(line), capacity if capacity < float("inf") else None)
+        figure = projected_stock(plan.projection(line), capacity if capacity < float("inf") else None)
         top.append((" / ".join(row[key] for key in keys) or t("All sales"), row, figure))
     ordered = table.filter(pl.col("order") > 0)
     suppliers = ordered.group_by("supplier").agg(
@@ -79,9 +76,9 @@ def write_report(result: "PlanResult", path: File) -> None:
     write_page(
         "orders.html",
         path,
-        source=result.sales.name,
-        notes=result.notes,
-        date=plan.book.today.show(0),
+        source=plan.name,
+        notes=plan.notes,
+        date=plan.today.show(0),
         lines=len(table),
         ordered=len(ordered),
         value=table["order_value"].sum(),

@@ -1,6 +1,5 @@
 """The report of a replay: each policy in money, and service against stock."""
 
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -9,9 +8,7 @@ from forestock.options import File
 from forestock.views import charts
 from forestock.views.page import write_page
 from forestock.views.text import filled_columns
-
-if TYPE_CHECKING:
-    from forestock.jobs.replay import ReplayResult
+from forestock.pipeline.replaying import ReplayResult
 
 
 def headline(table: pl.DataFrame) -> str:
@@ -42,8 +39,8 @@ def service_against_stock(curves: pl.DataFrame) -> charts.Chart:
     return charts.chart(traces, 360, showlegend=True, hovermode="closest", xaxis=across, yaxis=up)
 
 
-def write_report(result: "ReplayResult", path: File) -> None:
+def write_report(result: ReplayResult, path: File) -> None:
     table = result.table
     content = {"headline": headline(table), "curves": service_against_stock(result.curves())}
     shown = filled_columns(table)
-    write_page("replay.html", path, source=result.sales.name, notes=result.notes, policies=shown, **content)
+    write_page("replay.html", path, source=result.name, notes=result.notes, policies=shown, **content)

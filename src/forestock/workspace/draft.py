@@ -13,7 +13,7 @@ from forestock.demand.reading.drivers import with_drivers
 from forestock.demand.reading.plans import edges
 from forestock.demand.reading.series_keys import describes_lines
 from forestock.demand.reading.settings import SalesSettings
-from forestock.messages import InputError
+from forestock.messages import InputError, Text
 from forestock.options import Sources
 from forestock.orders.reading.columns import figures, with_role
 from forestock.orders.reading.shelves import STOCK
@@ -32,7 +32,7 @@ _RESULTS = ("mean", "p50", "wmape", "baseline", "change_points", "scenario", "mo
 @dataclass
 class Draft:
     settings: dict[str, Any] = field(default_factory=dict)
-    unused: dict[str, str] = field(default_factory=dict)  # files, with the reason
+    unused: dict[str, Text] = field(default_factory=dict)  # files, with the reason
 
 
 def is_table(name: str) -> bool:
@@ -77,37 +77,48 @@ def _is_of_purchases(table: Table) -> bool:
     return bool(placed or orders["due"].among(table.columns)) and not of_buyers
 
 
-def draft(space: Workspace, options: Mapping[str, Any]) -> Draft:
-    found, rest = Draft(), dict[str, Table]()
-    files = [path for path in space.folder.iterdir() if path.is_file() and is_table(path.name)]
-    # Of two files for one part, the one that is named after a part counts, and then the newer.
-    files.sort(key=lambda path: (not any(part[:4] in path.name.lower() for part in _PARTS), -path.stat().st_mtime))
-    for path in files:
-        if path.name[0] in "._~":
-            continue
+def discover_files(space: Workspace, reading: SalesSettings) -> Draft:
+    """The settings that name the folder's files, each in the part that it suits."""
+    draft = Draft()
+    dialect = reading.dialect.for_other_tables()
+    others: dict[str, Table] = {}  # the sales, and what may go with them
+    for path in _tables_in(space.folder):
         try:
-            table = read_table(path, Dialect.of(options).for_other_tables())
+            table = read_table(path, dialect)
         except InputError as error:
-            found.unused[path.name] = str(error.cause)
+            draft.unused[path.name] = error.cause
             continue
         part = _part_of(table)
         is_result = any(_has(table, header) for header in _RESULTS) or (part == "stock" and _has(table, "order"))
         if is_result or "scenario" in path.name.lower():
-            found.unused[path.name] = "It looks like a result or a scenario."
+            draft.unused[path.name] = Text("It looks like a result or a scenario.")
         elif part is None or (part in ("stock", "open_orders") and _named_sales(path.name)):
-            rest[path.name] = table
-        elif found.settings.setdefault(part, path.name) != path.name:
-            found.unused[path.name] = f"{found.settings[part]} is used in its place."
-    if "open_orders" in found.settings and not any(map(_may_be_sales, rest.values())):
-        name = found.settings.pop("open_orders")  # with no other sales, these are customers' orders
-        rest[name] = read_table(space.folder / name, Dialect.of(options).for_other_tables())
-    if sales := _sales(rest):
-        found.settings = {"sales": sales if len(sales) > 1 else sales[0]} | found.settings
-        _beside(space, sales, {name: rest[name] for name in sorted(rest) if name not in sales}, options, found)
+            others[path.name] = table
+        elif part in draft.settings:
+            draft.unused[path.name] = Text("{file} is used in its place.", file=draft.settings[part])
+        else:
+            draft.settings[part] = path.name
+    if "open_orders" in draft.settings and not any(map(_may_be_sales, others.values())):
+        name = draft.settings.pop("open_orders")  # with no other sales, these are customers' orders
+        others[name] = read_table(space.folder / name, dialect)
+    if sales := _sales(others):
+        draft.settings = {"sales": sales if len(sales) > 1 else sales[0]} | draft.settings
+        beside = {name: others[name] for name in sorted(others) if name not in sales}
+        _add_drivers_and_attributes(draft, [space.folder / name for name in sales], beside, reading)
     else:
-        found.unused |= dict.fromkeys(rest, "There are no sales to join it to.")
-    found.settings |= options
-    return found
+        draft.unused |= dict.fromkeys(others, Text("There are no sales to join it to."))
+    return draft
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    """Of two files for one part, the one that is named after a part comes first, and then the newer."""
+
+    def rank(path: Path) -> tuple[bool, float]:
+        names_a_part = any(part[:4] in path.name.lower() for part in _PARTS)
+        return not names_a_part, -path.stat().st_mtime
+
+    files = [path for path in folder.iterdir() if path.is_file() and is_table(path.name)]
+    return sorted((path for path in files if path.name[0] not in "._~"), key=rank)
 
 
 def _may_be_sales(table: Table) -> bool:
@@ -132,29 +143,29 @@ def _sales(tables: dict[str, Table]) -> list[str]:
     return [name for name in sorted(tables) if best and set(tables[name].columns) == set(tables[best].columns)]
 
 
-def _beside(space: Workspace, sales: list[str], tables: dict[str, Table], options: Any, found: Draft) -> None:
+def _add_drivers_and_attributes(draft: Draft, sales: list[Path], tables: dict[str, Table], reading: SalesSettings) -> None:
     """A file is a driver or an attribute if the reader of those takes it."""
     try:
-        panel = read_sales([space.folder / name for name in sales], SalesSettings.of(options)).panel
+        panel = read_sales(sales, reading).panel
     except InputError as error:
-        found.unused |= dict.fromkeys(tables, f"The sales cannot be read yet. {error.cause}")
+        draft.unused |= dict.fromkeys(tables, Text("The sales cannot be read yet. {cause}", cause=error.cause))
         return
-    dated = {
-        name
-        for name, table in tables.items()
-        if len(edges(table)) == 2 or roles.having(table.columns, *roles.TIME_ROLES)
-    }
-    for name in sorted(tables, key=dated.__contains__):  # drivers may join on an attribute
+
+    def is_dated(name: str) -> bool:
+        return len(edges(tables[name])) == 2 or bool(roles.having(tables[name].columns, *roles.TIME_ROLES))
+
+    for name in sorted(tables, key=is_dated):  # drivers may join on an attribute
+        if is_dated(name) and roles.having(tables[name].columns, "quantity", "transaction"):
+            draft.unused[name] = Text("It looks like other sales.")
+            continue
         try:
-            if name not in dated:
-                panel = with_attributes(panel, [tables[name]], True, [])
-            elif roles.having(tables[name].columns, "quantity", "transaction"):
-                raise InputError("It looks like other sales.", "")
-            else:
+            if is_dated(name):
                 with_drivers(panel, [tables[name]], [], None, [])
-            found.settings.setdefault("drivers" if name in dated else "attributes", []).append(name)
+            else:
+                panel = with_attributes(panel, [tables[name]], True, [])
+            draft.settings.setdefault("drivers" if is_dated(name) else "attributes", []).append(name)
         except InputError as error:
-            found.unused[name] = str(error.cause)
+            draft.unused[name] = error.cause
 
 
 def as_toml(found: Draft) -> str:

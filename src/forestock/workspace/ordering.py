@@ -8,29 +8,37 @@ import numpy as np
 import polars as pl
 
 from forestock import resources
-from forestock.arrays import Floats, Ints, divide, filled
-from forestock.jobs.plan import plan_for
+from forestock.arrays import Floats, Ints
 from forestock.messages import Note
-from forestock.orders import arrivals
 from forestock.orders.items import Position
-from forestock.orders.plan import projection
-from forestock.orders.planning import horizon_for
+from forestock.orders.plan import project_stock
 from forestock.orders.reading import OrderInputs
-from forestock.orders.reading.supplied import extended
+from forestock.pipeline.choosing import shelves_of
+from forestock.pipeline.planning import Goods, plan_orders, today_of
+from forestock.pipeline.split import SplitForecast
+from forestock.scale.workers import Workers
 from forestock.stored import folders, mapped, stored_as
-from forestock.tables.calendar import Calendar
 from forestock.workspace import Workspace
 from forestock.workspace.approvals import settled, with_approved
 from forestock.workspace.decisions import Decisions
+from forestock.workspace.order_exceptions import find_exceptions
 from forestock.workspace.overrides import applied
-from forestock.workspace.review import exceptions_of
 from forestock.workspace.runs import Run
+from forestock.workspace.scopes import Index
+from typing import Any
 
 KIND = folders.Kind("set of orders", format=2, made_by="forestock run")
-LIKELY = 0.5
+INPUTS = "book"  # the stored names of the two records
+ORDERS = "orders"
+
+
+def _without_mean(stored: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 planned from the run's own forecast, and did not store it again."""
+    return {"mean": None} | stored
 
 
 @stored_as(
+    _without_mean,
     revision="revision",
     table="table",
     series="series",
@@ -38,6 +46,7 @@ LIKELY = 0.5
     approved="approved",
     exceptions="exceptions",
     notes="notes",
+    mean="mean",
 )
 @dataclass(frozen=True)
 class Orders:
@@ -48,60 +57,36 @@ class Orders:
     approved: pl.DataFrame  # in earlier runs, and what became of each
     exceptions: pl.DataFrame
     notes: tuple[Note, ...]
+    mean: Floats | None  # of the forecast behind them, with the overrides
 
     def projection(self, run: Run, mean: Floats, series: int, order: float) -> pl.DataFrame:
-        one = np.array([series])
-        position = self.position.take(one)
-        position = replace(position, items=replace(position.items, series=np.zeros(1, int)))
-        forecast = extended(run.demand.take(one).with_mean(mean[one]), horizon_for(position), len(position.weekdays))
-        return projection(position, forecast, today_of(run), order)
+        """`mean` is the run's with the overrides, for orders that have none of their own."""
+        forecast = SplitForecast.of(run.order_demand).with_mean(mean if self.mean is None else self.mean)
+        return project_stock(*shelves_of(self.position, forecast, np.array([series])).open(), today_of(run.history), order)
 
 
-def today_of(run: Run) -> Calendar:
-    return run.history.calendar.moved(run.history.length)
+def write_first_orders(space: Workspace, run: Run, inputs: OrderInputs, last: Run | None) -> None:
+    """Into the folder of a run that is being made. `last` is the run before it."""
+    folder = latest(space, last) if last else None
+    approved_before = read_orders(folder).approved if folder else None
+    mapped.write(run.folder / INPUTS, inputs)
+    mapped.write(run.folder / ORDERS, _plan(space, run, inputs, approved_before))
 
 
-def plan_orders(space: Workspace, run: Run, book: OrderInputs, before: pl.DataFrame | None) -> Orders:
+def _plan(space: Workspace, run: Run, inputs: OrderInputs, approved_before: pl.DataFrame | None) -> Orders:
     """From the run's forecast with the overrides in force, and with the orders approved before it."""
-    decisions, notes = Decisions(space), list[Note]()
+    decisions = Decisions(space)
     revision = decisions.revision(run.number)  # first: whatever comes after it makes these orders out of date
-    overrides = decisions.overrides(run.first_day)
-    approved = settled(decisions.approved(run.number, run.about["approved_from"]), book, before)
-    forecast = run.demand.with_mean(applied(run.demand.mean, overrides, run.index)) if overrides else run.demand
-    price = run.facts["price"]
-    plan = plan_for(with_approved(book, approved, notes), run.history, forecast, notes)
-    lines = plan.table.with_columns(series=plan.items).filter(pl.col("series") >= 0).sort("series")
-    found = _exceptions(lines, plan.position, book.today, plan.forecast.mean.mean(1), price)
-    kept = tuple(replace(note, rows=None) for note in notes)
-    return Orders(revision, plan.table, plan.items, plan.position, approved, found, kept)
-
-
-def _exceptions(lines: pl.DataFrame, position: Position, today: Calendar, rate: Floats, price: Floats) -> pl.DataFrame:
-    """Stock-outs that the order is too late or too small to prevent, overstock, and late shipments."""
-    number = {name: lines[name].to_numpy() for name in lines.select(pl.col(pl.Float64)).columns}
-    out, arrives, following = (
-        today.index(lines[name].fill_null(today.dates(0)[0]).to_numpy())
-        for name in ("stockout_date_with", "arrives", "next_delivery")
-    )
-    chance, held = number["stockout_chance_with"], number["on_hand"] + number["on_order"]
-    periods = (np.where((out < arrives) & (number["order"] > 0), arrives, following) - out).clip(1)
-    short = np.flatnonzero((chance >= LIKELY) & (held == held))
-    excess = np.where(held > 2 * number["demand_p90"] + position.items.min_order, held - number["demand_p90"], 0)
-    excess = np.maximum(excess, filled(number["expected_waste"]).round())
-    over = np.flatnonzero(excess > 0)
-
-    orders = position.open
-    usual = orders.placed + arrivals.lead_times(position.lanes, position.items.lane[orders.item], 0.9)
-    behind = -filled(orders.due, usual)
-    late = pl.DataFrame({"item": orders.item, "units": orders.quantity, "by": behind}).filter(pl.col("by") > 0)
-    late = late.group_by("item").agg(pl.sum("units"), pl.max("by")).sort("item")
-    return pl.concat(
-        [
-            exceptions_of("stock-out", short, (chance * periods * rate)[short], chance[short], price),
-            exceptions_of("overstock", over, excess[over], divide(held, rate)[over], price),
-            exceptions_of("late", *(column.to_numpy() for column in late), price),  # type: ignore[call-arg]
-        ]
-    )
+    forecast = SplitForecast.of(run.order_demand)
+    if overrides := decisions.overrides(run.first_day):
+        index = Index(replace(run.history, horizon=forecast.mean.shape[1]))
+        forecast = forecast.with_mean(applied(forecast.mean, overrides, index))
+    approved = settled(decisions.approved(run.number, run.about["approved_from"]), inputs, approved_before)
+    notes: list[Note] = []
+    goods = Goods(run.about["sales"], run.history.series, run.selling_prices)
+    plan = plan_orders(Workers(), with_approved(inputs, approved, notes), goods, forecast, notes)
+    exceptions = find_exceptions(plan, run.facts["price"])
+    return Orders(revision, plan.table, plan.items, plan.position, approved, exceptions, tuple(notes), forecast.mean)
 
 
 def _revisions(space: Workspace, run: Run) -> list[Path]:
@@ -114,17 +99,20 @@ def latest(space: Workspace, run: Run) -> Path | None:
 
 
 def read_orders(folder: Path) -> Orders:
-    return mapped.read(folder / "orders", Orders)
+    return mapped.read(folder / ORDERS, Orders)
 
 
 def revise(space: Workspace, run: Run) -> None:
-    """Plan again until no decision is left out."""
+    """Plans again until no decision is left out."""
     decisions = Decisions(space)
-    while (folder := latest(space, run)) and (now := read_orders(folder)).revision < decisions.revision(run.number):
+    while folder := latest(space, run):
+        current = read_orders(folder)
+        if current.revision >= decisions.revision(run.number):
+            break
         with resources.using(resources.Limits.of(run.settings)):
-            orders = plan_orders(space, run, mapped.read(run.folder / "book", OrderInputs), now.approved)
+            orders = _plan(space, run, mapped.read(run.folder / INPUTS, OrderInputs), current.approved)
         with folders.writing(KIND, space.scratch / f"orders-{run.number}-{orders.revision}", {}) as draft:
-            mapped.write(draft / "orders", orders)
+            mapped.write(draft / ORDERS, orders)
     kept = _revisions(space, run)[-2:]  # a page may still be reading the one before the last
-    for folder in set(space.scratch.glob("orders-*-*")) - set(kept):
-        shutil.rmtree(folder, ignore_errors=True)
+    for older in set(space.scratch.glob("orders-*-*")) - set(kept):
+        shutil.rmtree(older, ignore_errors=True)

@@ -1,14 +1,17 @@
 """A workspace's latest replay, kept for the app to show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from forestock.jobs.replay import OURS, replay
-from forestock.messages import InputError, Note, Progress
+from forestock import resources
+from forestock.pipeline.reading import open_pipeline
+from forestock.pipeline.replaying import OURS, ReplayResult, ReplaySettings, replay_orders
+from forestock.workspace.run_settings import RunSettings
+from forestock.messages import InputError, Note, Progress, Text
 from forestock.options.orders import ReplayOptions
 from forestock.stored import folders, mapped, stored_as
-from forestock.workspace import Workspace, settings
+from forestock.workspace import Workspace
 from forestock.workspace.runs import Run
 from forestock.workspace.tasks import now
 
@@ -31,27 +34,33 @@ class Replay:
     notes: tuple[Note, ...]
 
 
-def replay_run(space: Workspace, run: Run, progress: Progress) -> list[Note]:
-    options = settings.located(space, settings.read(space))
-    if "stock" not in options:
-        raise InputError("An order depends on the stock.", "Give --stock a file with the keys and on_hand.")
-    graph = options.pop("graph", None)
-    result = replay(options["sales"], progress=progress, **settings.among(options, ReplayOptions))
+def replay_run(space: Workspace, run: Run, settings: RunSettings, progress: Progress) -> list[Note]:
+    if settings.orders.stock is None:
+        cause = Text("An order depends on the stock.")
+        raise InputError(cause, Text("Give --stock a file with the keys and on_hand."))
+    reading = settings.job.settings
+    job = replace(settings.job, settings=replace(reading, graph=None), progress=progress, output=None)
+    with resources.using(settings.limits), open_pipeline(job) as pipeline:
+        result = replay_orders(pipeline, ReplaySettings(settings.model.choice, settings.orders, settings.rounds))
     notes = [space.shortened_note(note) for note in result.notes]
-    if graph:
-        notes.append(Note("graph", "The graph's vectors are left out, since the graph has seen these periods."))
-    keys, items = result.sales.panel.keys, result.items()
-    rule = result.table.filter(pl.col("policy") != OURS).sort("cost", "stock")["policy"][0]
-    both = items.filter(policy=OURS).select(*keys, _ours="cost").with_columns(_rule=items.filter(policy=rule)["cost"])
-    both = both.with_columns(_saved=pl.col("_rule") - pl.col("_ours")).sort("_saved", descending=True)
-    gains, losses = (
-        both.filter(pl.col("_saved") > 0).head(LISTED),
-        both.filter(pl.col("_saved") < 0).tail(LISTED).reverse(),
-    )
+    if reading.graph is not None:
+        notes.append(Note("graph", Text("The graph's vectors are left out, since the graph has seen these periods.")))
+    savings = _savings(result)
+    gains = savings.filter(pl.col("_saved") > 0).head(LISTED)
+    losses = savings.filter(pl.col("_saved") < 0).tail(LISTED).reverse()
+    replay = Replay(run.number, now(), result.keys, result.table, result.curves(), gains, losses, tuple(notes))
     with folders.writing(KIND, space.scratch / "replay", {}) as draft:
-        found = Replay(run.number, now(), keys, result.table, result.curves(), gains, losses, tuple(notes))
-        mapped.write(draft / "forestock-replay", found)
+        mapped.write(draft / "forestock-replay", replay)
     return notes
+
+
+def _savings(result: ReplayResult) -> pl.DataFrame:
+    """Each item's cost with forestock and with the better rule, the greatest saving first."""
+    items = result.items()
+    better_rule = result.table.filter(pl.col("policy") != OURS).sort("cost", "stock")["policy"][0]
+    costs = items.filter(policy=OURS).select(*result.keys, _ours="cost")
+    costs = costs.with_columns(_rule=items.filter(policy=better_rule)["cost"])
+    return costs.with_columns(_saved=pl.col("_rule") - pl.col("_ours")).sort("_saved", descending=True)
 
 
 def last_replay(space: Workspace) -> Replay | None:

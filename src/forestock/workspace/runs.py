@@ -1,5 +1,6 @@
 """A run is a numbered folder that appears whole and never changes. The highest number is the current one."""
 
+import math
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
@@ -12,8 +13,12 @@ import polars as pl
 from forestock.arrays import Floats, Ints
 from forestock.demand import storage
 from forestock.demand.distribution import SCORES, SHARES, Forecast
+from forestock.demand.money import unit_prices
+from forestock.options.parsing import parse_options
+from forestock.options.workspace import Settings
+from forestock.pipeline.forecasting import average_prices
 from forestock.demand.panel import Panel
-from forestock.demand.registry import Fitted
+from forestock.demand.contract import Fitted
 from forestock.messages import Note
 from forestock.messages.as_json import note_from_json
 from forestock.stored import folders, mapped
@@ -21,6 +26,8 @@ from forestock.workspace import Workspace
 from forestock.workspace.scopes import Index
 
 KIND = folders.Kind("run", format=2, made_by="forestock run, once this folder is removed")
+MODEL = "model"
+ORDER_DEMAND = "order-demand"
 EXACT = 2000  # up to this many series are summed from their own rows; more, in one pass over all
 
 
@@ -52,8 +59,23 @@ class Run:
         return [note_from_json(note) for note in self.about["notes"]]
 
     @property
-    def settings(self) -> dict[str, Any]:
-        return dict(self.about["settings"])
+    def settings(self) -> Settings:
+        return parse_options(self.about["settings"], Settings)
+
+    @cached_property
+    def order_demand(self) -> Forecast:
+        """The forecast behind the orders. It is stored only if they need another horizon than the run shows."""
+        path = self.folder / ORDER_DEMAND
+        return mapped.read(path, Forecast) if path.with_suffix(".safetensors").exists() else self.demand
+
+    @property
+    def selling_prices(self) -> Floats | None:
+        """For each series, over the horizon of the orders. Version 1 did not store them."""
+        if "selling_prices" in self.facts:
+            stored: Floats | None = self.facts["selling_prices"]
+            return stored
+        found = unit_prices(self.history)
+        return average_prices(found[0]) if found else None
 
     @property
     def begins(self) -> np.datetime64:
@@ -79,7 +101,7 @@ class Run:
 
     @cached_property
     def fitted(self) -> Fitted:
-        return storage.load(self.folder / "model")[0]
+        return storage.load(self.folder / MODEL)[0]
 
     def table(self, name: str) -> pl.DataFrame:
         return pl.read_parquet(self.folder / f"{name}.parquet", glob=False)
@@ -105,15 +127,30 @@ class Run:
             code = int(self.index[name].codes[members[0]]) if name else 0
             if np.array_equal(members, self.index.members({name: self.index[name].labels[code]} if name else {})):
                 return self._groups.take(np.array([start + code]))
-        # Any other group has the range that its members' ranges and their correlation give.
-        sample = members[:: -(-len(members) // EXACT)]
-        own, mean = self.demand.take(sample), self.sum(self.demand.mean, members)
-        spread, scale = own.deviation(), len(members) / len(sample)
-        variance = (1 - own.shared) * scale * (spread**2).sum(0) + own.shared * (scale * spread.sum(0)) ** 2
-        grid = np.exp(np.sqrt(np.log1p(variance / np.maximum(mean, 1e-9) ** 2))[:, None] * SCORES)
+        return self._approximate_sum(members)
+
+    def _approximate_sum(self, members: Ints) -> Forecast:
+        """A log-normal range, as wide as the members' own ranges and their correlation make it."""
+        sample = members[:: math.ceil(len(members) / EXACT)]
+        sampled = self.demand.take(sample)
+        scale = len(members) / len(sample)
+        deviation = sampled.deviation()
+        if_independent = scale * (deviation**2).sum(0)
+        if_in_step = (scale * deviation.sum(0)) ** 2
+        variance = (1 - sampled.shared) * if_independent + sampled.shared * if_in_step
+        mean = self.sum(self.demand.mean, members)
+        log_deviation = np.sqrt(np.log1p(variance / np.maximum(mean, 1e-9) ** 2))
+        grid = np.exp(log_deviation[:, None] * SCORES)
         grid *= (mean / (grid @ SHARES))[:, None]
-        lasting, fading = (part.mean(keepdims=True) for part in (own.lasting, own.fading))
-        return Forecast(mean[None], grid[None], np.array([own.whole.all()]), lasting, fading, own.decay, own.shared)
+        return Forecast(
+            mean=mean[None],
+            grid=grid[None],
+            whole=np.array([sampled.whole.all()]),
+            lasting=sampled.lasting.mean(keepdims=True),
+            fading=sampled.fading.mean(keepdims=True),
+            decay=sampled.decay,
+            shared=sampled.shared,
+        )
 
 
 def current(space: Workspace) -> Run | None:

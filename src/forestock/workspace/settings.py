@@ -1,35 +1,31 @@
 """forestock.toml: the inputs and settings, under the command line's option names."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Any, get_args
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from forestock import language
-from forestock.jobs.common import OUTPUTS
-from forestock.jobs.inputs import input_files, input_paths
-from forestock.messages import InputError, unknown
-from forestock.options import Duration, Names, Sources, sources
-from forestock.options.orders import PlanOptions, ReplayOptions
+from forestock.messages import InputError, Text, unknown, verbatim
+from forestock.options import Duration, Quantiles, Renames, sources
+from forestock.options.parsing import parse_options, parse_value
+from forestock.options.workspace import Settings
+from forestock.pipeline.files import INPUTS, OUTPUTS
+from forestock.scale import fingerprint as fingerprints
 from forestock.stored.atomic import replacing
 from forestock.tables.durations import of_option
-from forestock.tables.encoding import narrowed
 from forestock.workspace import SETTINGS, Workspace
 
 FORMAT = 1
-_OWN = {
-    "sales": Annotated[Sources, "FILE", "CSV, Excel or Parquet: files, a folder or a glob"],
-    "overrides": Annotated[Any, "FILE", "planners' overrides, beside those entered in the app"],
-}
 _NOT_SETTINGS = (*OUTPUTS, "cluster", "save", "load", "forecast")  # a run has its own outputs and model
-_ALL = _OWN | PlanOptions.__annotations__ | ReplayOptions.__annotations__
+_NO_BEARING_ON_A_RUN = ("rounds", "cover", "language")
+_NAMES = dict.fromkeys(["sales", "overrides", *Settings.__annotations__])  # in the order in which they are listed
 OPTIONS: dict[str, tuple[Any, ...]] = {  # the type, the kind of value and the help of each
-    name: get_args(hint) for name, hint in _ALL.items() if name not in _NOT_SETTINGS
+    name: get_args(Settings.__annotations__[name]) for name in _NAMES if name not in _NOT_SETTINGS
 }
-FILES = [name for name, (_, value, _) in OPTIONS.items() if value in ("FILE", "VECTORS", "LEGS", "DIR")]
+FILES = [name for name in OPTIONS if name in ("sales", *INPUTS)]
 
 
 def flag(name: str) -> str:
@@ -42,44 +38,42 @@ def _document(space: Workspace) -> tomlkit.TOMLDocument:
     try:
         return tomlkit.parse(space.settings.read_text("utf-8-sig"))
     except (TOMLKitError, UnicodeDecodeError) as error:
-        remedy = 'Save it as UTF-8, with lines such as sales = "sales.csv". Write / in paths.'
-        raise InputError(f"It is not valid TOML: {error}.", remedy, SETTINGS) from None
+        remedy = Text('Save it as UTF-8, with lines such as sales = "sales.csv". Write / in paths.')
+        raise InputError(Text("It is not valid TOML: {error}.", error=verbatim(error)), remedy, SETTINGS) from None
 
 
 def read(space: Workspace) -> dict[str, Any]:
-    """With Python's names for the options, and paths as they are written."""
-    found = {name.replace("-", "_"): value for name, value in _document(space).unwrap().items()}
-    if not isinstance(version := found.pop("format", FORMAT), int) or version > FORMAT:
-        raise InputError(f"A newer forestock wrote this workspace (format {version}).", "Upgrade forestock.", SETTINGS)
-    settings = {name: checked(name, value) for name, value in found.items()}
+    """The file's entries, checked, with Python's names for the options, and with paths as they are written."""
+    entries = {name.replace("-", "_"): value for name, value in _document(space).unwrap().items()}
+    version = entries.pop("format", FORMAT)
+    if not isinstance(version, int) or version > FORMAT:
+        cause = Text("A newer forestock wrote this workspace (format {version}).", version=version)
+        raise InputError(cause, Text("Upgrade forestock."), SETTINGS)
+    settings = {name: checked(name, value) for name, value in entries.items()}
     language.check(settings.get("language"))
     return settings
 
 
-def checked(name: str, value: Any) -> Any:
-    """The value as its option's type. Numbers may come as text, as they do from a form."""
+def checked(name: str, value: object) -> Any:
+    """The value as the file holds it. Numbers may come as text, as they do from a form."""
     if name not in OPTIONS:
         raise unknown("setting", flag(name), map(flag, OPTIONS), SETTINGS)
     kind = OPTIONS[name][0]
+    cause = Text('"{value}" is no value for {setting}.', value=str(value), setting=flag(name))
     if kind is Duration:
         if of_option(value, flag(name)).unit:
             return str(value)
         kind = float
     try:
-        if kind in (int, float) and not isinstance(value, bool):
-            number = float(value)
-            if abs(number) < 1e15 and (kind is float or number.is_integer()):
-                return int(number) if number.is_integer() else number
-        elif kind is bool:
-            return {True: True, False: False, "true": True, "false": False}[value]
-        elif isinstance(value, str) or (name == "memory" and isinstance(value, int | float)):
-            return value
-        elif isinstance(value, list) and (name == "quantiles" or kind in (Sources, Names)):
-            return [str(one) for one in value]
-    except (KeyError, TypeError, ValueError):
-        pass
-    remedy = {int: "Give it a whole number.", float: "Give it a number.", bool: "Give it true or false."}
-    raise InputError(f'"{value}" is no value for {flag(name)}.', remedy.get(kind, "Give it text in quotes."), SETTINGS)
+        parsed = parse_value(name, value, kind)
+    except InputError as error:
+        raise InputError(cause, error.remedy, SETTINGS) from None
+    if kind is Quantiles and isinstance(value, str):
+        return value
+    is_open = kind is Any or name in FILES  # a table or a model, which Python may give as an object
+    if is_open and not all(isinstance(one, str) for one in sources(parsed)):
+        raise InputError(cause, Text("Give it text in quotes."), SETTINGS)
+    return parsed
 
 
 def change(space: Workspace, changes: Mapping[str, Any]) -> None:
@@ -114,31 +108,21 @@ def _write(path: Path, text: str) -> None:
         draft.write_text(text, "utf-8")
 
 
-def located(space: Workspace, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """With paths that start from the workspace, wherever the process does."""
+def located(space: Workspace, written: Mapping[str, object]) -> Settings:
+    """Parsed, with paths that start from the workspace, wherever the process does."""
 
-    def place(value: Any) -> Any:
+    def place(value: object) -> object:
         if isinstance(value, list):
             return [place(one) for one in value]
         return str(space.folder / Path(value).expanduser()) if isinstance(value, str) else value
 
-    if not sources(settings.get("sales")):
-        raise InputError("No sales file is named.", 'Add a line such as sales = "sales.csv".', SETTINGS)
-    return {name: place(value) if name in FILES else value for name, value in settings.items()}
+    if not sources(written.get("sales")):
+        raise InputError(Text("No sales file is named."), Text('Add a line such as sales = "sales.csv".'), SETTINGS)
+    return parse_options({name: place(value) if name in FILES else value for name, value in written.items()}, Settings)
 
 
-def among(settings: Mapping[str, Any], options: type) -> Any:
-    """Those that one job takes, and of the encodings those of its files."""
-    taken = {name: value for name, value in settings.items() if name in options.__annotations__}
-    if "encoding" in taken:
-        taken["encoding"] = narrowed(taken["encoding"], input_files(input_paths(settings["sales"], taken)))
-    return taken
-
-
-def fingerprint(space: Workspace, settings: Mapping[str, Any], files: bool = True) -> str:
-    """Changes when a setting does, or a file that one names."""
-    named = [one for name in FILES for one in sources(settings.get(name)) if isinstance(one, str)]
-    paths = [space.folder / one.partition("#")[0] for one in named]
-    times = [path.stat().st_mtime_ns for path in paths if files and path.exists()]
-    bearing = sorted(item for item in settings.items() if item[0] not in ("rounds", "cover", "language"))  # on a run
-    return hashlib.sha256(repr((bearing, times)).encode()).hexdigest()[:16]
+def fingerprint(space: Workspace, written: Mapping[str, object], files: bool = True) -> str:
+    """Changes when a setting does, or a file that one names or that lies in a folder or glob that one names."""
+    bearing = sorted(entry for entry in written.items() if entry[0] not in _NO_BEARING_ON_A_RUN)
+    paths = [space.folder / Path(path).expanduser() for name in FILES for path in sources(written.get(name))]
+    return fingerprints.fingerprint(bearing, paths if files else (), space.folder)

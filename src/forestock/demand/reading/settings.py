@@ -20,6 +20,7 @@ class SalesSettings:
     overlap: str | None
     country: str | None
     known: tuple[str, ...]
+    known_exactly: tuple[str, ...] | None  # as a fitted model has it, whatever the files suggest
     drivers: tuple[Source, ...]
     attributes: tuple[Source, ...]
     bundles: tuple[Source, ...]
@@ -40,6 +41,8 @@ class SalesSettings:
             raise unknown("meaning of an overlap", options["overlap"], MEANINGS)
         keys = [key for key in dict.fromkeys(names(options.get("keys"))) if key != "none"]
         quantity = options.get("quantity") or ()
+        known = tuple(names(options.get("known")))
+        is_for_saved_model = "load" in options
         return SalesSettings(
             dialect=Dialect.of(options),
             keys=tuple(keys) if "keys" in options else None,
@@ -48,7 +51,8 @@ class SalesSettings:
             absent=options.get("absent"),
             overlap=options.get("overlap"),
             country=country,
-            known=tuple(names(options.get("known"))),
+            known=() if is_for_saved_model else known,
+            known_exactly=known if is_for_saved_model else None,
             drivers=tuple(sources(options.get("drivers"))),
             attributes=tuple(sources(options.get("attributes"))),
             bundles=tuple(sources(options.get("bundles"))),
@@ -58,5 +62,5 @@ class SalesSettings:
             steps=steps(options),
             horizon=parse_horizon(options.get("horizon")),
             must_be_units="stock" in options,
-            keeps_all_columns="load" in options,
+            keeps_all_columns=is_for_saved_model,
         )

@@ -1,0 +1,65 @@
+"""Forecasts of groups of series, such as categories and the total, with means that add up."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from forestock.arrays import Floats, Ints, group_sums
+from forestock.demand.distribution import Forecast
+from forestock.demand.hierarchy import GroupSums, Level, first_groups, panel_of_groups, reconcile, sum_groups
+from forestock.demand.panel import Panel
+from forestock.pipeline.forecasting import Demand
+from forestock.pipeline.joining import join_arrays
+from forestock.pipeline.split import SplitForecast
+from forestock.scale.kept import Kept
+from forestock.scale.workers import Stage
+from forestock.tables.limits import check_size
+
+GROUPING = Stage("Forecasting", 0.8, 0.85)
+
+
+@dataclass(frozen=True)
+class Reconciled:
+    series: SplitForecast
+    groups: list[Forecast]  # for each level
+
+
+def forecast_levels(demand: Demand, levels: list[Level], method: str) -> Reconciled:
+    """A group's range comes from forecasting the group itself, so it is calibrated and no sum of quantiles."""
+    pipeline = demand.pipeline
+    starts = first_groups(levels)
+    check_size(starts[-1], demand.outline.length + demand.outline.horizon)
+    memberships = [level.group + start for level, start in zip(levels, starts, strict=False)]
+    tasks = [
+        partial(_sum_partition, history, [group[rows] for group in memberships])
+        for history, rows in zip(demand.histories(), pipeline.rows, strict=True)
+    ]
+    sums = [part.open() for part in pipeline.workers.run(GROUPING, tasks)]
+    history = panel_of_groups(sums, levels, demand.outline)
+    own = demand.fit.choice.fit(history).forecast(history)
+
+    series = demand.forecast
+    if method != "bottom-up":
+        variance = join_arrays([part.open().deviation() ** 2 for part in series.parts], series.rows)
+        series = series.with_mean(reconcile(series.mean, variance, own.mean, own.deviation() ** 2, levels, method))
+    groups = [
+        _at_sum_of_members(own.take(slice(start, stop)), level, series)
+        for level, (start, stop) in zip(levels, pairwise(starts), strict=True)
+    ]
+    return Reconciled(series, groups)
+
+
+def _sum_partition(history: Kept[Panel], memberships: list[Ints]) -> GroupSums:
+    return sum_groups(history.open(), memberships)
+
+
+def _at_sum_of_members(own: Forecast, level: Level, series: SplitForecast) -> Forecast:
+    """A group of one is that series, range and all."""
+    sums: Floats = group_sums(series.mean, level.group)
+    forecast = own.with_mean(sums)
+    alone = np.flatnonzero(np.bincount(level.group)[level.group] == 1)
+    if len(alone):
+        forecast.grid[level.group[alone]] = series.select(alone).open().grid
+    return forecast

@@ -1,0 +1,44 @@
+"""A run's forecast as its planners have left it."""
+
+from functools import partial
+from pathlib import Path
+from uuid import uuid4
+import polars as pl
+
+from forestock.arrays import Ints, chunks
+from forestock.options import File
+from forestock.pipeline import split
+from forestock.pipeline.reading import WRITING
+from forestock.scale.fingerprint import fingerprint
+from forestock.scale.work_folder import work_folder
+from forestock.scale.workers import FolderWorkers
+from forestock.tables.write import write_parts, write_table
+from forestock.demand.labelled import LabelledForecast
+from forestock.pipeline.forecast_result import dates_ahead
+from forestock.pipeline.settings import quantile_levels
+from forestock.workspace import Workspace
+from forestock.workspace.decisions import Decisions
+from forestock.workspace.overrides import applied
+from forestock.workspace.runs import Run
+
+
+def final_forecast(space: Workspace, run: Run, members: Ints | slice = slice(None)) -> pl.DataFrame:
+    """As `forestock forecast` writes it, with the overrides in force, and with the mean without them as `untouched`."""
+    untouched = run.demand.take(members)
+    mean = applied(run.demand.mean, Decisions(space).overrides(run.first_day), run.index)[members]
+    keys = run.history.series.select(run.history.keys)
+    forecast = LabelledForecast(keys[members] if keys.width else keys, dates_ahead(run.history), untouched.with_mean(mean))
+    table = forecast.table(quantile_levels(run.settings))
+    return table.with_columns(untouched=untouched.mean.ravel().astype(float).round(4))
+
+
+def write_final_forecast(space: Workspace, run: Run, path: File) -> None:
+    """A stretch of series at a time, so that a run of any size can be written."""
+    series, periods = run.demand.mean.shape
+    stretches = chunks(series, split.CELLS // periods)
+    if len(stretches) == 1:
+        write_table(final_forecast(space, run), path)
+        return
+    with work_folder(Path(path), fingerprint(uuid4())) as folder:
+        tasks = [partial(final_forecast, space, run, members) for members in stretches]
+        write_parts(FolderWorkers(folder=folder, client=None).make_tables(WRITING, tasks), path)

@@ -1,0 +1,48 @@
+"""The door of a workspace's jobs: from forestock.toml to the pipeline's frozen settings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from forestock.demand.reading.settings import SalesSettings
+from forestock.options import Fitting
+from forestock.options.orders import ReplayOptions
+from forestock.options.workspace import Settings
+from forestock.orders.settings import OrderSettings
+from forestock.pipeline.files import JobFiles
+from forestock.pipeline.settings import Job, ModelSettings
+from forestock.resources import Limits
+from forestock.tables import Source
+from forestock.workspace import Workspace, settings
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    written: dict[str, Any]  # as the file has them, for the run's manifest
+    fingerprint: str
+    limits: Limits
+    job: Job
+    model: ModelSettings
+    orders: OrderSettings
+    overrides: Source | None
+    rounds: int | None  # of a replay
+
+    @staticmethod
+    def read(space: Workspace) -> "RunSettings":
+        written = settings.read(space)
+        return RunSettings.of(space, settings.located(space, written), written, settings.fingerprint(space, written))
+
+    @staticmethod
+    def of(space: Workspace, options: Settings, written: dict[str, Any], fingerprint: str) -> "RunSettings":
+        JobFiles.of(options["sales"], options).check()
+        job = Job(options["sales"], SalesSettings.of(options), output=space.scratch / "run", fingerprint=lambda: fingerprint)
+        return RunSettings(
+            written=written,
+            fingerprint=fingerprint,
+            limits=Limits.of(options),
+            job=job,
+            model=ModelSettings.of(options),
+            orders=OrderSettings.of(options),
+            overrides=options.get("overrides"),
+            rounds=options.get("rounds"),
+        )
