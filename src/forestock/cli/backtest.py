@@ -1,8 +1,8 @@
 from typing import Unpack
-from forestock.options import BacktestOptions
 
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
 from forestock.jobs.backtest import backtest
+from forestock.options import BacktestOptions
 
 
 def run(sales: list[str], **options: Unpack[BacktestOptions]) -> None:

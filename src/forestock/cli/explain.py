@@ -1,10 +1,10 @@
 from typing import Unpack
-from forestock.options import ExplainOptions
 
 import polars as pl
 
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
 from forestock.jobs.explain import explain
+from forestock.options import ExplainOptions
 
 
 def run(sales: list[str], **options: Unpack[ExplainOptions]) -> None:

@@ -1,10 +1,8 @@
 from typing import Unpack
 
-import polars as pl
-
-from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
-from forestock.options import ForecastOptions
+from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs
 from forestock.jobs.forecast import forecast
+from forestock.options import ForecastOptions
 from forestock.views.headlines import forecast_headline
 
 

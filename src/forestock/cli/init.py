@@ -1,11 +1,11 @@
 import shlex
 from typing import Unpack
-from forestock.options.workspace import InitOptions
 
 from forestock.cli.terminal import say
 from forestock.jobs import workspace
 from forestock.messages import InputError
 from forestock.options import sources
+from forestock.options.workspace import InitOptions
 from forestock.workspace import SETTINGS
 from forestock.workspace.settings import FILES, flag
 

@@ -1,8 +1,8 @@
 from typing import Unpack
-from forestock.options import InspectOptions
 
 from forestock.cli.terminal import progress_bar, show_notes, show_outputs, show_table
 from forestock.jobs.inspect import inspect
+from forestock.options import InspectOptions
 
 
 def run(sales: list[str], **options: Unpack[InspectOptions]) -> None:

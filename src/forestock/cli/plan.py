@@ -1,10 +1,10 @@
 from typing import Unpack
-from forestock.options.orders import PlanOptions
 
 import polars as pl
 
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
 from forestock.jobs.plan import plan
+from forestock.options.orders import PlanOptions
 from forestock.views.orders import brief, headline
 
 

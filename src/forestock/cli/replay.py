@@ -1,8 +1,8 @@
 from typing import Unpack
-from forestock.options.orders import ReplayOptions
 
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
 from forestock.jobs.replay import replay
+from forestock.options.orders import ReplayOptions
 from forestock.views.replay import headline
 from forestock.views.text import filled_columns
 

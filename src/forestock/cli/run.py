@@ -1,10 +1,11 @@
 from typing import Unpack
-from forestock.options.workspace import RunOptions
+
+import numpy as np
 
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
-import numpy as np
 from forestock.jobs import workspace
 from forestock.messages import count
+from forestock.options.workspace import RunOptions
 from forestock.views.headlines import forecast_headline
 from forestock.workspace import SETTINGS
 

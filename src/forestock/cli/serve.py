@@ -1,8 +1,8 @@
 import gc
 from typing import Unpack
-from forestock.options.workspace import ServeOptions
 
 from forestock.jobs.workspace import serve
+from forestock.options.workspace import ServeOptions
 
 
 def run(folder: str, **options: Unpack[ServeOptions]) -> None:

@@ -5,12 +5,11 @@ import sys
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import polars as pl
 
-from forestock.pipeline.files import OUTPUTS
 from forestock.messages import Note, Progress, silent
+from forestock.pipeline.files import OUTPUTS
 from forestock.views.text import cell
 
 

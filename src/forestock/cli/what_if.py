@@ -1,8 +1,8 @@
 from typing import Unpack
-from forestock.options import WhatIfOptions
 
 from forestock.cli.terminal import progress_bar, say, show_notes, show_outputs, show_table
 from forestock.jobs.what_if import what_if
+from forestock.options import WhatIfOptions
 from forestock.views.text import number
 
 

@@ -20,6 +20,8 @@ class ModelChoice:
     model: Model
     seed: int
 
+    can_be_saved = True
+
     def fit(self, history: Panel) -> Fitted:
         return self.model.fit(history, self.seed)
 

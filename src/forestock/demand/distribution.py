@@ -18,7 +18,12 @@ def interpolate(grid: Floats, scores: Floats) -> Floats:
     """Quantiles at these normal scores, which have the grid's leading axes or none. The tails go on straight."""
     below = (np.searchsorted(SCORES, scores) - 1).clip(0, len(SCORES) - 2)
     share = ((scores - SCORES[below]) / np.diff(SCORES)[below]).astype(np.float32)
-    low, high = (grid[..., i] if scores.ndim == 1 else np.take_along_axis(grid, i, -1) for i in (below, below + 1))
+
+    def quantiles_at(levels: Ints) -> Floats:
+        return grid[..., levels] if scores.ndim == 1 else np.take_along_axis(grid, levels, -1)
+
+    low = quantiles_at(below)
+    high = quantiles_at(below + 1)
     return np.asarray(np.maximum(low + share * (high - low), 0))
 
 
@@ -27,11 +32,15 @@ def persistent(noise: Floats, lasting: Floats, fading: Floats, decay: float) -> 
 
     `noise` is independent, with two rows for each period and one more.
     """
-    level, wave, fresh = noise[:, :1], noise[:, 1::2].copy(), noise[:, 2::2]
+    level = noise[:, :1]  # stays over the horizon
+    wave = noise[:, 1::2].copy()  # fades
+    fresh = noise[:, 2::2]  # is new each period
     for period in range(1, wave.shape[1]):
         wave[:, period] = decay * wave[:, period - 1] + (1 - decay**2) ** 0.5 * wave[:, period]
-    lasting, fading = (part[:, None, None].astype(np.float32) for part in (lasting, fading))
-    return np.asarray(lasting**0.5 * level + fading**0.5 * wave + (1 - lasting - fading).clip(0) ** 0.5 * fresh)
+    lasting = lasting[:, None, None].astype(np.float32)
+    fading = fading[:, None, None].astype(np.float32)
+    rest = (1 - lasting - fading).clip(0)
+    return np.asarray(lasting**0.5 * level + fading**0.5 * wave + rest**0.5 * fresh)
 
 
 @stored_as(
@@ -58,8 +67,16 @@ class Forecast:
     adjustments: dict[str, Floats] = field(default_factory=dict)  # the units that each added to the mean
 
     def take(self, series: Ints | slice) -> "Forecast":
-        parts = {name: getattr(self, name)[series] for name in ("mean", "grid", "whole", "lasting", "fading")}
-        return replace(self, **parts, adjustments={name: units[series] for name, units in self.adjustments.items()})
+        """Of these series alone."""
+        return replace(
+            self,
+            mean=self.mean[series],
+            grid=self.grid[series],
+            whole=self.whole[series],
+            lasting=self.lasting[series],
+            fading=self.fading[series],
+            adjustments={name: units[series] for name, units in self.adjustments.items()},
+        )
 
     def with_mean(self, mean: Floats) -> "Forecast":
         """Moved to another mean, with its ranges in proportion."""
@@ -94,4 +111,5 @@ class Forecast:
 
     def deviation(self) -> Floats:
         """The standard deviation for each series and period."""
-        return np.asarray(np.sqrt((self.grid - (self.grid @ SHARES)[..., None]) ** 2 @ SHARES))
+        centre = (self.grid @ SHARES)[..., None]
+        return np.asarray(np.sqrt((self.grid - centre) ** 2 @ SHARES))

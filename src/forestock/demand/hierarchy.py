@@ -1,7 +1,7 @@
 """Groups of series: their own histories, and forecasts that add up."""
 
-from dataclasses import dataclass, replace
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from operator import attrgetter
@@ -10,9 +10,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled, group_sums, mean, renumber
-from forestock.demand.distribution import Forecast
 from forestock.demand.panel import PRICES, Driver, Panel
-from forestock.demand.registry import Model
 from forestock.demand.windows import Running
 from forestock.messages import unknown
 from forestock.tables import roles

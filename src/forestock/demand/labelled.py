@@ -9,7 +9,7 @@ import polars as pl
 from forestock.arrays import Floats, Ints, divide
 from forestock.demand.distribution import Forecast
 from forestock.demand.paths import over_time
-from forestock.messages import InputError, check_unused, unknown
+from forestock.messages import InputError, Term, Text, check_unused, unknown
 from forestock.scores import column_of
 from forestock.tables.calendar import GRAINS, Calendar
 
@@ -36,32 +36,31 @@ class LabelledForecast:
 
     def rolled_up(self, span: str) -> "LabelledForecast":
         """`periods` says how many periods each row sums, since the first and the last may be parts."""
-        spans = (
-            self.dates.select(pl.col("date").dt.truncate(SPANS[span]).cast(pl.Date))
-            .group_by("date", maintain_order=True)
-            .len("periods")
-        )
-        return self.over_time(np.r_[0, spans["periods"].to_numpy().cumsum()[:-1]].astype(int), spans)
+        first_days = self.dates.select(pl.col("date").dt.truncate(SPANS[span]).cast(pl.Date))
+        spans = first_days.group_by("date", maintain_order=True).len("periods")
+        starts = np.r_[0, spans["periods"].to_numpy().cumsum()[:-1]]
+        return self.over_time(starts.astype(int), spans)
 
     def table(self, levels: Sequence[float]) -> pl.DataFrame:
+        """A row for each series and period, with the mean and the quantiles at these levels."""
         mean = self.forecast.mean
-        series, periods = np.divmod(np.arange(mean.size), mean.shape[1])
         quantiles = self.forecast.quantiles(levels).reshape(mean.size, -1)
-        numbers = {"mean": mean.ravel()} | {column_of(level): quantiles[:, i] for i, level in enumerate(levels)}
+        numbers = {"mean": mean.ravel()} | dict(zip(map(column_of, levels), quantiles.T, strict=True))
         if self.value is not None:
             price = divide(self.value, mean, 0).ravel()
             numbers |= {f"value_{name}": column * price for name, column in numbers.items()}
         check_unused(self.labels.columns, [*numbers, *self.dates.columns])
-        labels = [
-            *(column.gather(series) for column in self.labels),
-            *(column.gather(periods) for column in self.dates),
-        ]
-        return pl.DataFrame([*labels, *(pl.Series(name, _tidy(column)) for name, column in numbers.items())])
+        series, periods = np.divmod(np.arange(mean.size), mean.shape[1])
+        labels = [column.gather(series) for column in self.labels]
+        dates = [column.gather(periods) for column in self.dates]
+        figures = [pl.Series(name, _as_decimal(column)) for name, column in numbers.items()]
+        return pl.DataFrame([*labels, *dates, *figures])
 
 
-def _tidy(values: Floats) -> Floats:
+def _as_decimal(values: Floats) -> Floats:
     """Single precision as the decimal that it stands for: 0.3, not 0.30000001192."""
-    scale = 10.0 ** (6 - np.log10(np.maximum(values, 1)).astype(np.int8).clip(0, 6))
+    digits_before_the_point = np.log10(np.maximum(values, 1)).astype(np.int8).clip(0, 6)
+    scale = 10.0 ** (6 - digits_before_the_point)
     return np.asarray(np.rint(values * scale) / scale)
 
 
@@ -69,22 +68,24 @@ def check_span(span: str, calendar: Calendar) -> None:
     if span not in SPANS:
         raise unknown("span to roll up to", span, SPANS)
     if span in GRAINS and GRAINS[span].hours <= calendar.grain.hours:
-        raise InputError(
-            f"The forecast is by {calendar.every}, so it cannot be rolled up to {span}s.", "Choose a longer span."
+        cause = Text(
+            "The forecast is by {period}, so it cannot be rolled up to {spans}.",
+            period=Term(calendar.every),
+            spans=Term(f"{span}s"),
         )
+        raise InputError(cause, Text("Choose a longer span."))
 
 
 def widened(table: pl.DataFrame) -> pl.DataFrame:
     """A column for each date, and a row for each series and measure."""
     place = table.columns.index("date")
-    labels, measures = table.columns[:place], [c for c in table.columns[place + 1 :] if c != "periods"]
-    text = pl.col("date").dt.to_string("%Y-%m-%d" if table["date"].dtype == pl.Date else "%Y-%m-%d %H:%M")
-    dates = table.select(text).to_series().unique(maintain_order=True)
-    numbers = (
-        table.select(measures).to_numpy().reshape(-1, len(dates), len(measures)).swapaxes(1, 2).reshape(-1, len(dates))
-    )
-    rows = np.arange(len(numbers))
-    columns = [table[label].gather(rows // len(measures) * len(dates)) for label in labels]
-    return pl.DataFrame(
-        [*columns, pl.Series("measure", measures).gather(rows % len(measures)), *map(pl.Series, dates, numbers.T)]
-    )
+    labels = table.columns[:place]
+    measures = [column for column in table.columns[place + 1 :] if column != "periods"]
+    pattern = "%Y-%m-%d" if table["date"].dtype == pl.Date else "%Y-%m-%d %H:%M"
+    dates = table["date"].dt.to_string(pattern).unique(maintain_order=True)
+    by_series = table.select(measures).to_numpy().reshape(-1, len(dates), len(measures))
+    numbers = by_series.swapaxes(1, 2).reshape(-1, len(dates))
+    series, measure = np.divmod(np.arange(len(numbers)), len(measures))
+    label_columns = [table[label].gather(series * len(dates)) for label in labels]
+    date_columns = map(pl.Series, dates, numbers.T)
+    return pl.DataFrame([*label_columns, pl.Series("measure", measures).gather(measure), *date_columns])

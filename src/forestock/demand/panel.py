@@ -1,5 +1,6 @@
 """The sales of many series on one calendar, with all that is known about them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -17,6 +18,7 @@ from forestock.tables.calendar import Calendar, Grain
 
 GRAPH = "graph: "  # starts the names of the attributes that come from graph vectors
 PRICES = ("price", "list_price")
+LONG_AGO = datetime(1800, 1, 1)
 
 
 @stored_as(role="role", known="known", values="values", row="row", labels="labels", beyond="beyond")
@@ -36,7 +38,9 @@ class Driver:
         return self.values[self.row]
 
     def at(self, series: Ints, periods: Ints) -> Floats:
-        return np.asarray(self.values.ravel().take(self.row[series].astype(int) * self.values.shape[1] + periods))
+        """The value for each pair of a series and a period."""
+        cells = self.row[series].astype(int) * self.values.shape[1] + periods
+        return np.asarray(self.values.ravel().take(cells))
 
 
 def is_flag(driver: Driver) -> bool:
@@ -44,7 +48,7 @@ def is_flag(driver: Driver) -> bool:
     if driver.labels or driver.role in ("promotion", "event"):
         return True
     values = driver.values
-    return driver.role not in PRICES and not ((values != 0) & (values != 1) & (values == values)).any()
+    return driver.role not in PRICES and not ((values != 0) & (values != 1) & ~np.isnan(values)).any()
 
 
 @stored_as(
@@ -106,7 +110,7 @@ class Panel:
     @cached_property
     def first(self) -> Ints:
         """The first known period of each series, or the length of the history if there is none."""
-        known = self.sales == self.sales
+        known = ~np.isnan(self.sales)
         return np.where(known.any(1), known.argmax(1), self.length)
 
     @cached_property
@@ -115,31 +119,31 @@ class Panel:
 
     def short(self) -> Bools:
         """The series with too little history to stand on their own."""
-        return np.asarray((self.sales == self.sales).sum(1) < self.grain.windows[3])
+        return np.asarray((~np.isnan(self.sales)).sum(1) < self.grain.windows[3])
 
     def busy(self) -> Bools:
         """The series that have lately sold in most periods."""
         lately = self.sales[:, -self.block :]
-        return np.asarray((lately > 0).sum(1) > 0.6 * (lately == lately).sum(1))
+        return np.asarray((lately > 0).sum(1) > 0.6 * (~np.isnan(lately)).sum(1))
 
     def launch_periods(self) -> Ints:
-        """When each series is launched by its attributes, or long ago."""
+        """When each series is launched by its attributes, or long ago. The later of two dates counts."""
         dates = self.series.select(pl.col(pl.Datetime))
-        found = [
-            dates[name].fill_null(datetime(1800, 1, 1)).to_numpy() for name in roles.having(dates.columns, "launch")
-        ]
-        return np.asarray(np.max([np.full(len(self), -(10**7)), *map(self.calendar.index, found)], 0))
+        launch = np.full(len(self), -(10**7))
+        for name in roles.having(dates.columns, "launch"):
+            launch = np.maximum(launch, self.calendar.index(dates[name].fill_null(LONG_AGO).to_numpy()))
+        return launch
 
     def predecessors(self) -> Ints:
         """The series that each one replaces: the named product, under the same other keys; or -1."""
-        named, products = roles.having(self.series.columns, "predecessor"), roles.having(self.keys, "product")
+        named = roles.having(self.series.columns, "predecessor")
         if not named or not self.keys:
             return np.full(len(self), -1)
-        wanted = self.series.with_columns(pl.col(named[0]).alias((products or self.keys)[0])).select(self.keys)
-        found = wanted.join(
-            self.series.select(self.keys).with_row_index("\0"), self.keys, "left", maintain_order="left"
-        )
-        return np.asarray(found["\0"].cast(pl.Int64).fill_null(-1), int)
+        product = (roles.having(self.keys, "product") or self.keys)[0]
+        wanted = self.series.with_columns(pl.col(named[0]).alias(product)).select(self.keys)
+        numbered = self.series.select(self.keys).with_row_index("\0row")
+        found = wanted.join(numbered, self.keys, "left", maintain_order="left")
+        return np.asarray(found["\0row"].cast(pl.Int64).fill_null(-1), int)
 
     def without_graph(self) -> "Panel":
         return replace(
@@ -148,11 +152,12 @@ class Panel:
             graph_until=None,
         )
 
-    def knowing(self, names: list[str]) -> "Panel":
+    def knowing(self, names: Collection[str]) -> "Panel":
         """With just these drivers known ahead."""
         return replace(self, drivers={name: replace(one, known=name in names) for name, one in self.drivers.items()})
 
     def take(self, series: Ints | slice) -> "Panel":
+        """These series alone."""
         drivers = {}
         for name, driver in self.drivers.items():
             used, row = np.unique(driver.row[series], return_inverse=True)
@@ -168,7 +173,7 @@ class Panel:
         drivers = {}
         for name, driver in self.drivers.items():
             values = np.full((len(driver.values), stop + horizon - start), driver.beyond, np.float32)
-            visible = driver.values[:, start : stop + horizon * driver.known]
+            visible = driver.values[:, start : stop + horizon if driver.known else stop]
             values[:, : visible.shape[1]] = visible
             drivers[name] = replace(driver, values=values)
         matrices = self._matrices(slice(None), slice(start, stop), slice(start, stop + horizon))
@@ -184,7 +189,8 @@ class Panel:
             return np.zeros(len(self), int)
         return np.asarray(self.series.select(pl.struct(columns).rank("dense") - 1).to_series(), int)
 
-    def names(self, series: Any = slice(None)) -> list[str]:
+    def names(self, series: Ints | slice = slice(None)) -> list[str]:
+        """Such as "north / tea"."""
         if not self.keys:
             return ["all sales"] * len(np.arange(len(self))[series])
         return list(self.series[series].select(pl.concat_str(self.keys, separator=" / ")).to_series())

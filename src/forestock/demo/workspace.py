@@ -13,8 +13,8 @@ from forestock.workspace import Workspace, replaying, settings, tasks
 from forestock.workspace.decisions import Decisions
 from forestock.workspace.draft import Draft, as_toml
 from forestock.workspace.new_run import make_run
-from forestock.workspace.run_settings import RunSettings
 from forestock.workspace.overrides import Override
+from forestock.workspace.run_settings import RunSettings
 
 WEEKS = 4  # of runs before today's
 SETTINGS = {

@@ -13,7 +13,7 @@ from forestock.options import ExplainOptions, Fitting, pairs
 from forestock.options.parsing import parse_options
 from forestock.pipeline.explaining import Conditions, Explanation, explain_forecast, explain_saved, read_explanation
 from forestock.pipeline.reading import read_whole
-from forestock.pipeline.settings import Job, ModelSettings, saved_reading
+from forestock.pipeline.settings import Job, ModelSettings, with_saved_reading
 from forestock.tables import Source, write_table
 
 
@@ -22,7 +22,7 @@ def explain(sales: Source, *, progress: Progress = silent, **given: Unpack[Expla
     """Split a forecast into its parts. The options are those of `forestock explain --help`, with _ for -."""
     options = parse_options(given, ExplainOptions)
     model = ModelSettings.of(options, progress)
-    options |= saved_reading(options)
+    options = with_saved_reading(options)
     source, outputs = sales_job("explain", sales, options, progress)
     where = tuple((name, str(label)) for name, label in pairs(options.get("where")).items())
 
@@ -50,6 +50,6 @@ def _explain_earlier_model(sales: Source, now: Fitting, folder: str | Path, wher
     """The sales are read again, as that model's were."""
     options = now | Fitting(load=folder)
     options.pop("horizon", None)
-    options |= saved_reading(options)
+    options = with_saved_reading(options)
     pipeline = read_whole(Job(sales, SalesSettings.of(options)))
     return explain_saved(pipeline, ModelSettings.of(Fitting(load=folder)), where)

@@ -11,7 +11,7 @@ from forestock.pipeline.fitting import fit_or_load
 from forestock.pipeline.forecast_result import ForecastResult, check_views, finish_forecast
 from forestock.pipeline.forecasting import forecast_demand
 from forestock.pipeline.reading import open_pipeline
-from forestock.pipeline.settings import ForecastSettings, ModelSettings, saved_reading
+from forestock.pipeline.settings import ForecastSettings, ModelSettings, with_saved_reading
 from forestock.tables import Source
 
 
@@ -21,7 +21,7 @@ def forecast(sales: Source, *, progress: Progress = silent, **given: Unpack[Fore
     options = parse_options(given, ForecastOptions)
     model = ModelSettings.of(options, progress)
     settings = ForecastSettings.of(options)
-    source, outputs = sales_job("forecast", sales, options | saved_reading(options), progress)
+    source, outputs = sales_job("forecast", sales, with_saved_reading(options), progress)
 
     with open_pipeline(source) as pipeline:
         check_views(pipeline, settings)

@@ -10,7 +10,7 @@ from forestock.orders.settings import OrderSettings
 from forestock.pipeline.ordering import PlanSettings, make_plan
 from forestock.pipeline.planning import Plan, write_orders
 from forestock.pipeline.reading import open_pipeline
-from forestock.pipeline.settings import ModelSettings, saved_reading
+from forestock.pipeline.settings import ModelSettings, with_saved_reading
 from forestock.tables import Source, write_table
 
 
@@ -19,7 +19,7 @@ def plan(sales: Source, *, progress: Progress = silent, **given: Unpack[PlanOpti
     """How much to order of each item today. The options are those of `forestock plan --help`, with _ for -."""
     options = parse_options(given, PlanOptions)
     model = ModelSettings.of(options, progress)
-    options |= saved_reading(options)
+    options = with_saved_reading(options)
     source, outputs = sales_job("plan", sales, options, progress)
     settings = PlanSettings(model, OrderSettings.of(options), options.get("forecast"), "outbound" in outputs)
     if settings.orders.stock is None:

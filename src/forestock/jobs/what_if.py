@@ -8,7 +8,7 @@ from forestock.options import WhatIfOptions, sources
 from forestock.options.parsing import parse_options
 from forestock.pipeline.reading import read_whole
 from forestock.pipeline.scenarios import WhatIf, try_scenario
-from forestock.pipeline.settings import ModelSettings, saved_reading
+from forestock.pipeline.settings import ModelSettings, with_saved_reading
 from forestock.tables import Source, read_table, write_table
 
 
@@ -20,7 +20,7 @@ def what_if(sales: Source, *, progress: Progress = silent, **given: Unpack[WhatI
         cause = Text("There is no scenario.")
         raise InputError(cause, Text("Give --scenario a file of changed prices or promotions."))
     model = ModelSettings.of(options, progress)
-    source, outputs = sales_job("what-if", sales, options | saved_reading(options), progress)
+    source, outputs = sales_job("what-if", sales, with_saved_reading(options), progress)
     dialect = source.settings.dialect.for_other_tables()
     scenario = [read_table(one, dialect, "the scenario") for one in sources(options["scenario"])]
 

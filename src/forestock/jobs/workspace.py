@@ -20,8 +20,7 @@ from forestock.options.workspace import InitOptions, RunOptions, ServeOptions, S
 from forestock.pipeline.files import JobFiles
 from forestock.pipeline.planning import write_orders
 from forestock.stored.atomic import replacing
-from forestock.tables import write_table
-from forestock.workspace import SETTINGS, Workspace, checking, new_run, ordering, replaying, runs, settings, tasks
+from forestock.workspace import Workspace, checking, new_run, ordering, replaying, runs, settings, tasks
 from forestock.workspace.draft import Draft, as_toml, discover_files
 from forestock.workspace.final_forecast import final_forecast, write_final_forecast
 from forestock.workspace.run_settings import RunSettings

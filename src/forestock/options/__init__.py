@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Annotated, Any, TypedDict
 
-from forestock.messages import InputError, unknown
+from forestock.messages import InputError, Text, unknown
 
 Names = str | Sequence[str]  # "a,b" or ["a", "b"]
 Renames = Names | Mapping[str, str | None]  # "a=b,c=", ["a=b", "c="] or {"a": "b", "c": None}
@@ -200,5 +200,5 @@ def with_preset(model: str, preset: str | None) -> str:
     if preset not in (None, *PRESETS):
         raise unknown("preset", preset, PRESETS)
     if preset and model not in ("default", preset):
-        raise InputError("A preset is a setting of the default model.", "Give either --model or --preset.")
+        raise InputError(Text("A preset is a setting of the default model."), Text("Give either --model or --preset."))
     return preset or model

@@ -12,7 +12,9 @@ from forestock.tables import roles
 from forestock.tables.calendar import Calendar
 
 
-def expected_outbound(table: pl.DataFrame, items: Ints, position: Position, mean: Floats, today: Calendar) -> pl.DataFrame:
+def expected_outbound(
+    table: pl.DataFrame, items: Ints, position: Position, mean: Floats, today: Calendar
+) -> pl.DataFrame:
     """A row for each supplier, product and order date, summed over locations, as far as the forecast reaches.
 
     `table` is the plan's, `items` has the item of each of its lines, and `mean` is the forecast of each item.

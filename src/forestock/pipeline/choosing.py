@@ -84,7 +84,7 @@ def choose_and_explain(workers: Workers, position: Position, forecast: SplitFore
 def _partitioned(position: Position, forecast: SplitForecast) -> tuple[list[Shelves], list[Ints]]:
     """The items of each partition that has any, and their places in the position."""
     part = forecast.part_of(position.items.series)
-    rows = [np.flatnonzero(part == number) for number in np.unique(part)]
+    rows: list[Ints] = [np.flatnonzero(part == number) for number in np.unique(part)]
     return [shelves_of(position, forecast, items) for items in rows], rows
 
 

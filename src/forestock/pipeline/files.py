@@ -88,6 +88,8 @@ def _check_not_read_later(output: Path, paths: list[str], option: str) -> None:
         if would_read(path, output):
             raise InputError(
                 Text('The next run would read this output as input, since it lies within "{path}".', path=path),
-                Text("Give {flag} a path elsewhere, or name only the input files, as in 'sales*.csv'.", flag=Flag(option)),
+                Text(
+                    "Give {flag} a path elsewhere, or name only the input files, as in 'sales*.csv'.", flag=Flag(option)
+                ),
                 output,
             )

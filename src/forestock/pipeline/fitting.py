@@ -8,12 +8,12 @@ from pathlib import Path
 from forestock.demand import storage
 from forestock.demand.choice import ModelChoice
 from forestock.demand.contract import Fitted
-from forestock.messages import InputError, Note, Text, some
-from forestock.pipeline.history import Cleaner, Cut, History, note_short_series
 from forestock.demand.panel import Panel
+from forestock.messages import InputError, Note, Text, some
+from forestock.options import File
+from forestock.pipeline.history import Cleaner, Cut, History, note_short_series
 from forestock.pipeline.reading import Pipeline
 from forestock.pipeline.settings import ModelSettings, SavedModel
-from forestock.options import File
 from forestock.scale.kept import Computed, Held, Kept
 from forestock.scale.workers import FolderWorkers, Stage
 from forestock.stored import folders
@@ -109,7 +109,7 @@ def _read_saved(choice: ModelChoice, folder: Path) -> Fitted:
 
 
 def note_history(pipeline: Pipeline, fit: Fit) -> Panel:
-    """The cleaned history of a job that is held whole and makes no forecast of its own. Its notes go to the pipeline."""
+    """For a job that is held whole and skips the forecasting stage: the cleaned history, whose notes are added."""
     cleaned = pipeline.sample.open().history(fit.cut)
     pipeline.notes += notes_on(cleaned, fit)
     return cleaned.panel

@@ -56,13 +56,15 @@ def inspect_sales(pipeline: Pipeline, search: Search) -> Inspection:
     ]
     keys = history.series.select(history.keys)
     renamed = [column.alias(f"{column.name}_") if column.name in keys.columns else column for column in columns]
-    return Inspection(replace(cleaner.sales, notes=pipeline.notes), history, pl.DataFrame([*keys, *renamed]), description)
+    return Inspection(
+        replace(cleaner.sales, notes=pipeline.notes), history, pl.DataFrame([*keys, *renamed]), description
+    )
 
 
 def _as_read(sales: Sales) -> pl.DataFrame:
     panel = sales.panel
     known = ~np.isnan(panel.sales)
-    is_empty = pl.Series(~known.any(1))
+    is_empty = pl.Series(panel.first == panel.length)
     last = panel.length - 1 - known[:, ::-1].argmax(1)
     return pl.DataFrame(
         {

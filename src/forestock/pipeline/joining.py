@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
-from forestock.arrays import Floats, Ints
+from forestock.arrays import Floats, Ints, filled
 from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Driver, Panel
 from forestock.orders.items import Columns
@@ -104,4 +104,4 @@ def _join_driver(parts: Sequence[Driver], rows: Sequence[Ints], allocate: Alloca
 def _relabelled(driver: Driver, labels: tuple[str, ...]) -> Floats:
     """Its values as indexes into these labels."""
     codes = np.array([*map(labels.index, driver.labels), np.nan], np.float32)
-    return codes[np.where(np.isnan(driver.values), -1, driver.values).astype(int)]
+    return codes.take(filled(driver.values, -1).astype(int))

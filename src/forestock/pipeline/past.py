@@ -1,4 +1,4 @@
-"""The end of the history, as a replay needs it for all series at once; and the rule's cover, tuned on what came before."""
+"""The end of the history, as a replay needs it for all series at once; and a rule's cover, tuned on the past."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -119,7 +119,9 @@ def tune_cover(past: Past, terms: Position, seed: int, notes: list[Note]) -> flo
     review = int(terms.items.review.max())
     begin = past.start - _tuning_length(past.outline, past.start) // review * review
     best = _best_multiple(past, terms, begin, seed) if begin < past.start else UNTUNED_MULTIPLE
-    message = Text("The days-of-cover rule holds {times:.1f} times lead time and review, which did best before.", times=best)
+    message = Text(
+        "The days-of-cover rule holds {times:.1f} times lead time and review, which did best before.", times=best
+    )
     notes.append(Note("replay", message, "--cover"))
     return best
 

@@ -7,6 +7,7 @@ import polars as pl
 from forestock.arrays import Floats, Ints
 from forestock.demand.panel import Panel
 from forestock.messages import InputError, Note, Text
+from forestock.options import File
 from forestock.orders import plan as lines
 from forestock.orders.items import Position
 from forestock.orders.outbound import expected_outbound
@@ -15,11 +16,10 @@ from forestock.orders.reading import OrderInputs, read_order_inputs
 from forestock.orders.settings import OrderSettings
 from forestock.pipeline.choosing import choose_and_explain, shelves_of
 from forestock.pipeline.forecasting import Demand, average_prices
-from forestock.options import File
-from forestock.tables import write_table
 from forestock.pipeline.reading import Pipeline
 from forestock.pipeline.split import SplitForecast
 from forestock.scale.workers import Workers
+from forestock.tables import write_table
 from forestock.tables.calendar import Calendar
 from forestock.tables.changes import changes
 
@@ -62,7 +62,9 @@ def today_of(panel: Panel) -> Calendar:
     return panel.calendar.moved(panel.length)
 
 
-def read_stock_and_orders(pipeline: Pipeline, settings: OrderSettings, labels: pl.DataFrame | None = None) -> OrderInputs:
+def read_stock_and_orders(
+    pipeline: Pipeline, settings: OrderSettings, labels: pl.DataFrame | None = None
+) -> OrderInputs:
     """An item for each series or, with `labels`, for each of those; they begin with the series."""
     outline = pipeline.outline
     labels = outline.series.select(outline.keys) if labels is None else labels
@@ -88,7 +90,9 @@ def goods_of(demand: Demand) -> Goods:
     return Goods(demand.pipeline.name, demand.outline.series, average_prices(prices.ahead) if prices else None)
 
 
-def plan_orders(workers: Workers, inputs: OrderInputs, goods: Goods, forecast: SplitForecast, notes: list[Note]) -> Plan:
+def plan_orders(
+    workers: Workers, inputs: OrderInputs, goods: Goods, forecast: SplitForecast, notes: list[Note]
+) -> Plan:
     """The forecast has a series for each item."""
     today = inputs.today
     position = inputs.position

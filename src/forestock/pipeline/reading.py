@@ -108,7 +108,9 @@ def open_pipeline(job: Job) -> Iterator[Pipeline]:
         if found := layout.lay_out(workers, job.sales, job.settings):
             partitions = [partition.then(Cleaner) for partition in found.partitions]
             sample = found.sample.then(Cleaner)
-            yield Pipeline(found.name, job.settings, found.outline, partitions, found.rows, sample, workers, found.notes)
+            yield Pipeline(
+                found.name, job.settings, found.outline, partitions, found.rows, sample, workers, found.notes
+            )
             return
     if job.cluster is not None:
         cause = Text("A cluster needs sales with keys, and a row for each date.")
@@ -124,7 +126,7 @@ def read_whole(job: Job) -> Pipeline:
 
 def held_whole(sales: Sales, job: Job) -> Pipeline:
     cleaner = Held(Cleaner(Partition(replace(sales, notes=[]))))
-    rows = [np.arange(len(sales.panel))]
+    rows: list[Ints] = [np.arange(len(sales.panel))]
     workers = Workers(job.progress)
     return Pipeline(sales.name, job.settings, sales.panel, [cleaner], rows, cleaner, workers, sales.notes, sales)
 

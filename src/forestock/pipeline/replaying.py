@@ -1,4 +1,4 @@
-"""A replay: the fitting, forecasting and planning stages at each past order date, beside the rules that they replace."""
+"""A replay: the fitting, forecasting and planning stages at each past order date, beside two rules."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,6 +13,7 @@ from forestock.demand.choice import ModelChoice
 from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
 from forestock.messages import InputError, Note, Text, check_unused, count, span
+from forestock.options.orders import ReplayOptions
 from forestock.orders.arrivals import periods_to_cover
 from forestock.orders.items import NO_LOTS, Position
 from forestock.orders.planning import horizon_for
@@ -23,12 +24,11 @@ from forestock.orders.rules import days_of_cover, safety_stock
 from forestock.orders.settings import OrderSettings
 from forestock.pipeline.choosing import choose_orders
 from forestock.pipeline.fitting import Fit, fit_models
-from forestock.pipeline.history import Cleaner, Cut
+from forestock.pipeline.history import Cleaner
 from forestock.pipeline.past import Past, read_past, replay_data, tune_cover
 from forestock.pipeline.planning import read_stock_and_orders
 from forestock.pipeline.reading import Pipeline
 from forestock.pipeline.settings import ModelSettings
-from forestock.options.orders import ReplayOptions
 from forestock.pipeline.split import SplitForecast
 from forestock.scale.kept import Kept
 from forestock.scale.workers import Stage, Workers
@@ -118,7 +118,10 @@ def replay_orders(pipeline: Pipeline, settings: ReplaySettings) -> ReplayResult:
             policies: dict[str, Policy] = {
                 OURS: partial(_our_orders, pipeline.workers, stage, parts, pipeline.rows, setting),
                 COVER: partial(
-                    days_of_cover, recent=recent, times=multiple * (setting or 1), cover=None if np.isnan(cover) else cover
+                    days_of_cover,
+                    recent=recent,
+                    times=multiple * (setting or 1),
+                    cover=None if np.isnan(cover) else cover,
                 ),
                 SAFETY: partial(safety_stock, recent=recent, service=setting),
             }
@@ -146,7 +149,9 @@ def _past_to_replay(pipeline: Pipeline, terms: Position, rounds: int | None) -> 
             history=span(outline.length, pipeline.every),
             cycle=span(second_delivery, pipeline.every),
         )
-        raise InputError(cause, Text("Give --rounds at least {fewest}, and sales from before the first of them.", fewest=fewest))
+        raise InputError(
+            cause, Text("Give --rounds at least {fewest}, and sales from before the first of them.", fewest=fewest)
+        )
     if sees_ahead(outline, start):
         raise InputError(
             Text("The vectors' graph saw transactions up to {date}, after the first order.", date=outline.graph_until),

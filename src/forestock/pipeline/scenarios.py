@@ -53,7 +53,10 @@ def try_scenario(pipeline: Pipeline, model: ModelSettings, scenario: Sequence[Ta
     horizon = pipeline.asked_horizon() or history.horizon
     series, step = np.indices((len(history), horizon)).reshape(2, -1)
     table = history.rows(
-        series, history.length + step, base=base[series, step].astype(float), scenario=changed[series, step].astype(float)
+        series,
+        history.length + step,
+        base=base[series, step].astype(float),
+        scenario=changed[series, step].astype(float),
     )
     table = table.with_columns(difference=pl.col("scenario") - pl.col("base"))
     return WhatIf(pipeline.name, pipeline.notes, history.keys, table)

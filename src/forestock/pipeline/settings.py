@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from forestock.demand import storage
 from forestock.demand.choice import ModelChoice, choose_model
@@ -16,6 +16,8 @@ from forestock.scores import DECILES
 from forestock.stored import folders
 from forestock.tables import Source
 from forestock.tables.durations import horizon_periods, parse_horizon
+
+Options = TypeVar("Options", bound=Fitting)
 
 # A saved model keeps the way its sales were read, so that next week's file needs no options.
 SAVED_OPTIONS = (
@@ -74,10 +76,10 @@ class ModelSettings:
         return replace(self, save_in=folder if self.choice.can_be_saved else None)
 
 
-def saved_reading(options: Fitting) -> Fitting:
-    """With --load, the options that the saved model's own sales were read with, unless they are given again."""
+def with_saved_reading(options: Options) -> Options:
+    """With --load, adds the options that the saved model's own sales were read with, unless they are given again."""
     if "load" not in options:
-        return {}
+        return options
     folder = options["load"]
     manifest = storage.manifest_of(folder)
     every = manifest.reading["every"]
@@ -89,8 +91,7 @@ def saved_reading(options: Fitting) -> Fitting:
         if table not in options:
             cause = Text("The model was fitted with {flag}.", flag=Flag(table))
             raise InputError(cause, Text("Pass that file again."), folder)
-    reading = {name: value for name, value in manifest.reading.items() if name not in options or name == "known"}
-    return cast(Fitting, reading)
+    return cast(Options, {**manifest.reading, **options, "known": manifest.reading["known"]})
 
 
 def quantile_levels(options: Modelling) -> tuple[float, ...]:

@@ -55,7 +55,7 @@ class SplitForecast:
         """These series, in this order."""
         part, row = (places[series] for places in self._places)
         numbers = np.unique(part).tolist()
-        places = [np.flatnonzero(part == number) for number in numbers]
+        places: list[Ints] = [np.flatnonzero(part == number) for number in numbers]
         rows = [row[these] for these in places]
         mean = None if self.moved_mean is None else self.moved_mean[series]
         return Computed(partial(_gather, [self.parts[number] for number in numbers], rows, places, mean))

@@ -85,7 +85,9 @@ def _overlaid(
 
 def _rows_of(supplied: SuppliedForecast, rows: Ints, periods: int | None) -> SuppliedForecast:
     labels = supplied.labels[rows] if supplied.labels.width else supplied.labels
-    return replace(supplied, labels=labels, mean=supplied.mean[rows, :periods], quantiles=supplied.quantiles[rows, :periods])
+    return replace(
+        supplied, labels=labels, mean=supplied.mean[rows, :periods], quantiles=supplied.quantiles[rows, :periods]
+    )
 
 
 def _overlay_partition(supplied: SuppliedForecast, modelled: Kept[Forecast | None], whole_units: Bools) -> _Overlaid:

@@ -13,7 +13,7 @@ import polars as pl
 
 from forestock import resources
 from forestock.arrays import Ints
-from forestock.demand.cleaning.closures import LocationActivity
+from forestock.demand.cleaning.activity import LocationActivity
 from forestock.demand.panel import Panel
 from forestock.demand.reading.driver_scope import joined_on
 from forestock.demand.reading.drivers import note_known_drivers
@@ -26,7 +26,15 @@ from forestock.scale.catalogue import SERIES, Catalogue, make_catalogue
 from forestock.scale.kept import Computed, Kept
 from forestock.scale.partition import DRIVER_PLACE, Partition, Pattern, SortedSales, SortedTable, read_partition
 from forestock.scale.pieces import StagedTable, is_path, stage_table
-from forestock.scale.sample import PLACE, Stratum, Variety, draw_sample, merge_variety, strata_of_series, strata_of_table
+from forestock.scale.sample import (
+    PLACE,
+    Stratum,
+    Variety,
+    draw_sample,
+    merge_variety,
+    strata_of_series,
+    strata_of_table,
+)
 from forestock.scale.sorting import LOCATION, PieceReport
 from forestock.scale.survey import StagedSales, find_sales_columns, survey
 from forestock.scale.work_folder import write_parquet
@@ -70,7 +78,7 @@ def lay_out(workers: FolderWorkers, source: Source, settings: SalesSettings) -> 
     product = outline.groups(*_product_keys(outline))
     order = _product_by_product(outline, product)
     is_large = max(catalogue.lines.sum(), catalogue.cells.sum()) > WHOLE
-    rows = _cut(order, catalogue.cells, product) if is_large else [np.arange(len(outline))]
+    rows: list[Ints] = _cut(order, catalogue.cells, product) if is_large else [np.arange(len(outline))]
 
     sorter = _Sorter(workers, catalogue, place=np.argsort(order))
     sales_reports = sorter.sort_sales(sales, surveyed.whole.timeline)
@@ -82,7 +90,8 @@ def lay_out(workers: FolderWorkers, source: Source, settings: SalesSettings) -> 
         drivers=sorted_drivers,
         graph_until=outline.graph_until,
         settings=_for_any_machine(settings),
-        **sorter.write_series(),
+        series_file=sorter.write_series(),
+        sold_file=sorter.write_sold(),
     )
 
     workers.task_bytes = 2 * BYTES_PER_CELL * max(catalogue.cells[series].sum() for series in rows)
@@ -93,7 +102,9 @@ def lay_out(workers: FolderWorkers, source: Source, settings: SalesSettings) -> 
         sampled = draw_sample(order, catalogue.cells, product, location, BLOCK, strata)
         sorted_sales = replace(sorted_sales, activity=workers.keep(_sum_activity(outline, sales_reports)))
         notes.append(_note_partitions(len(rows), len(sampled)))
-    (sample,) = workers.run(replace(SORTING, start=SORTING.stop), [partial(read_partition, sorted_sales, sampled, None)])
+    (sample,) = workers.run(
+        replace(SORTING, start=SORTING.stop), [partial(read_partition, sorted_sales, sampled, None)]
+    )
     seen = sample.open().sales
     notes += without_kinds_of(notes, note_known_drivers(seen.panel) if settings.known_exactly is None else [])
     pattern = Pattern.of(seen)
@@ -232,19 +243,23 @@ class _Sorter:
             raise InputError(cause, Text("Write the keys as the sales file does."), name)
         notes += table.notes()
         if left_out := sum(report.left_out for report in reports):
-            message = Text("{file}: no sales for the labels of {rows}, left out.", file=name, rows=count(left_out, "row"))
+            message = Text(
+                "{file}: no sales for the labels of {rows}, left out.", file=name, rows=count(left_out, "row")
+            )
             notes.append(Note("drivers", message))
         return SortedTable(table, [report.piece for report in reports])
 
-    def write_series(self) -> dict[str, Path]:
-        """The two files from which a partition learns which series it has, and where their rows are."""
-        catalogue = self.catalogue
-        sources_ = catalogue.flows["source"]
-        sold = catalogue.sold[sources_].with_columns(
-            catalogue.flows["target"].alias(SERIES), pl.Series(PLACE, self.place_of_sold[sources_], pl.Int32)
-        )
-        series = catalogue.outline.series.with_columns(self.driver_places).with_row_index(SERIES)
-        return {"series_file": self._write("series", series), "sold_file": self._write("sold", sold)}
+    def write_series(self) -> Path:
+        """The file in which a partition finds its series, with their attributes and the places of their drivers."""
+        series = self.catalogue.outline.series.with_columns(self.driver_places)
+        return self._write("series", series.with_row_index(SERIES))
+
+    def write_sold(self) -> Path:
+        """The file in which it finds the keys and places of the sales that go to each series."""
+        source = self.catalogue.flows["source"]
+        series = self.catalogue.flows["target"].alias(SERIES)
+        places = pl.Series(PLACE, self.place_of_sold[source], pl.Int32)
+        return self._write("sold", self.catalogue.sold[source].with_columns(series, places))
 
     def _write(self, name: str, table: pl.DataFrame) -> Path:
         (file,) = self.workers.new_paths(name, 1)

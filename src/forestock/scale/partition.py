@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints
-from forestock.demand.cleaning.closures import LocationActivity
+from forestock.demand.cleaning.activity import LocationActivity
 from forestock.demand.panel import Driver, Panel
 from forestock.demand.reading import Sales, with_drivers_and_events
 from forestock.demand.reading.attributes import grown, with_attributes
@@ -129,7 +129,9 @@ def _like_the_sample(panel: Panel, pattern: Pattern) -> Panel:
         for name, like in pattern.drivers.items()
     }
     columns = [
-        pl.col(name) if name in panel.series.columns else pl.lit(UNKNOWN if kind == pl.String else None, kind).alias(name)
+        pl.col(name)
+        if name in panel.series.columns
+        else pl.lit(UNKNOWN if kind == pl.String else None, kind).alias(name)
         for name, kind in pattern.attributes.items()
     ]
     return replace(panel, series=panel.series.select(columns), drivers=drivers)

@@ -63,12 +63,13 @@ class StagedSales:
         table = with_order_fields(table, order_number(table))
         # One day's file cannot tell 01/02 from 02/01, so each piece is read beside dates from all the others.
         examples = self.date_examples.with_columns(pl.lit(-1, pl.Int64).alias(ROW))
-        if table.cells[date].dtype == pl.String:
+        is_text = table.cells[date].dtype == pl.String
+        if is_text:
             table = table.changed(lambda cells: pl.concat([cells, examples], how="diagonal_relaxed"))
         table = dated(table, date)[0]
         times = table.dates(date)
         refuse_strays(table, date, times)
-        length = len(table) - len(examples) * (table.cells[ROW][-1:] < 0).sum()
+        length = len(table) - len(examples) if is_text else len(table)
         table = as_sales(table.changed(lambda cells: cells.head(length)), self.columns)
         return SalesPiece(table, Coded(times.values, times.codes[:length]), table.numbers(self.columns.quantity))
 

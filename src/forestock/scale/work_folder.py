@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
-from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -29,17 +28,23 @@ def work_folder(beside: Path | None, fingerprint: str) -> Iterator[Path]:
         return
     beside = beside.absolute()
     check_writable(beside.with_name(f".{beside.name}.unfinished"), ())
-    for twin in count():  # the very same job may be under way already
-        folder = beside.with_name(f".{beside.name}.{fingerprint}-{twin}.unfinished")
-        folder.mkdir(exist_ok=True)
-        if lock := _try_to_lock(folder):
-            break
+    folder, lock = _claim_folder(beside, fingerprint)
     try:
         _remove_abandoned(beside)
         yield _marked(folder)
         _remove(folder, lock)
     finally:
         lock.close()
+
+
+def _claim_folder(output: Path, fingerprint: str) -> tuple[Path, sqlite3.Connection]:
+    twin = 0  # the very same job may be under way already
+    while True:
+        folder = output.with_name(f".{output.name}.{fingerprint}-{twin}.unfinished")
+        folder.mkdir(exist_ok=True)
+        if lock := _try_to_lock(folder):
+            return folder, lock
+        twin += 1
 
 
 def _marked(folder: Path) -> Path:

@@ -5,12 +5,12 @@ from typing import Any
 import polars as pl
 
 from forestock.demand.choice import BASELINE
-from forestock.tables.calendar import Calendar
 from forestock.language import t, word
 from forestock.options import File
+from forestock.pipeline.backtest_result import BacktestResult
+from forestock.tables.calendar import Calendar
 from forestock.views import charts
 from forestock.views.page import write_page
-from forestock.pipeline.backtest_result import BacktestResult
 
 SHOWN = ("wmape", "accuracy", "bias", "wql", "coverage")
 OUR_GROUPS = ("class", "promoted", "horizon")  # whose labels are our own words, not the user's
@@ -38,7 +38,8 @@ def accuracy(result: BacktestResult) -> dict[str, Any]:
 def _sources_of_bias(result: BacktestResult, model: str) -> pl.DataFrame:
     sources = result.attribution().filter(model=model).head(8)
     groups = [
-        word(group).replace(" to ", "–") if by in OUR_GROUPS else group for by, group in sources.select("by", "group").rows()
+        word(group).replace(" to ", "–") if by in OUR_GROUPS else group
+        for by, group in sources.select("by", "group").rows()
     ]
     return sources.with_columns(group=pl.Series(groups, dtype=pl.String))
 

@@ -1,15 +1,14 @@
 """The explanation's page."""
 
-
 import polars as pl
 
 from forestock.demand.explanation import BASELINE
 from forestock.language import word
 from forestock.options import File
+from forestock.pipeline.explaining import Explanation
 from forestock.views import charts
 from forestock.views.heatmap import attention_chart
 from forestock.views.page import write_page
-from forestock.pipeline.explaining import Explanation
 
 
 def write_report(result: Explanation, path: File) -> None:

@@ -24,9 +24,9 @@ from forestock.scale.workers import Stage
 from forestock.views import charts
 from forestock.views.attention import worth_a_look
 from forestock.views.backtest import accuracy
+from forestock.views.headlines import first_and_last, recent_total
 from forestock.views.inspect import kinds
 from forestock.views.page import write_page
-from forestock.views.headlines import first_and_last, recent_total
 
 TOP = 8
 TESTING = Stage("Backtesting", 0.9, 0.95)

@@ -23,5 +23,3 @@ def first_and_last(history: Panel) -> tuple[str, str]:
 def recent_total(sold: Floats, horizon: int) -> float | None:
     """What sold over as long a time as the horizon, if the history has that much."""
     return float(sold[-horizon:].sum()) if len(sold) >= horizon else None
-
-

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Floats, Ints, chunks, blocks, filled, mean
+from forestock.arrays import Bools, Floats, Ints, blocks, chunks, filled, mean
 from forestock.demand.diagnosis.describe import MONTHS, Seasonality
 from forestock.demand.models.clusters import TRAITS, find_clusters
 from forestock.demand.panel import Panel
-from forestock.pipeline.description import Description, traits_of
 from forestock.language import t, word
 from forestock.options import File
+from forestock.pipeline.description import Description, traits_of
+from forestock.pipeline.inspecting import Inspection
 from forestock.views import charts
 from forestock.views.page import write_page
-from forestock.pipeline.inspecting import Inspection
 
 SHOWN = 4
 
@@ -25,7 +25,7 @@ def kinds(history: Panel, description: Description, traits: Floats) -> dict[str,
     volume = np.concatenate([filled(last_year[rows]).sum(1, dtype=float) for rows in chunks(len(history), 20_000)])
     largest = np.argsort(-volume, kind="stable")
     changes = description.change_points
-    changed = largest[changes.any(1)[largest]][:SHOWN]
+    changed = largest[changes.max(1)[largest]][:SHOWN]
     counts = _count_classes(description.classes, volume)
     return {
         "table": counts,

@@ -1,16 +1,15 @@
 """The report of a plan: what to order, what needs a look, and how the stock should run."""
 
-
 import polars as pl
 
 from forestock.language import t
 from forestock.messages import count
 from forestock.options import File
 from forestock.orders.plan import keys_of
+from forestock.pipeline.planning import Plan
 from forestock.views import charts
 from forestock.views.page import write_page
 from forestock.views.text import filled_columns, number
-from forestock.pipeline.planning import Plan
 
 CHARTED, WARNED, LISTED = 8, 15, 200
 

@@ -1,14 +1,13 @@
 """The report of a replay: each policy in money, and service against stock."""
 
-
 import polars as pl
 
 from forestock.language import t, word
 from forestock.options import File
+from forestock.pipeline.replaying import ReplayResult
 from forestock.views import charts
 from forestock.views.page import write_page
 from forestock.views.text import filled_columns
-from forestock.pipeline.replaying import ReplayResult
 
 
 def headline(table: pl.DataFrame) -> str:

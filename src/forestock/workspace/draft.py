@@ -1,6 +1,5 @@
 """A first forestock.toml, from the files in a folder. Each is given the part that its columns suit, or left out."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from forestock.messages import InputError, Text
 from forestock.options import Sources
 from forestock.orders.reading.columns import figures, with_role
 from forestock.orders.reading.shelves import STOCK
-from forestock.tables import Dialect, Table, read_table, roles
+from forestock.tables import Table, read_table, roles
 from forestock.tables.formats import EXCEL, PARQUET, TEXT
 from forestock.tables.schema import SCHEMA
 from forestock.tables.wide import date_columns
@@ -143,7 +142,9 @@ def _sales(tables: dict[str, Table]) -> list[str]:
     return [name for name in sorted(tables) if best and set(tables[name].columns) == set(tables[best].columns)]
 
 
-def _add_drivers_and_attributes(draft: Draft, sales: list[Path], tables: dict[str, Table], reading: SalesSettings) -> None:
+def _add_drivers_and_attributes(
+    draft: Draft, sales: list[Path], tables: dict[str, Table], reading: SalesSettings
+) -> None:
     """A file is a driver or an attribute if the reader of those takes it."""
     try:
         panel = read_sales(sales, reading).panel

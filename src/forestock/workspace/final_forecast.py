@@ -3,19 +3,20 @@
 from functools import partial
 from pathlib import Path
 from uuid import uuid4
+
 import polars as pl
 
 from forestock.arrays import Ints, chunks
+from forestock.demand.labelled import LabelledForecast
 from forestock.options import File
 from forestock.pipeline import split
+from forestock.pipeline.forecast_result import dates_ahead
 from forestock.pipeline.reading import WRITING
+from forestock.pipeline.settings import quantile_levels
 from forestock.scale.fingerprint import fingerprint
 from forestock.scale.work_folder import work_folder
 from forestock.scale.workers import FolderWorkers
 from forestock.tables.write import write_parts, write_table
-from forestock.demand.labelled import LabelledForecast
-from forestock.pipeline.forecast_result import dates_ahead
-from forestock.pipeline.settings import quantile_levels
 from forestock.workspace import Workspace
 from forestock.workspace.decisions import Decisions
 from forestock.workspace.overrides import applied
@@ -27,7 +28,9 @@ def final_forecast(space: Workspace, run: Run, members: Ints | slice = slice(Non
     untouched = run.demand.take(members)
     mean = applied(run.demand.mean, Decisions(space).overrides(run.first_day), run.index)[members]
     keys = run.history.series.select(run.history.keys)
-    forecast = LabelledForecast(keys[members] if keys.width else keys, dates_ahead(run.history), untouched.with_mean(mean))
+    forecast = LabelledForecast(
+        keys[members] if keys.width else keys, dates_ahead(run.history), untouched.with_mean(mean)
+    )
     table = forecast.table(quantile_levels(run.settings))
     return table.with_columns(untouched=untouched.mean.ravel().astype(float).round(4))
 

@@ -13,7 +13,7 @@ from forestock.demand.panel import Panel
 from forestock.messages import Note, Progress, Text, count
 from forestock.messages.as_json import note_to_json
 from forestock.orders.reading import OrderInputs
-from forestock.pipeline.fitting import Fit, fit_models, fit_or_load
+from forestock.pipeline.fitting import fit_models, fit_or_load
 from forestock.pipeline.forecasting import Demand, forecast_demand, note_adjustments
 from forestock.pipeline.planning import goods_of, order_horizon, read_stock_and_orders
 from forestock.pipeline.reading import Pipeline, open_pipeline

@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,7 +26,6 @@ from forestock.workspace.order_exceptions import find_exceptions
 from forestock.workspace.overrides import applied
 from forestock.workspace.runs import Run
 from forestock.workspace.scopes import Index
-from typing import Any
 
 KIND = folders.Kind("set of orders", format=2, made_by="forestock run")
 INPUTS = "book"  # the stored names of the two records
@@ -62,7 +62,9 @@ class Orders:
     def projection(self, run: Run, mean: Floats, series: int, order: float) -> pl.DataFrame:
         """`mean` is the run's with the overrides, for orders that have none of their own."""
         forecast = SplitForecast.of(run.order_demand).with_mean(mean if self.mean is None else self.mean)
-        return project_stock(*shelves_of(self.position, forecast, np.array([series])).open(), today_of(run.history), order)
+        return project_stock(
+            *shelves_of(self.position, forecast, np.array([series])).open(), today_of(run.history), order
+        )
 
 
 def write_first_orders(space: Workspace, run: Run, inputs: OrderInputs, last: Run | None) -> None:

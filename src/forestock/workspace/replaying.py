@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from forestock import resources
+from forestock.messages import InputError, Note, Progress, Text
 from forestock.pipeline.reading import open_pipeline
 from forestock.pipeline.replaying import OURS, ReplayResult, ReplaySettings, replay_orders
-from forestock.workspace.run_settings import RunSettings
-from forestock.messages import InputError, Note, Progress, Text
-from forestock.options.orders import ReplayOptions
 from forestock.stored import folders, mapped, stored_as
 from forestock.workspace import Workspace
+from forestock.workspace.run_settings import RunSettings
 from forestock.workspace.runs import Run
 from forestock.workspace.tasks import now
 

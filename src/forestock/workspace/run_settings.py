@@ -1,12 +1,9 @@
 """The door of a workspace's jobs: from forestock.toml to the pipeline's frozen settings."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from forestock.demand.reading.settings import SalesSettings
-from forestock.options import Fitting
-from forestock.options.orders import ReplayOptions
 from forestock.options.workspace import Settings
 from forestock.orders.settings import OrderSettings
 from forestock.pipeline.files import JobFiles
@@ -35,7 +32,9 @@ class RunSettings:
     @staticmethod
     def of(space: Workspace, options: Settings, written: dict[str, Any], fingerprint: str) -> "RunSettings":
         JobFiles.of(options["sales"], options).check()
-        job = Job(options["sales"], SalesSettings.of(options), output=space.scratch / "run", fingerprint=lambda: fingerprint)
+        job = Job(
+            options["sales"], SalesSettings.of(options), output=space.scratch / "run", fingerprint=lambda: fingerprint
+        )
         return RunSettings(
             written=written,
             fingerprint=fingerprint,

@@ -12,15 +12,15 @@ import polars as pl
 
 from forestock.arrays import Floats, Ints
 from forestock.demand import storage
+from forestock.demand.contract import Fitted
 from forestock.demand.distribution import SCORES, SHARES, Forecast
 from forestock.demand.money import unit_prices
+from forestock.demand.panel import Panel
+from forestock.messages import Note
+from forestock.messages.as_json import note_from_json
 from forestock.options.parsing import parse_options
 from forestock.options.workspace import Settings
 from forestock.pipeline.forecasting import average_prices
-from forestock.demand.panel import Panel
-from forestock.demand.contract import Fitted
-from forestock.messages import Note
-from forestock.messages.as_json import note_from_json
 from forestock.stored import folders, mapped
 from forestock.workspace import Workspace
 from forestock.workspace.scopes import Index

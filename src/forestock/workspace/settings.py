@@ -9,7 +9,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from forestock import language
 from forestock.messages import InputError, Text, unknown, verbatim
-from forestock.options import Duration, Quantiles, Renames, sources
+from forestock.options import Duration, Quantiles, sources
 from forestock.options.parsing import parse_options, parse_value
 from forestock.options.workspace import Settings
 from forestock.pipeline.files import INPUTS, OUTPUTS
