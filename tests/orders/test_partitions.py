@@ -5,6 +5,10 @@ from dataclasses import fields, replace
 import numpy as np
 import polars as pl
 import pytest
+from forestock.pipeline.choosing import choose_and_explain
+from forestock.pipeline.split import SplitForecast
+from forestock.scale.kept import Held
+from forestock.scale.workers import Workers
 from scipy import stats
 
 from forestock.messages import add_up
@@ -83,12 +87,6 @@ def taken(position, forecast, rows):
     return replace(part, items=replace(part.items, series=np.arange(len(rows)))), forecast.take(rows)
 
 
-def joined(tables, parts):
-    place = np.argsort(np.concatenate(parts))
-    names = [column.name for column in fields(tables[0])]
-    return type(tables[0])(*(np.concatenate([getattr(table, name) for table in tables])[place] for name in names))
-
-
 def assert_same(actual, expected, is_whole):
     """The last binary digit of the demand may move an order of goods sold loose by its smallest amount, 0.01."""
     for column in fields(expected):
@@ -105,20 +103,13 @@ def test_a_position_is_planned_alike_whole_and_in_parts(backorders, is_shared, n
     supplied, is_whole = supplied_forecast(random)
     forecast = as_forecast(supplied, None, is_whole, [])
     position = varied_position(random, forecast, backorders, is_shared)
-    choice, figures = planning.decide_and_explain(position, forecast)
-    assert (choice.order > 0).sum() > ITEMS / 4
+    whole = choose_and_explain(Workers(), position, SplitForecast([Held(forecast)], [np.arange(ITEMS)]))
+    assert (whole.choice.order > 0).sum() > ITEMS / 4
 
-    parts = partitions(random, number)
-    inputs = [taken(position, forecast, rows) for rows in parts]
-    if is_shared:
-        choices, steps = zip(*(planning.weigh(*part, upwards=True) for part in inputs), strict=True)
-        in_parts = shared.share(position.items, joined(choices, parts), joined(steps, parts), position.budget)
-        explained = [planning.explain(*part, in_parts.order[rows]) for part, rows in zip(inputs, parts, strict=True)]
-    else:
-        choices, explained = zip(*(planning.decide_and_explain(*part) for part in inputs), strict=True)
-        in_parts = joined(choices, parts)
-    assert_same(in_parts, choice, is_whole)
-    assert_same(joined(explained, parts), figures, is_whole)
+    parts = [np.sort(rows) for rows in partitions(random, number)]
+    split = choose_and_explain(Workers(), position, SplitForecast([Held(forecast.take(rows)) for rows in parts], parts))
+    assert_same(split.choice, whole.choice, is_whole)
+    assert_same(split.figures, whole.figures, is_whole)
 
 
 @pytest.mark.parametrize("number", [2, ITEMS])

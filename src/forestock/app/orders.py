@@ -19,7 +19,7 @@ from forestock.app.order_lines import (
     supplier_filter,
 )
 from forestock.app.run_view import RunView
-from forestock.jobs.plan import write_orders
+from forestock.pipeline.planning import write_orders
 from forestock.language import t
 from forestock.messages import InputError, Text
 from forestock.views import charts

@@ -44,6 +44,7 @@ def sales_job(name: str, sales: Source, options: Reading, progress: Progress) ->
         cluster=options.get("cluster"),
         output=files.outputs.get("out"),
         fingerprint=partial(fingerprint, (name, bearing), files.inputs),
+        other_tables=files.other_tables,
     )
     return made, files.outputs
 

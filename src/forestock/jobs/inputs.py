@@ -6,4 +6,4 @@ def input_paths(main, options):
 
 
 def check_stored_folder(folder, paths):
-    JobFiles(tuple(paths), {}, None).check_stored_folder(folder)
+    JobFiles(tuple(paths), (), {}, None).check_stored_folder(folder)

@@ -8,6 +8,7 @@ from forestock.messages import check_unused
 from forestock.orders.items import Position
 from forestock.orders.plan import keys_of
 from forestock.orders.planning import horizon_for
+from forestock.orders.reading.supplied import repeating_steps
 from forestock.tables import roles
 from forestock.tables.calendar import Calendar
 
@@ -49,9 +50,3 @@ def expected_outbound(
     by = ["supplier", *(key for key in keys if key not in roles.having(keys, "location"))]
     rows = lines.select(by)[line].with_columns(today.dates(when), outbound=ordered[line, when])
     return rows.group_by(*by, "date").agg(pl.sum("outbound").round(2)).sort(*by, "date")
-
-
-def repeating_steps(length: int, periods: int, cycle: int) -> Ints:  # TRANSITION
-    step = np.arange(max(periods, length))
-    cycle = min(cycle, length)
-    return np.where(step < length, step, length - cycle + (step - length) % cycle)

@@ -7,11 +7,12 @@ from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.distribution import Forecast
 from forestock.messages import Note, Text, check_unused, count, span
 from forestock.orders import arrivals
+from forestock.orders.figures import Figures
 from forestock.orders.items import Position
-from forestock.orders.planning import Figures, StockSimulation
 from forestock.orders.policy import BOUND, Choice
 from forestock.orders.reading import OrderInputs
 from forestock.orders.reading.columns import listed
+from forestock.orders.simulation import StockSimulation
 from forestock.tables.calendar import Calendar
 from forestock.tables.schema import SCHEMA
 
@@ -134,7 +135,7 @@ def project_stock(position: Position, forecast: Forecast, today: Calendar, order
     simulation = StockSimulation(position, forecast, periods)
     with_order = simulation.having(np.array([float(order)]))
     p10, p50, p90 = np.quantile(with_order.stock[:, 0], [0.1, 0.5, 0.9], 1)
-    arrival_periods = simulation.cycle[0][0]
+    arrival_periods = simulation.cycle.arrives[0]
     columns = {
         "demand": simulation.demand[:, 0].mean(1),
         "p10": p10,

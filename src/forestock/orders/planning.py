@@ -18,19 +18,8 @@ from forestock.orders.costs import find_costs
 from forestock.orders.figures import Figures, find_figures
 from forestock.orders.items import Columns, Position
 from forestock.orders.policy import Choice, choose
-from forestock.orders.shared import CostSteps, find_cost_steps, share
+from forestock.orders.shared import CostSteps, find_cost_steps
 from forestock.orders.simulation import StockSimulation, periods_after_cycle
-
-__all__ = [
-    "Figures",
-    "StockSimulation",
-    "decide",
-    "decide_and_explain",
-    "explain",
-    "horizon_for",
-    "is_shared",
-    "weigh",
-]
 
 CELLS = 600_000  # periods by items by samples in one batch: enough to keep numpy busy, and within the cache
 
@@ -48,11 +37,8 @@ def is_shared(position: Position) -> bool:
     return bool(np.isfinite(position.budget) or position.items.supplier_minimum.any())
 
 
-def decide(position: Position, forecast: Forecast) -> Choice:
-    """Each item's order, within all constraints."""
-    if is_shared(position):
-        choice, cost_steps = weigh(position, forecast, upwards=bool(position.items.supplier_minimum.any()))
-        return share(position.items, choice, cost_steps, position.budget)
+def choose_each(position: Position, forecast: Forecast) -> Choice:
+    """Each item's order, where they do not depend on each other."""
     done = _simulate_in_batches(position, forecast, lambda simulation, _: choose(simulation, find_costs(simulation)))
     return done.join(done.results)
 
@@ -77,12 +63,9 @@ def explain(position: Position, forecast: Forecast, order: Floats) -> Figures:
     return done.join(done.results)
 
 
-def decide_and_explain(position: Position, forecast: Forecast) -> tuple[Choice, Figures]:
-    if is_shared(position):
-        choice = decide(position, forecast)
-        return choice, explain(position, forecast, choice.order)
+def choose_and_explain_each(position: Position, forecast: Forecast) -> tuple[Choice, Figures]:
+    """Where items do not depend on each other, one simulation serves both."""
 
-    # Where items do not depend on each other, one simulation serves both.
     def plan_batch(simulation: StockSimulation, _: Ints) -> tuple[Choice, Figures]:
         choice = choose(simulation, find_costs(simulation))
         return choice, find_figures(simulation, choice.order)

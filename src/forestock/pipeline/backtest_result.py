@@ -7,11 +7,11 @@ from functools import cached_property, partial
 import polars as pl
 
 from forestock.arrays import Ints
+from forestock.demand.diagnosis.describe import with_grades
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.messages import Note, unknown
 from forestock.options import Names, names
-from forestock.pipeline.description import regraded
 from forestock.pipeline.joining import join_frames
 from forestock.scale.kept import Kept
 from forestock.scores import added_up, column_of, score, sums
@@ -120,7 +120,7 @@ class BacktestResult:
 
     @cached_property
     def _classes(self) -> pl.DataFrame:
-        return regraded(join_frames([part.open().classes() for part in self.parts], self.rows))
+        return with_grades(join_frames([part.open().classes() for part in self.parts], self.rows))
 
     def _sums(self, by: Sequence[str]) -> pl.DataFrame:
         """For each model and each value of `by`."""

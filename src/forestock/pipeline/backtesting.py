@@ -9,11 +9,10 @@ import polars as pl
 
 from forestock.demand.backtest import Window, choose_cutoffs, sees_ahead
 from forestock.demand.choice import ModelChoice, choose_rivals
-from forestock.demand.diagnosis.describe import seasonality
+from forestock.demand.diagnosis.describe import classify, seasonality
 from forestock.messages import InputError, Note, Text, count, some
 from forestock.options import BacktestOptions, names
 from forestock.pipeline.backtest_result import BacktestResult, PartitionBacktest, find_dimension
-from forestock.pipeline.description import classes_of
 from forestock.pipeline.fitting import Fit, fit_models
 from forestock.pipeline.history import Cleaner, Cut
 from forestock.pipeline.joining import join_frames
@@ -100,4 +99,4 @@ def _backtest_partition(partition: Kept[Cleaner], fits: list[Fit], levels: Seque
 
 def _classes_at(cleaner: Cleaner, cut: Cut) -> pl.DataFrame:
     history = cleaner.history(cut).panel
-    return classes_of(history, seasonality(history).seasonal)
+    return classify(history, seasonality(history).seasonal)

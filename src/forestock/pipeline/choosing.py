@@ -11,8 +11,8 @@ import numpy as np
 from forestock.arrays import Floats, Ints
 from forestock.demand.distribution import Forecast
 from forestock.orders import planning
+from forestock.orders.figures import Figures
 from forestock.orders.items import Position
-from forestock.orders.planning import Figures
 from forestock.orders.policy import Choice
 from forestock.orders.reading.supplied import extended
 from forestock.orders.shared import CostSteps, share
@@ -89,7 +89,7 @@ def _partitioned(position: Position, forecast: SplitForecast) -> tuple[list[Shel
 
 
 def _choose(shelves: Shelves) -> Choice:
-    return planning.decide(*shelves.open())
+    return planning.choose_each(*shelves.open())
 
 
 def _weigh(shelves: Shelves, upwards: bool) -> Weighed:
@@ -101,4 +101,4 @@ def _explain(shelves: Shelves, order: Floats) -> Figures:
 
 
 def _choose_and_explain(shelves: Shelves) -> Decision:
-    return Decision(*planning.decide_and_explain(*shelves.open()))
+    return Decision(*planning.choose_and_explain_each(*shelves.open()))

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Floats, divide, filled
+from forestock.arrays import Bools, Floats
 from forestock.demand.diagnosis.changes import Search
-from forestock.demand.diagnosis.describe import Seasonality, classify, level_changes, seasonality
+from forestock.demand.diagnosis.describe import Seasonality, classify, level_changes, seasonality, with_grades
 from forestock.demand.models.clusters import traits
-from forestock.demand.money import unit_prices
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.lookback import Lookback
 from forestock.pipeline.forecasting import Demand
@@ -32,21 +30,7 @@ class Description:
 
 def describe(history: Panel, search: Search | None = None) -> Description:
     seasons = seasonality(history)
-    return Description(classes_of(history, seasons.seasonal), seasons, level_changes(history, search))
-
-
-def classes_of(history: Panel, seasonal: Bools) -> pl.DataFrame:  # TRANSITION
-    prices = unit_prices(history, past=True)
-    value = filled(history.sales[:, -history.grain.year :]).sum(1, dtype=float) * (prices[0][:, 0] if prices else 1)
-    return classify(history, seasonal).with_columns(value=value)
-
-
-def regraded(classes: pl.DataFrame) -> pl.DataFrame:  # TRANSITION
-    value = classes["value"].to_numpy()
-    order = np.argsort(-value, kind="stable")
-    before = np.empty(len(value))
-    before[order] = divide(value[order].cumsum() - value[order], value.sum(), 1)
-    return classes.with_columns(abc=pl.Series(list("ABC")).gather(np.searchsorted([0.8, 0.95], before, "right")))
+    return Description(classify(history, seasons.seasonal), seasons, level_changes(history, search))
 
 
 def traits_of(history: Panel) -> Floats:
@@ -71,7 +55,7 @@ def describe_demand(demand: Demand) -> tuple[Description, Floats]:
         join_arrays([one.seasons.seasonal for one in found], rows),
         join_arrays([one.seasons.shares for one in found], rows),
     )
-    classes = regraded(join_frames([one.classes for one in found], rows))
+    classes = with_grades(join_frames([one.classes for one in found], rows))
     change_points = join_arrays([one.change_points for one in found], rows, workers.allocate)
     return Description(classes, seasons, change_points), join_arrays([part.traits for part in parts], rows)
 

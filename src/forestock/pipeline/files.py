@@ -20,6 +20,7 @@ INPUTS = (
     *("stock", "open_orders", "shipments", "forecast", "overrides", "log"),
     *("products", "stations", "users", "cards", "schema", "valid"),
 )
+_NOT_TABLES = ("graph", "load", "against", "schema")
 _TABLES = ("out", "orders", "totals", "event_totals", "attribution", "forecasts", "arrivals", "outbound", "changes")
 OUTPUTS = dict.fromkeys(_TABLES, TABLE_FORMATS) | {"report": (".html", ".htm")}
 
@@ -27,6 +28,7 @@ OUTPUTS = dict.fromkeys(_TABLES, TABLE_FORMATS) | {"report": (".html", ".htm")}
 @dataclass(frozen=True)
 class JobFiles:
     inputs: tuple[Source, ...]  # files, folders and globs as they were given, and frames
+    other_tables: tuple[Source, ...]  # those of them that are tables, but for the main one
     outputs: dict[str, Path]  # by option
     encoding: str | None
 
@@ -36,7 +38,8 @@ class JobFiles:
         tables = [main, *(options.get(name) for name in INPUTS), *pairs(options.get("table")).values()]
         outputs = {name: Path(cast(File, options[name])) for name in OUTPUTS if name in options}
         inputs = tuple(one for table in tables for one in sources(table))
-        return JobFiles(inputs, outputs, cast("str | None", options.get("encoding")))
+        others = tuple(one for name in INPUTS if name not in _NOT_TABLES for one in sources(options.get(name)))
+        return JobFiles(inputs, others, outputs, cast("str | None", options.get("encoding")))
 
     def input_paths(self) -> list[str]:
         paths = [os.fspath(one) for one in self.inputs if isinstance(one, str | os.PathLike)]

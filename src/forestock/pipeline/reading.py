@@ -29,6 +29,7 @@ from forestock.scale.workers import FolderWorkers, Stage, Workers
 from forestock.tables.changes import changes
 from forestock.tables.durations import horizon_periods
 from forestock.tables.limits import check_size
+from forestock.tables.renames import note_unmatched_renames
 from forestock.tables.write import write_parts, write_table
 
 WRITING = Stage("Writing", 0.9, 1)
@@ -109,7 +110,14 @@ def open_pipeline(job: Job) -> Iterator[Pipeline]:
             partitions = [partition.then(Cleaner) for partition in found.partitions]
             sample = found.sample.then(Cleaner)
             yield Pipeline(
-                found.name, job.settings, found.outline, partitions, found.rows, sample, workers, found.notes
+                found.name,
+                job.settings,
+                found.outline,
+                partitions,
+                found.rows,
+                sample,
+                workers,
+                found.notes + _note_renames(job),
             )
             return
     if job.cluster is not None:
@@ -128,7 +136,12 @@ def held_whole(sales: Sales, job: Job) -> Pipeline:
     cleaner = Held(Cleaner(Partition(replace(sales, notes=[]))))
     rows: list[Ints] = [np.arange(len(sales.panel))]
     workers = Workers(job.progress)
+    sales.notes.extend(_note_renames(job))
     return Pipeline(sales.name, job.settings, sales.panel, [cleaner], rows, cleaner, workers, sales.notes, sales)
+
+
+def _note_renames(job: Job) -> list[Note]:
+    return note_unmatched_renames(job.sales, job.other_tables, job.settings.dialect)
 
 
 def _read_if_small(job: Job) -> Sales | None:

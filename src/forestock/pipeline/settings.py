@@ -37,6 +37,7 @@ class Job:
     cluster: "str | Client | None" = None
     output: Path | None = None  # beside which a large job keeps its work
     fingerprint: Callable[[], str] = str  # by which it knows that work again
+    other_tables: tuple[Source, ...] = ()  # that any of its stages reads
 
 
 @dataclass(frozen=True)

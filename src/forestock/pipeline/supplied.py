@@ -53,7 +53,7 @@ def use_alone(pipeline: Pipeline, supplied: SuppliedForecast, horizon: int) -> t
         prices = join_arrays([unpriced if part.prices is None else part.prices for part in opened], pipeline.rows)
     goods = Goods(pipeline.name, join_frames([part.series() for part in opened], pipeline.rows), prices)
     whole_units = join_arrays([part.whole_units for part in opened], pipeline.rows)
-    return goods, _overlaid(pipeline, supplied, [Held(None)] * len(parts), whole_units, supplied.covered())
+    return goods, _overlaid(pipeline, supplied, [Held(None)] * len(parts), whole_units)
 
 
 def _find_goods(partition: Kept[Cleaner], cut: Cut) -> _PartitionGoods:
@@ -69,25 +69,17 @@ def _overlaid(
     supplied: SuppliedForecast,
     modelled: list[Kept[Forecast | None]],
     whole_units: Bools,
-    periods: int | None = None,
 ) -> SplitForecast:
     """Series that only the file has join the last partition."""
     unsold = np.arange(len(pipeline.outline), len(supplied.mean))
     rows: list[Ints] = [*pipeline.rows[:-1], np.r_[pipeline.rows[-1], unsold]]
     tasks = [
-        partial(_overlay_partition, _rows_of(supplied, own, periods), model, whole_units[sold])
+        partial(_overlay_partition, supplied.take(own), model, whole_units[sold])
         for own, sold, model in zip(rows, pipeline.rows, modelled, strict=True)
     ]
     parts = pipeline.workers.run(replace(FORECASTING, start=FORECASTING.stop), tasks)
     pipeline.add_notes(part.then(attrgetter("notes")) for part in parts)
     return SplitForecast([part.then(attrgetter("forecast")) for part in parts], rows)
-
-
-def _rows_of(supplied: SuppliedForecast, rows: Ints, periods: int | None) -> SuppliedForecast:
-    labels = supplied.labels[rows] if supplied.labels.width else supplied.labels
-    return replace(
-        supplied, labels=labels, mean=supplied.mean[rows, :periods], quantiles=supplied.quantiles[rows, :periods]
-    )
 
 
 def _overlay_partition(supplied: SuppliedForecast, modelled: Kept[Forecast | None], whole_units: Bools) -> _Overlaid:

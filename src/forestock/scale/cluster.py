@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from forestock import resources
 from forestock.extras import require
-from forestock.messages import InputError, Text
+from forestock.messages import Flag, InputError, Text
 
 Client: TypeAlias = Any  # a distributed.Client, which comes with an extra
 WAIT = 10  # seconds for a scheduler, for its first worker, and for another once all are lost
@@ -21,7 +21,7 @@ def connected(cluster: "str | Client | None") -> Iterator["Client | None"]:
     if cluster is None:
         yield None
         return
-    require("distributed", "--cluster")
+    require("distributed", Flag("cluster"))
     import distributed
 
     with ExitStack() as stack:

@@ -19,7 +19,7 @@ from forestock.demand.reading.driver_scope import joined_on
 from forestock.demand.reading.drivers import note_known_drivers
 from forestock.demand.reading.periods import Timeline
 from forestock.demand.reading.settings import SalesSettings
-from forestock.messages import InputError, Note, Text, count, without_kinds_of
+from forestock.messages import Note, Text, count, without_kinds_of
 from forestock.options import sources
 from forestock.scale import sorting
 from forestock.scale.catalogue import SERIES, Catalogue, make_catalogue
@@ -237,14 +237,14 @@ class _Sorter:
             for start, file in zip(starts, files, strict=True)
         ]
         reports = self._run(tasks, series[PLACE].to_numpy())
-        name = table.as_table(pl.DataFrame()).name
+        whole = table.as_table(pl.DataFrame())
         if not any(report.piece.rows for report in reports):
             cause = Text("None of its labels is in the sales.")
-            raise InputError(cause, Text("Write the keys as the sales file does."), name)
+            raise whole.error(cause, Text("Write the keys as the sales file does."))
         notes += table.notes()
         if left_out := sum(report.left_out for report in reports):
             message = Text(
-                "{file}: no sales for the labels of {rows}, left out.", file=name, rows=count(left_out, "row")
+                "{file}: no sales for the labels of {rows}, left out.", file=whole.title, rows=count(left_out, "row")
             )
             notes.append(Note("drivers", message))
         return SortedTable(table, [report.piece for report in reports])

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Ints
-from forestock.demand.reading.periods import Timeline, periods_of, times_of
+from forestock.demand.reading.periods import Timeline, periods_of
+from forestock.demand.reading.spacing import times_of
 from forestock.scale.pieces import StagedTable
 from forestock.scale.sample import PLACE, Variety, find_variety
 from forestock.scale.survey import SalesPiece, StagedSales

@@ -10,10 +10,11 @@ import polars as pl
 from forestock.demand.reading.columns import SalesColumns, find_columns
 from forestock.demand.reading.lines import VOID, as_sales
 from forestock.demand.reading.overlaps import parts_of, spans_of
-from forestock.demand.reading.periods import find_timeline, refuse_strays
+from forestock.demand.reading.periods import find_timeline
 from forestock.demand.reading.sales import Whole
 from forestock.demand.reading.series_keys import order_number
 from forestock.demand.reading.settings import SalesSettings
+from forestock.demand.reading.strays import strays_to_drop
 from forestock.messages import Note, add_up, without_kinds_of
 from forestock.scale.pieces import StagedTable
 from forestock.scale.work_folder import scan_parquet, write_parquet
@@ -63,15 +64,18 @@ class StagedSales:
         table = with_order_fields(table, order_number(table))
         # One day's file cannot tell 01/02 from 02/01, so each piece is read beside dates from all the others.
         examples = self.date_examples.with_columns(pl.lit(-1, pl.Int64).alias(ROW))
-        is_text = table.cells[date].dtype == pl.String
-        if is_text:
+        if table.cells[date].dtype == pl.String:
             table = table.changed(lambda cells: pl.concat([cells, examples], how="diagonal_relaxed"))
         table = dated(table, date)[0]
-        times = table.dates(date)
-        refuse_strays(table, date, times)
-        length = len(table) - len(examples) if is_text else len(table)
-        table = as_sales(table.changed(lambda cells: cells.head(length)), self.columns)
-        return SalesPiece(table, Coded(times.values, times.codes[:length]), table.numbers(self.columns.quantity))
+        with_examples = table.dates(date)
+        length = int((table.cells[ROW] >= 0).sum())
+        table = table.changed(lambda cells: cells.head(length))
+        codes = with_examples.codes[:length]
+        if (strays := strays_to_drop(table, date, with_examples)) is not None:
+            table = table.keep(~strays)
+            codes = codes[~strays]
+        table = as_sales(table, self.columns)
+        return SalesPiece(table, Coded(with_examples.values, codes), table.numbers(self.columns.quantity))
 
 
 def find_sales_columns(
@@ -151,5 +155,7 @@ def _survey_piece(sales: StagedSales, number: int, label_file: Path, moment_file
     minutes = piece.times.values.cast(pl.Datetime("us")).dt.truncate("1m")  # a till's seconds would be too many
     has_quantity = piece.quantities.is_not_null().to_numpy()
     counts = np.bincount(piece.times.codes, has_quantity, len(minutes)).astype(int)
-    times = pl.DataFrame({"time": minutes, "rows": counts}).drop_nulls().group_by("time").sum()
+    times = pl.DataFrame({"time": minutes, "rows": counts})
+    is_in_piece = np.bincount(piece.times.codes, minlength=len(minutes)) > 0
+    times = times.filter(is_in_piece).drop_nulls().group_by("time").sum()
     return _PieceSurvey(times, table.notes)

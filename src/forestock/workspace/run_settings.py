@@ -31,9 +31,13 @@ class RunSettings:
 
     @staticmethod
     def of(space: Workspace, options: Settings, written: dict[str, Any], fingerprint: str) -> "RunSettings":
-        JobFiles.of(options["sales"], options).check()
+        files = JobFiles.of(options["sales"], options).check()
         job = Job(
-            options["sales"], SalesSettings.of(options), output=space.scratch / "run", fingerprint=lambda: fingerprint
+            options["sales"],
+            SalesSettings.of(options),
+            output=space.scratch / "run",
+            fingerprint=lambda: fingerprint,
+            other_tables=files.other_tables,
         )
         return RunSettings(
             written=written,

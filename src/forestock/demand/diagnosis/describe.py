@@ -101,7 +101,7 @@ def _monthly_shares(history: Panel) -> tuple[Floats, Bools]:
 
 
 def classify(history: Panel, seasonal: Bools) -> pl.DataFrame:
-    """`class`, and `abc` by the last year's value: A makes the first 80%, B the next 15%."""
+    """For each series: its `class`, the `value` of its last year, and its grade `abc` by that."""
     last_year = history.sales[:, -history.grain.year :]
     is_new, has_ended = _find_new_and_ended(history, seasonal)
     is_slow = filled(mean(np.sign(last_year))) < 1 / INTERMITTENT
@@ -111,11 +111,18 @@ def classify(history: Panel, seasonal: Bools) -> pl.DataFrame:
 
     prices = unit_prices(history, past=True)
     value = filled(last_year).sum(1, dtype=float) * (prices[0][:, 0] if prices else 1)
+    return with_grades(pl.DataFrame({"class": pl.Series(CLASSES).gather(kind), "value": value}))
+
+
+def with_grades(classes: pl.DataFrame) -> pl.DataFrame:
+    """With `abc` by each series' `value`: A makes the first 80% of it all, and B the next 15%."""
+    value = classes["value"].to_numpy()
     best_first = np.argsort(-value, kind="stable")
     share_of_better = np.empty(len(value))
     share_of_better[best_first] = divide(value[best_first].cumsum() - value[best_first], value.sum(), 1)
-    abc = np.searchsorted(ABC_SHARES, share_of_better, "right")
-    return pl.DataFrame({"class": pl.Series(CLASSES).gather(kind), "abc": pl.Series(["A", "B", "C"]).gather(abc)})
+    return classes.with_columns(
+        abc=pl.Series(["A", "B", "C"]).gather(np.searchsorted(ABC_SHARES, share_of_better, "right"))
+    )
 
 
 def _find_new_and_ended(history: Panel, seasonal: Bools) -> tuple[Bools, Bools]:

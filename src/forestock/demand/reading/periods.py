@@ -7,12 +7,9 @@ import numpy as np
 from forestock.arrays import Bools, Ints
 from forestock.demand.reading.settings import SalesSettings
 from forestock.demand.reading.spacing import SECONDS_IN_DAY, days_to_month_end, spacing
-from forestock.demand.reading.strays import refuse_strays
 from forestock.messages import Term, Text, unknown
 from forestock.tables import Table, roles
 from forestock.tables.calendar import GRAINS, Calendar, Times, day_of_month, days_in_month, weekday
-
-__all__ = ["Timeline", "find_timeline", "periods_of", "refuse_strays"]
 
 MAX_PERIODS = 500_000
 # From a file's spacing to a period. Weeks straddle months.

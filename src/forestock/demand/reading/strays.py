@@ -24,31 +24,29 @@ class Strays:
     distance: int  # in days, from the first of these rows to the nearest of the others
 
 
-def refuse_strays(table: Table, column: str, stamps: Coded) -> None:
-    if (strays := _find_strays(stamps)) is None:
-        return
-    index = int(strays.rows.argmax())
-    cause = Text(
-        '"{cell}" in column "{column}" is {days:,} days from the rest ({rows:,} in all).',
-        cell=table.cells[column][index],
-        column=column,
-        days=strays.distance,
-        rows=strays.rows.sum(),
-    )
-    raise table.error(cause, Text("Correct the date, or pass --drop-undated to leave such rows out."), index)
-
-
 def strays_to_drop(table: Table, column: str, stamps: Coded) -> Bools | None:
-    """The stray rows, which a note then lists, or None if there are none. Without --drop-undated they are refused."""
+    """The stray rows, which a note then lists, or None if there are none. Without --drop-undated they are refused.
+
+    `stamps` may go on past the table's rows, with dates from the rest of a file that is read in pieces.
+    """
+    strays = _find_strays(stamps)
+    if strays is None or not (rows := strays.rows[: len(table)]).any():
+        return None
     if not table.dialect.drop_undated:
-        refuse_strays(table, column, stamps)
-        return None
-    if (strays := _find_strays(stamps)) is None:
-        return None
-    rows = count(strays.rows.sum(), "row")
-    text = Text("{file}: {rows} with a date far from all the others left out.", file=table.name, rows=rows)
-    table.notes.append(Note("undated", text, "--drop-undated", lambda: table.places(strays.rows)))
-    return strays.rows
+        index = int(rows.argmax())
+        cause = Text(
+            '"{cell}" in column "{column}" is {days:,} days from the rest ({rows:,} in all).',
+            cell=table.cells[column][index],
+            column=column,
+            days=strays.distance,
+            rows=rows.sum(),
+        )
+        raise table.error(cause, Text("Correct the date, or pass --drop-undated to leave such rows out."), index)
+    message = Text(
+        "{file}: {rows} with a date far from all the others left out.", file=table.title, rows=count(rows.sum(), "row")
+    )
+    table.notes.append(Note("undated", message, "--drop-undated", lambda: table.places(rows)))
+    return rows
 
 
 def _find_strays(stamps: Coded) -> Strays | None:

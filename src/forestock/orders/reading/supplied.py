@@ -132,10 +132,15 @@ def extended(forecast: Forecast, periods: int, cycle: int) -> Forecast:
     length = forecast.mean.shape[1]
     if length >= periods:
         return forecast
-    cycle = min(cycle, length)
-    period = np.arange(periods)
-    source = np.where(period < length, period, length - cycle + (period - length) % cycle)
+    source = repeating_steps(length, periods, cycle)
     return replace(forecast, mean=forecast.mean[:, source], grid=forecast.grid[:, source], adjustments={})
+
+
+def repeating_steps(length: int, periods: int, cycle: int) -> Ints:
+    """For each period of the extended forecast, the one of the `length` real ones that stands in for it."""
+    cycle = min(cycle, length)
+    period = np.arange(max(periods, length))
+    return np.where(period < length, period, length - cycle + (period - length) % cycle)
 
 
 def as_forecast(given: SuppliedForecast, model: Forecast | None, whole: Bools, notes: list[Note]) -> Forecast:
