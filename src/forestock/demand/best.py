@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from forestock.demand.articles.wrapper import WithParts
+from forestock.demand.contract import Model
 from forestock.demand.ensemble import Ensemble, FittedEnsemble, Shares
 from forestock.demand.models.blend import Blend
 from forestock.demand.neural.pretrained import Chronos
@@ -20,7 +22,7 @@ SHARES = {"default": 0.7, "chronos-2": 0.3}
 
 @dataclass(frozen=True)
 class Best:
-    blend: Blend = field(default_factory=lambda: Blend(effort=2))
+    blend: WithParts = field(default_factory=lambda: WithParts(Blend(effort=2)))
     setup: Setup = field(default_factory=Setup)
 
     @property
@@ -34,7 +36,9 @@ class Best:
         return replace(self, setup=setup)
 
     def adviser(self) -> Chronos:
-        return Chronos(tuple(part for part in Chronos.parts if part in self.parts), busy_only=True).using(self.setup)
+        """The pretrained model, with those of its parts that the blend has too."""
+        parts = tuple(part for part in Chronos.parts if part in self.parts)
+        return Chronos(parts, busy_only=True).using(self.setup)
 
     def fit(self, history: Panel, seed: int) -> FittedEnsemble:
         fitted = self.blend.fit(history, seed)
@@ -43,11 +47,12 @@ class Best:
         except InputError as error:
             if self.setup.pretrained or self.setup.device:  # it was asked for in so many words
                 raise
-            return FittedEnsemble([fitted], Shares(["default"], np.ones(1, np.float32), lacking=str(error.cause)))
-        return FittedEnsemble(
-            [fitted, advice], Shares(list(SHARES), np.array([*SHARES.values()], np.float32), busy_only=True)
-        )
+            return FittedEnsemble([fitted], Shares(["default"], np.ones(1, np.float32), why_alone=error.cause))
+        shares = Shares(list(SHARES), np.array(list(SHARES.values()), np.float32), busy_only=True)
+        return FittedEnsemble([fitted, advice], shares)
 
     def load(self, folder: Path) -> FittedEnsemble:
-        advised = len(fits.read(Shares, folder).names) > 1
-        return Ensemble({"default": self.blend} | ({"chronos-2": self.adviser()} if advised else {})).load(folder)
+        members: dict[str, Model] = {"default": self.blend}
+        if len(fits.read(Shares, folder).names) > 1:
+            members["chronos-2"] = self.adviser()
+        return Ensemble(members).load(folder)

@@ -12,11 +12,13 @@ from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
 from forestock.messages import Note
 
+BASELINE = "baseline"  # the part that every explanation has: the level before any topic moves it
+
 
 class Explanation(NamedTuple):
     """A forecast as a sum of parts, in units. Each array is series by periods ahead."""
 
-    parts: dict[str, Floats]  # by topic, such as "baseline", "weekday" or a driver's name
+    parts: dict[str, Floats]  # by topic, such as BASELINE, "weekday" or a driver's name
     mean: Floats  # that the parts add up to
 
 

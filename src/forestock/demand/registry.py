@@ -1,93 +1,126 @@
-"""The contract of a demand model, and the registry of those that meet it."""
+"""Demand models by name: the built-in ones, those of installed packages, and what `+` makes of them."""
 
-import re
 from collections.abc import Mapping
-from typing import Any
+from types import MappingProxyType
+from typing import Protocol, runtime_checkable
 
+from forestock.demand.articles.wrapper import PARTS, WithParts
 from forestock.demand.best import Best
 from forestock.demand.classic.depot import Depot
 from forestock.demand.classic.fitters import KINDS
 from forestock.demand.classic.unified import Unified
 from forestock.demand.contract import Fitted, Model
-from forestock.demand.ensemble import Ensemble, FittedEnsemble
-from forestock.demand.models.blend import PARTS, Blend
+from forestock.demand.ensemble import Ensemble
+from forestock.demand.models.blend import Blend
 from forestock.demand.models.local import METHODS
-from forestock.demand.neural.model import NETWORKS, FittedNeural, Neural
+from forestock.demand.neural.model import NETWORKS, Neural
 from forestock.demand.neural.pretrained import Chronos
 from forestock.demand.neural.setup import Setup
-from forestock.messages import InputError, Note, Progress, silent, unknown
-from forestock.options import with_preset
+from forestock.demand.plugins import load_plugin, plugin_names
+from forestock.messages import Flag, InputError, Note, Progress, Text, silent, some, unknown
+from forestock.options import Modelling, with_preset
 
-__all__ = ["Fitted", "Model"]
+__all__ = ["MODELS", "Fitted", "Model", "check_heeded", "choose", "fitting_notes", "joined", "lookup", "members_of"]
 
 MODELS: dict[str, Model] = {
-    "default": Blend(),
-    "fast": Blend(effort=0.3),
+    "default": WithParts(Blend()),
+    "fast": WithParts(Blend(effort=0.3)),
     "best": Best(),
-    "lightgbm": Blend(local=()).with_part("no-network").with_part("no-offers"),
-    "stl": Blend(local=("ets",), losses=(), parts=("drivers", "events", "stl")),
-    **{name: Blend(local=(name,), losses=(), parts=()) for name in METHODS},
+    "lightgbm": WithParts(Blend(local=())).with_part("no-network").with_part("no-offers"),
+    "stl": WithParts(Blend(local=("ets",), boosted=False, parts=("drivers", "events", "stl"))),
+    **{name: WithParts(Blend(local=(name,), boosted=False, parts=())) for name in METHODS},
     **{kind: Unified(kind) for kind in KINDS},
     "depot": Depot(),
     **{kind: Neural(kind) for kind in NETWORKS},
     "chronos-2": Chronos(),
 }
-HEEDED = {"train_steps": (Neural,), "train_minutes": (Neural,), "pretrained": (Chronos, Best)}
+HEEDED_BY = {"train_steps": NETWORKS, "train_minutes": NETWORKS, "pretrained": ("chronos-2", "best")}
 SCOPES = {"all": "", "location": "+per-location", "station": "+per-location", "series": "+per-series"}
 
+Objects = Mapping[str, Model]
+"""The user's own objects in one job, by name."""
+NO_OBJECTS: Objects = MappingProxyType({})
 
-def lookup(name: str, options: Mapping[str, Any] | None = None, progress: Progress = silent) -> Model:
-    """A registered model, perhaps with parts changed or others joined: default+log, deepar+fds, default+deepar.
+
+@runtime_checkable
+class RunsNetworks(Protocol):
+    def using(self, setup: Setup) -> Model:
+        """The model, told where its network runs and how long it may train."""
+
+
+def lookup(
+    name: str, options: Modelling | None = None, progress: Progress = silent, objects: Objects = NO_OBJECTS
+) -> Model:
+    """A model, perhaps with parts changed or others joined: default+log, deepar+fds, default+deepar.
 
     Of a job's options, those that say how to run a network are passed on.
     """
-    setup, members = Setup.of(options or {}, progress), {}
-    for member in _members(name):
-        base, *parts = member.split("+")
-        if base not in MODELS:
-            raise unknown("model", base, MODELS)
-        model = MODELS[base]
-        for part in parts:
-            model = model.with_part(part)
-        members[member] = model.using(setup) if isinstance(model, Neural | Chronos | Best) else model
-    return Ensemble(members) if len(members) > 1 else members[member]
+    setup = Setup.of(options or {}, progress)
+    members = {
+        member: model.using(setup) if isinstance(model, RunsNetworks) else model
+        for member, model in members_of(name, objects).items()
+    }
+    return Ensemble(members) if len(members) > 1 else next(iter(members.values()))
 
 
-def check_heeded(names: list[str], options: Mapping[str, Any]) -> None:
-    """An option that none of these models would heed is refused, or the user would think that it had worked."""
-    models = [MODELS[member.partition("+")[0]] for name in names for member in _members(name)]
-    for option, kinds in HEEDED.items():
-        if option in options and not any(isinstance(model, kinds) for model in models):
-            raise InputError(
-                f"--{option.replace('_', '-')} does nothing for {', '.join(names)}.",
-                "Leave it out, or choose a model that it is for.",
-            )
+def members_of(name: str, objects: Objects = NO_OBJECTS) -> dict[str, Model]:
+    """The models that a name joins, each with its parts: default+log+ets has the members default+log and ets.
+
+    A word that could be either a part or a model, as stl could, is a part of the member before it.
+    """
+    first, *words = name.split("+")
+    members = [(first, _find(first, objects))]
+    for word in words:
+        if word in objects or (word in MODELS and word not in PARTS):
+            members.append((word, _find(word, objects)))
+            continue
+        member, model = members[-1]
+        try:
+            members[-1] = f"{member}+{word}", model.with_part(word)
+        except InputError:
+            if word in MODELS or word not in plugin_names():
+                raise
+            members.append((word, _find(word, objects)))
+    return dict(members)
 
 
-def _members(name: str) -> list[str]:
-    """A model's name starts a new member, unless it is also a part, as stl is."""
-    joining = "|".join(re.escape(other) for other in MODELS if other not in PARTS)
-    return re.split(rf"\+(?=(?:{joining})(?:\+|$))", name)
+def _find(name: str, objects: Objects) -> Model:
+    model = MODELS.get(name) or objects.get(name) or load_plugin(name)
+    if model is None:
+        raise unknown("model", name, dict.fromkeys([*MODELS, *objects, *plugin_names()]))
+    return model
 
 
-def joined(models: list[str]) -> str:
-    """The name of their blend."""
+def base_of(name: str) -> str:
+    """The name up to its first plus."""
+    return name.partition("+")[0]
+
+
+def joined(models: list[str], objects: Objects = NO_OBJECTS) -> str:
+    """The name of their blend. A model that is also a part, as stl is, comes first."""
     for name in models:
-        lookup(name)  # or a mistyped one would be taken for a part
-    return "+".join(sorted(models, key=lambda name: name.partition("+")[0] not in PARTS))
-
-
-def fitting_notes(fitted: Fitted) -> list[Note]:
-    """What a fit has to tell: how long a network trained, and each member's share in a blend."""
-    if isinstance(fitted, FittedEnsemble):
-        return [*(note for member in fitted.members for note in fitting_notes(member)), *fitted.notes()]
-    return fitted.notes() if isinstance(fitted, FittedNeural) else []
+        members_of(name, objects)  # or a mistyped one would be taken for a part
+    return "+".join(sorted(models, key=lambda name: base_of(name) not in PARTS))
 
 
 def choose(model: str | None, preset: str | None, scope: str | None = None) -> str:
-    """The name of the model that the options ask for."""
+    """The name of a model under a preset and a scope."""
     base, plus, parts = (model or "default").partition("+")
     if scope not in (None, *SCOPES):
         raise unknown("scope", scope, SCOPES)
-    lookup(name := f"{with_preset(base, preset)}{plus}{parts}{SCOPES[scope or 'all']}")
-    return name
+    return f"{with_preset(base, preset)}{plus}{parts}{SCOPES[scope or 'all']}"
+
+
+def check_heeded(names: list[str], options: Modelling, objects: Objects = NO_OBJECTS) -> None:
+    """An option that none of these models would heed is refused, or the user would think that it had worked."""
+    bases = {base_of(member) for name in names for member in members_of(name, objects)}
+    for option, heeding in HEEDED_BY.items():
+        if option in options and bases.isdisjoint(heeding):
+            raise InputError(
+                Text("{flag} does nothing for {models}.", flag=Flag(option), models=some(names, most=len(names))),
+                Text("Leave it out, or choose a model that it is for."),
+            )
+
+
+def fitting_notes(fitted: Fitted) -> list[Note]:
+    return fitted.notes()

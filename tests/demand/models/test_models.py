@@ -7,14 +7,13 @@ from helpers import DECILES, hours, of, poisson, sales_of
 from polars.testing import assert_frame_equal
 
 import forestock
-from forestock.demand.models.blend import LOSSES, PARTS, Blend
+from forestock.demand.articles.skew import LOSSES
+from forestock.demand.articles.wrapper import ARTICLE_PARTS
 from forestock.demand.models.local import smooth
 from forestock.demand.registry import MODELS
 from forestock.demand.windows import Running
 
-every_model = pytest.mark.parametrize(
-    "model", [*MODELS, *(f"fast+{part}" for part in (*LOSSES, *PARTS) if part not in Blend().parts)]
-)
+every_model = pytest.mark.parametrize("model", [*MODELS, *(f"fast+{part}" for part in (*LOSSES, *ARTICLE_PARTS))])
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,11 @@ from helpers import of, poisson, said, sales_of
 
 import forestock
 from forestock import InputError
+from forestock.demand.articles.wrapper import WithParts
+from forestock.demand.models.blend import Blend
+from forestock.demand.models.finishing import cap
 from forestock.demand.models.losses import label_weights
-from forestock.demand.registry import lookup
+from forestock.demand.patterns.lookback import Lookback
 
 
 @pytest.mark.parametrize("factor", [3, 0.5])
@@ -50,10 +53,10 @@ def test_each_cluster_gets_the_method_that_suits_it(part):
     random = np.random.default_rng(0)
     walks = 500 * np.exp(random.normal(0, 0.08, (40, 50)).cumsum(1))
     sales = sales_of(np.vstack([walks, 500 * random.gamma(2, 0.5, (40, 50))]), every="1w")
-    model = type(lookup("default"))(local=("seasonal-naive", "moving-average"), losses=(), parts=(part,))
+    model = WithParts(Blend(local=("seasonal-naive", "moving-average"), boosted=False, parts=(part,)))
     history = forestock.forecast(sales, model="ets", horizon=1).history
-    fitted = model.fit(history, 0)
-    naive = fitted.weights[fitted.cluster(fitted.designer(history)), 0]
+    stack = model.fit(history, 0).blend.stack
+    naive = stack.weights[stack.groups(Lookback(history)), 0]
     assert naive[:40].mean() > 0.6 and naive[40:].mean() < 0.25
 
 
@@ -88,9 +91,6 @@ def test_a_big_promotion_is_followed_by_a_dip():
 
 
 def test_an_implausible_forecast_is_capped():
-    from forestock.demand.models.adjustments import cap
-    from forestock.demand.patterns.lookback import Lookback
-
     history = forestock.forecast(sales_of(np.resize([10, 30], 400)), model="ets", horizon=2).history
     forecast = np.array([[45.0, 600.0]])
     assert (forecast * cap(Lookback(history), forecast)).tolist() == [[45, 60]]

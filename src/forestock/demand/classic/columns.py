@@ -8,17 +8,22 @@ from forestock.arrays import Floats, Ints, divide, filled, mean
 from forestock.demand.panel import Panel
 from forestock.stored import stored_as
 
+MOST_LABELS = 30  # of a driver
+SCREENED_SERIES = 500  # about so many decide which columns are kept
+
 
 @stored_as(driver="driver", label="label", low="low", high="high")
 @dataclass(frozen=True)
 class Column:
     driver: str
-    label: str | None  # that it flags
-    low: float
+    label: str | None  # that it flags, if the driver has labels
+    low: float  # the range of the driver's numbers in training
     high: float
 
     def at(self, panel: Panel, series: Ints, periods: Ints) -> Floats:
-        if not (driver := panel.drivers.get(self.driver)):
+        """Its values, which are zero if cleaning dropped the driver or these series lack the label."""
+        driver = panel.drivers.get(self.driver)
+        if driver is None:
             return np.zeros(np.broadcast(series, periods).shape, np.float32)
         values = driver.at(series, periods)
         if self.label is not None:
@@ -29,15 +34,24 @@ class Column:
 
 def columns_of(panel: Panel, least: float = 0.0) -> tuple[Column, ...]:
     """Those whose correlation with sales, series by series, is at least `least` on average."""
-    series, periods = np.arange(0, len(panel), len(panel) // 500 + 1)[:, None], np.arange(panel.length)
-    sales, kept = panel.sales[series[:, 0]], []
+    series = np.arange(0, len(panel), len(panel) // SCREENED_SERIES + 1)
+    sales = panel.sales[series]
+    kept = []
     for name, driver in panel.drivers.items():
-        low, high = float(driver.values[:, : panel.length].min()), float(driver.values[:, : panel.length].max())
-        for label in (driver.labels[:30] or (None,)) if high > low else ():
+        past = driver.values[:, : panel.length]
+        low, high = float(past.min()), float(past.max())
+        if not high > low:
+            continue
+        for label in driver.labels[:MOST_LABELS] or (None,):
             column = Column(name, label, low, high)
-            x = np.where(sales == sales, column.at(panel, series, periods), np.nan)
-            x, y = (values - mean(values, keepdims=True) for values in (x, sales))
-            correlation = divide(mean(x * y), np.sqrt(mean(x * x) * mean(y * y)))
-            if filled(mean(np.abs(correlation))) >= least:
+            values = np.where(np.isnan(sales), np.nan, column.at(panel, series[:, None], np.arange(panel.length)))
+            if filled(mean(np.abs(_correlations(values, sales)))) >= least:
                 kept.append(column)
     return tuple(kept)
+
+
+def _correlations(first: Floats, second: Floats) -> Floats:
+    """Row by row, over the periods that are known."""
+    first = first - mean(first, keepdims=True)
+    second = second - mean(second, keepdims=True)
+    return divide(mean(first * second), np.sqrt(mean(first * first) * mean(second * second)))

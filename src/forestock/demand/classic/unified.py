@@ -10,66 +10,74 @@ import polars as pl
 from forestock.arrays import Floats, Ints, divide, filled, in_parallel, mean
 from forestock.demand.classic.columns import Column, columns_of
 from forestock.demand.classic.fitters import Fitter, fit_one
-from forestock.demand.classic.ranges import Ranges, fit_ranges, is_held_out
+from forestock.demand.classic.ranges import Ranges, fit_point_ranges, is_held_out
 from forestock.demand.distribution import Forecast
 from forestock.demand.panel import GRAPH, Panel
 from forestock.demand.patterns.rows import Rows, at
 from forestock.extras import require
-from forestock.messages import InputError, Note, unknown
+from forestock.messages import InputError, Note, Text, unknown
 from forestock.stored import fits, stored_as
 from forestock.tables import roles
 
 ROWS = 20_000  # windows for a model of all series
+ROWS_PER_SCOPE = 1000  # on average, where there are many models
 MOST_FITS = 20_000
 WEAKEST = 0.05  # correlation that keeps a driver
 PARTS = ("per-location", "per-series", "no-graph", "no-holidays")
+LIBRARIES = {"xgboost": "xgboost", "svr": "sklearn"}  # that come with an extra
 
 
 def window_length(sales: Floats, cycle: int) -> int:
-    """Up to the first lag at which the autocorrelation peaks again: 7 days, where refuelling is weekly."""
+    """Up to the lag at which the autocorrelation peaks again: 7 days, where refuelling is weekly."""
     sales = sales[:: len(sales) // 500 + 1]
     sales = sales - mean(sales, keepdims=True)
     sales = divide(sales, np.sqrt(mean(sales**2, keepdims=True)))
     lags = np.arange(1, min(max(cycle, 12) + 2, max(sales.shape[1] // 2, 2)))
-    alike = filled(np.array([mean((sales[:, lag:] * sales[:, :-lag]).ravel()) for lag in lags]))
-    peaks = [
-        i
-        for i in range(1, len(lags) - 1)
-        if alike[i] > max(alike[i - 1], alike[i + 1]) and alike[i] > alike[:i].min() + 0.02
-    ]
-    return int(lags[max(peaks, key=lambda i: alike[i])] if peaks else min(lags[-1], 7))
+    correlation = filled(np.array([mean((sales[:, lag:] * sales[:, :-lag]).ravel()) for lag in lags]))
+
+    def is_peak(place: int) -> bool:
+        tops_its_neighbours = correlation[place] > max(correlation[place - 1], correlation[place + 1])
+        return bool(tops_its_neighbours and correlation[place] > correlation[:place].min() + 0.02)
+
+    peaks = [place for place in range(1, len(lags) - 1) if is_peak(place)]
+    if not peaks:
+        return int(min(lags[-1], 7))
+    return int(lags[max(peaks, key=lambda place: correlation[place])])
 
 
-@stored_as(length="length", top="top", columns="columns", vectors="vectors", holidays="holidays")
+@stored_as(length="length", highest="top", columns="columns", vectors="vectors", keeps_holidays="holidays")
 @dataclass(frozen=True)
 class Windows:
     """How a series at an origin becomes numbers."""
 
     length: int
-    top: float  # of all sales; their min-max scale, since the least is zero
+    highest: float  # of all sales; their min-max scale, since the least is zero
     columns: tuple[Column, ...]
-    vectors: tuple[str, ...]
-    holidays: bool  # whether holidays and members' days stay in
+    vectors: tuple[str, ...]  # the attributes that come from the graph
+    keeps_holidays: bool  # and members' days
 
-    def sales(self, panel: Panel) -> Floats:
-        special = (panel.holidays.during | (panel.holidays.days_off > 0))[: panel.length] & (not self.holidays)
-        return np.where(special & (panel.grain.hours <= 24), np.nan, panel.sales) / np.float32(self.top)
+    def scaled_sales(self, panel: Panel) -> Floats:
+        sales = panel.sales
+        if not self.keeps_holidays and panel.grain.hours <= 24:
+            special = panel.holidays.during | (panel.holidays.days_off > 0)
+            sales = np.where(special[: panel.length], np.nan, sales)
+        return sales / np.float32(self.highest)
 
-    def fixed(self, panel: Panel, sales: Floats, series: Ints, origins: Ints) -> Floats:
-        """What all steps share. A gap in the window gets the series' mean."""
-        places = origins[:, None] - np.arange(self.length)
-        window = filled(
-            np.where(places < 0, np.nan, sales[series[:, None], places.clip(0)]), filled(mean(sales))[series, None]
-        )
+    def at_origin(self, panel: Panel, sales: Floats, series: Ints, origins: Ints) -> Floats:
+        """Rows by what all steps share: the window, latest first, and the vectors. A gap gets the series' mean."""
+        periods = origins[:, None] - np.arange(self.length)
+        window = np.where(periods < 0, np.nan, sales[series[:, None], periods.clip(0)])
+        window = filled(window, filled(mean(sales))[series, None])
         vectors = [filled(panel.series[name].cast(pl.Float32).to_numpy())[series] for name in self.vectors]
         return np.column_stack([window, *vectors])
 
-    def at_step(self, panel: Panel, fixed: Floats, series: Ints, origins: Ints, step: int) -> Floats:
-        ahead = [column.driver in panel.drivers and panel.drivers[column.driver].known for column in self.columns]
-        drivers = [
-            column.at(panel, series, origins + step * known) for column, known in zip(self.columns, ahead, strict=True)
-        ]
-        return np.column_stack([fixed, *drivers]).astype(np.float32)
+    def at_step(self, panel: Panel, at_origin: Floats, series: Ints, origins: Ints, step: int) -> Floats:
+        """With the drivers beside it: at the target if they are known ahead, and else at the origin."""
+        drivers = []
+        for column in self.columns:
+            is_known = column.driver in panel.drivers and panel.drivers[column.driver].known
+            drivers.append(column.at(panel, series, origins + step if is_known else origins))
+        return np.column_stack([at_origin, *drivers]).astype(np.float32)
 
 
 @stored_as(kind="kind", parts="parts")
@@ -80,64 +88,87 @@ class Unified:
 
     def with_part(self, name: str) -> "Unified":
         if name not in PARTS:
-            raise unknown(f"part of {self.kind}", name, PARTS)
+            raise unknown("part of this model", name, PARTS)
         return replace(self, parts=(*self.parts, name))
 
     def scopes(self, panel: Panel) -> list[str]:
         """For each series, the name of the model that serves it."""
-        keys = (
-            panel.keys
-            if "per-series" in self.parts
-            else roles.having(panel.keys, "location")[:1] * ("per-location" in self.parts)
-        )
-        return (
-            panel.series.select(pl.concat_str(keys, separator="\n")).to_series().to_list()
-            if keys
-            else [""] * len(panel)
+        keys: list[str] = []
+        if "per-series" in self.parts:
+            keys = list(panel.keys)
+        elif "per-location" in self.parts:
+            keys = roles.having(panel.keys, "location")[:1]
+        if not keys:
+            return [""] * len(panel)
+        return panel.series.select(pl.concat_str(keys, separator="\n")).to_series().to_list()
+
+    def _choose_windows(self, history: Panel) -> Windows:
+        numbers = history.series.select(pl.selectors.numeric()).columns
+        vectors = [] if "no-graph" in self.parts else [name for name in numbers if name.startswith(GRAPH)]
+        return Windows(
+            length=window_length(history.sales, history.grain.cycle),
+            highest=max(float(filled(history.sales).max()), 1e-9),
+            columns=columns_of(history, WEAKEST),
+            vectors=tuple(vectors),
+            keeps_holidays="no-holidays" not in self.parts,
         )
 
     def fit(self, history: Panel, seed: int) -> "FittedUnified":
-        for library in {"xgboost": ["xgboost"], "svr": ["sklearn"]}.get(self.kind, []):
-            require(library, f"The {self.kind} model")
-        vectors = [name for name in history.series.select(pl.selectors.numeric()).columns if name.startswith(GRAPH)]
-        top = max(float(filled(history.sales).max()), 1e-9)
-        length, columns = window_length(history.sales, history.grain.cycle), columns_of(history, WEAKEST)
-        windows = Windows(
-            length, top, columns, () if "no-graph" in self.parts else tuple(vectors), "no-holidays" not in self.parts
-        )
-        sales, random = windows.sales(history), np.random.default_rng(seed)
-        names, scope = np.unique(self.scopes(history), return_inverse=True)
-        if len(names) * history.horizon > MOST_FITS:
-            cause = f"{len(names):,} models of {history.horizon} steps each are over the limit of {MOST_FITS:,} fits."
-            raise InputError(cause, "Use --scope all, fewer series or a shorter --horizon.")
+        if self.kind in LIBRARIES:
+            require(LIBRARIES[self.kind], Text("The {name} model", name=self.kind))
+        scopes, scope_of_series = np.unique(self.scopes(history), return_inverse=True)
+        _check_fits(len(scopes), history.horizon)
+        windows = self._choose_windows(history)
+        sales = windows.scaled_sales(history)
+
+        # Some of all the windows, sorted so that those of each scope lie together.
         series, origins = np.nonzero(np.arange(history.length - 1) >= history.first[:, None])
-        chosen = np.sort(random.permutation(len(series))[: max(ROWS, 1000 * len(names))])
-        chosen = chosen[np.argsort(scope[series[chosen]], kind="stable")]
+        wanted = max(ROWS, ROWS_PER_SCOPE * len(scopes))
+        chosen = np.sort(np.random.default_rng(seed).permutation(len(series))[:wanted])
+        chosen = chosen[np.argsort(scope_of_series[series[chosen]], kind="stable")]
         series, origins = series[chosen], origins[chosen]
-        fixed, edges = (
-            windows.fixed(history, sales, series, origins),
-            np.searchsorted(scope[series], np.arange(len(names) + 1)),
-        )
+        scope_edges = np.searchsorted(scope_of_series[series], np.arange(len(scopes) + 1))
+        at_origin = windows.at_origin(history, sales, series, origins)
 
         def fit_step(step: int) -> tuple[tuple[Fitter | None, ...], Floats]:
+            """A fitter for each scope, and the forecast of each window that is held out."""
             targets = np.minimum(origins + step, history.length - 1)
+            x = windows.at_step(history, at_origin, series, origins, step)
             y = np.where(origins + step < history.length, at(sales, series, targets), np.nan)
-            x, held = windows.at_step(history, fixed, series, origins, step), is_held_out(history, targets) & (y == y)
-            fitters, points = [], np.full(len(y), np.nan)
-            for start, stop in pairwise(edges):
-                taught, tested = (start + np.flatnonzero(mask[start:stop]) for mask in (~held & (y == y), held))
-                fitters.append(fitter := fit_one(self.kind, x[taught], y[taught], seed) if len(taught) else None)
+            held_out = is_held_out(history, targets)
+            known = ~np.isnan(y)
+            fitters = []
+            points = np.full(len(y), np.nan)
+            for start, stop in pairwise(scope_edges):
+                own = start + np.flatnonzero(known[start:stop])
+                taught = own[~held_out[own]]
+                tested = own[held_out[own]]
+                fitter = fit_one(self.kind, x[taught], y[taught], seed) if len(taught) else None
                 if fitter and len(tested):
                     points[tested] = fitter(x[tested])
+                fitters.append(fitter)
             return tuple(fitters), points
 
-        fitters, points = zip(*in_parallel(fit_step, range(1, history.horizon + 1)), strict=True)
-        row, step = np.nonzero(np.isfinite(held_out := np.transpose(points)))
-        ranges = fit_ranges(history, Rows(series[row], origins[row], step + 1), held_out[row, step] * top)
-        return FittedUnified(self, windows, names.tolist(), fitters, ranges)
+        fitters, points_by_step = zip(*in_parallel(fit_step, range(1, history.horizon + 1)), strict=True)
+        points = np.transpose(points_by_step)
+        window, step = np.nonzero(np.isfinite(points))
+        tested_rows = Rows(series[window], origins[window], step + 1)
+        ranges = fit_point_ranges(history, tested_rows, points[window, step] * windows.highest)
+        return FittedUnified(self, windows, scopes.tolist(), fitters, ranges)
 
     def load(self, folder: Path) -> "FittedUnified":
         return fits.read(FittedUnified, folder)
+
+
+def _check_fits(models: int, steps: int) -> None:
+    if models * steps > MOST_FITS:
+        cause = Text(
+            "{models:,} models of {steps} steps each are over the limit of {most:,} fits.",
+            models=models,
+            steps=steps,
+            most=MOST_FITS,
+        )
+        raise InputError(cause, Text("Use --scope all, fewer series or a shorter --horizon."))
 
 
 @stored_as(settings="settings", windows="windows", scopes="scopes", fitters="fitters", ranges="ranges")
@@ -151,28 +182,24 @@ class FittedUnified:
 
     def forecast(self, history: Panel) -> Forecast:
         """Where there is no fitter, as for a new station with models of its own, the window's mean stands in."""
-        series, origins = np.arange(len(history)), np.full(len(history), history.length - 1)
-        fixed = self.windows.fixed(history, self.windows.sales(history), series, origins)
-        scope = (
-            pl.Series(self.settings.scopes(history))
-            .replace_strict(self.scopes, range(len(self.scopes)), default=-1)
-            .to_numpy()
-        )
-        members = [np.flatnonzero(scope == number) for number in range(len(self.scopes))]
+        windows = self.windows
+        series = np.arange(len(history))
+        origins = np.full(len(history), history.length - 1)
+        at_origin = windows.at_origin(history, windows.scaled_sales(history), series, origins)
+        scopes = pl.Series(self.settings.scopes(history))
+        scope_of_series = scopes.replace_strict(self.scopes, range(len(self.scopes)), default=-1).to_numpy()
+        members = [np.flatnonzero(scope_of_series == number) for number in range(len(self.scopes))]
 
         def predict(step: int) -> Floats:
-            x, points = (
-                self.windows.at_step(history, fixed, series, origins, step),
-                fixed[:, : self.windows.length].mean(1),
-            )
+            x = windows.at_step(history, at_origin, series, origins, step)
+            points = at_origin[:, : windows.length].mean(1)
             for fitter, own in zip(self.fitters[step - 1], members, strict=True):
                 if fitter and len(own):
                     points[own] = fitter(x[own])
             return np.asarray(points)
 
-        return self.ranges.forecast(
-            history, np.transpose(in_parallel(predict, range(1, history.horizon + 1))) * self.windows.top
-        )
+        points = np.transpose(in_parallel(predict, range(1, history.horizon + 1)))
+        return self.ranges.forecast(history, points * windows.highest)
 
     def needs(self) -> list[str]:
         return list(dict.fromkeys([*(column.driver for column in self.windows.columns), *self.windows.vectors]))

@@ -1,211 +1,239 @@
 """The default model: global trees stacked with local methods and calibrated, and a quantile network beside them."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from forestock.arrays import Floats, Ints, chunks, in_parallel
 from forestock.demand.calibration import Calibration, Errors, calibrate
-from forestock.demand.diagnosis.describe import level_changes
+from forestock.demand.contract import Explanation
 from forestock.demand.distribution import LEVELS, Forecast
-from forestock.demand.models.adjustments import ADJUSTMENTS
-from forestock.demand.models.boosting import Global, fit_global
-from forestock.demand.models.clusters import Clusters, find_clusters, traits
-from forestock.demand.models.cuts import pieces, since_last
+from forestock.demand.models.attribution import assemble_explanation, split_by_topic
+from forestock.demand.models.boosting import Boosted, fit_boosted
 from forestock.demand.models.design import Design, Designer
-from forestock.demand.models.launches import with_launches
+from forestock.demand.models.finishing import Adjustment, finished
 from forestock.demand.models.offers import Offers, fit_offers
+from forestock.demand.models.parts import changed
 from forestock.demand.models.quantiles import QuantileNetwork, fit_quantiles
 from forestock.demand.models.spread import Spread, fit_spread
-from forestock.demand.models.stacking import stack
-from forestock.demand.models.training import Fold, draw
+from forestock.demand.models.stacking import Stack, fit_stack
+from forestock.demand.models.training import TrainingSet, draw_training_set
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.inputs import Inputs, choose_inputs
-from forestock.demand.patterns.lookback import Lookback
 from forestock.demand.patterns.rows import ahead
-from forestock.messages import Note, unknown
+from forestock.messages import Note
 from forestock.resources import thread_pool
 from forestock.stored import fits, stored_as
 
+__all__ = ["PARTS", "Blend", "FittedBlend", "changed", "finished"]
+
+PARTS = ("drivers", "graph", "events", "shifts", "network", "offers", "cap")
 ROWS = 40_000  # to train on, whatever the number of series or the length of their history
-SHARE = 0.55  # of the network, given enough to learn from
-LOSSES = ("tweedie", "poisson", "log", "box-cox")
-PARTS = (
-    "drivers",
-    "graph",
-    "events",
-    "shifts",
-    "network",
-    "offers",
-    "change-points",
-    "stl",
-    "lds",
-    "clusters",
-    "select",
-    *ADJUSTMENTS,
-)
+NETWORK_SHARE = 0.55  # given enough to learn from
+BOOSTED_PRIOR = 20.0  # before any evidence, the global model counts as much as so many local methods
+FEWEST_OUTCOMES = 100  # in each fold, for the network and the offers' trees
+FORECAST_ROWS = 20_000  # that a thread works on at a time
+EXPLAINED_ROWS = 10_000
 
 
-@stored_as(local="local", losses="losses", parts="parts", effort="effort")
+def _upgrade_settings(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 named the global model's loss, if there was one."""
+    stored = dict(stored)
+    if "losses" in stored:
+        stored["boosted"] = bool(stored.pop("losses"))
+    return stored
+
+
+@stored_as(_upgrade_settings, local="local", boosted="boosted", parts="parts", effort="effort")
 @dataclass(frozen=True)
 class Blend:
     local: tuple[str, ...] = ("seasonal-naive", "moving-average", "ets", "theta", "tsb")
-    losses: tuple[str, ...] = ("tweedie",)  # a global model for each
-    parts: tuple[str, ...] = ("drivers", "graph", "events", "shifts", "network", "offers", "cap")
-    effort: float = 1.0
+    boosted: bool = True  # whether the global regression and trees are a member
+    parts: tuple[str, ...] = PARTS
+    effort: float = 1.0  # scales the training rows, the trees and the network
 
     def fit(self, history: Panel, seed: int) -> "FittedBlend":
-        inputs = (
-            choose_inputs(history if "graph" in self.parts else history.without_graph())
-            if self.losses or self.parts
-            else None
-        )
-        cut = "change-points" in self.parts
-        designer = self.designer(pieces(history, level_changes(history)) if cut else history, inputs)
-        folds, pairs = draw(designer, int(ROWS * self.effort), seed)
-        rows = folds[0].rows + folds[1].rows
-        y, weight = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("y", "weight"))
+        inputs = self.choose_inputs(history)
+        return self.fit_with(self.designer(history, inputs), inputs, seed)
+
+    def fit_with(
+        self,
+        designer: Designer,
+        inputs: Inputs | None,
+        seed: int,
+        fit_boosted: Callable[[TrainingSet, float, int], tuple[Boosted, Floats]] = fit_boosted,
+        fit_stack: Callable[[Floats, TrainingSet, Floats], Stack] = fit_stack,
+    ) -> "FittedBlend":
+        """Fits the designer's history. Two of the steps can be replaced by others."""
+        training = draw_training_set(designer, int(ROWS * self.effort), seed)
+
+        # Each member forecasts the training rows without having learned from them. The network trains meanwhile.
+        members = np.hstack([fold.design.local for fold in training.folds])
+        prior = np.ones(len(self.local))
+        boosted = learning = None
         with thread_pool(1) as beside:
-            networked = self.learns("network", folds)
-            learning = beside.submit(fit_quantiles, folds, self.effort, seed) if networked else None
-            fits = [
-                fit_global(folds, loss, "lds" in self.parts, self.effort, seed + 2 * n)
-                for n, loss in enumerate(self.losses)
-            ]
-        network = learning.result() if learning else None
-        members = np.vstack([*(held_out for _, held_out in fits), np.hstack([fold.design.local for fold in folds])])
-        evidence = sum(fold.targets for fold in folds) / 2
-        clusters, cluster, weights = self.stacking(designer.look, rows.series, members, y, weight, evidence, seed)
-        mean = np.einsum("rm,mr->r", weights[cluster], members)
-        spread, spreads = fit_spread(folds, np.split(mean, [len(folds[0].y)]))
-        calibration = calibrate(Errors(y, mean, spreads, weight * mean, rows.series, rows.target), pairs)
-        if network:
-            some = slice(0, len(folds[0].y), 5)
-            ranges = calibration.ranges(mean[some], spreads[some])
-            network = network.widened(folds[0].design[some], weight[some], ranges)
-        share = SHARE * evidence / (evidence + 100)
-        globals_ = tuple(model for model, _ in fits)
-        offers = fit_offers(folds, mean, y, weight, seed) if self.learns("offers", folds) else None
-        fitted = FittedBlend(self, inputs, globals_, clusters, weights, spread, calibration, network, share, offers)
-        fitted.designers.append(designer)
+            if self._learns("network", training):
+                learning = beside.submit(fit_quantiles, training, self.effort, seed)
+            if self.boosted:
+                boosted, held_out = fit_boosted(training, self.effort, seed)
+                members = np.vstack([held_out, members])
+                prior = np.r_[BOOSTED_PRIOR, prior]
+
+        # Their errors give the members' shares, and the errors of the whole give its ranges.
+        rows = training.rows
+        stack = fit_stack(members, training, prior / prior.sum())
+        mean = stack.mix(members, stack.groups(designer.look)[rows.series])
+        spread, spreads = fit_spread(training, mean)
+        errors = Errors(training.actual, mean, spreads, training.weight * mean, rows.series, rows.target)
+        calibration = calibrate(errors, training.pairs)
+
+        network = None
+        if learning:
+            some = slice(0, len(training.folds[0].rows), 5)
+            honest_ranges = calibration.ranges(mean[some], spreads[some])
+            network = learning.result().widened(training.folds[0].design[some], training.weight[some], honest_ranges)
+        network_share = NETWORK_SHARE * training.evidence / (training.evidence + 100)
+        offers = fit_offers(training, mean, seed) if self._learns("offers", training) else None
+
+        fitted = FittedBlend(self, inputs, boosted, stack, spread, calibration, network, network_share, offers)
+        fitted.unused_designer.append(designer)
         return fitted
 
-    def stacking(
-        self, look: Lookback, series: Ints, members: Floats, y: Floats, weight: Floats, evidence: float, seed: int
-    ) -> tuple[Clusters | None, Ints, Floats]:
-        """The clusters of series if there are any, each row's cluster, and each cluster's weights."""
-        prior = np.r_[np.full(len(self.losses), 20 / max(len(self.losses), 1)), np.ones(len(self.local))]
-        overall = stack(members, y, weight, evidence, prior / prior.sum())
-        if not {"clusters", "select"} & set(self.parts):
-            return None, np.zeros(len(y), int), overall[None]
-        described, select = traits(look), "select" in self.parts
-        clusters = find_clusters(described, np.bincount(series, weight, len(described)).astype(float), seed)
-        cluster = clusters(described)[series]
-        weights = [
-            stack(members[:, own], y[own], weight[own], evidence * own.sum() / (30 * len(y) + 1), overall, select)
-            for own in cluster == np.arange(len(clusters.centres))[:, None]
-        ]
-        return clusters, cluster, np.array(weights)
+    def _learns(self, part: str, training: TrainingSet) -> bool:
+        has_enough = all(fold.outcomes >= FEWEST_OUTCOMES and fold.actual.any() for fold in training.folds)
+        return part in self.parts and has_enough
 
-    def learns(self, part: str, folds: list[Fold]) -> bool:
-        return part in self.parts and all(fold.targets >= 100 and fold.y.any() for fold in folds)
+    def choose_inputs(self, history: Panel) -> Inputs | None:
+        """None for local methods by themselves, which read only the sales."""
+        if not self.boosted and not self.parts:
+            return None
+        return choose_inputs(history if "graph" in self.parts else history.without_graph())
 
     def designer(self, history: Panel, inputs: Inputs | None) -> Designer:
-        described = bool(self.losses or {"network", "offers"} & set(self.parts))
-        return Designer(history, self.local, inputs, frozenset(self.parts), described)
+        reads_features = self.boosted or "network" in self.parts or "offers" in self.parts
+        return Designer(history, self.local, inputs, frozenset(self.parts), described=reads_features)
 
     def load(self, folder: Path) -> "FittedBlend":
         return fits.read(FittedBlend, folder)
 
-    def with_part(self, name: str) -> "Blend":
-        """With a loss in place of its own, or a part added or, as no-NAME, taken away."""
-        if name in LOSSES:
-            return replace(self, losses=(name,))
-        if name.removeprefix("no-") not in PARTS:
-            raise unknown("part of this model", name, [*LOSSES, *PARTS])
-        return replace(self, parts=changed(self.parts, name, PARTS))
+
+def _upgrade_fit(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had a list of at most one global model, the weights by themselves, and a key that is empty here."""
+    stored = dict(stored)
+    if "globals_" in stored:
+        stored["boosted"] = next(iter(stored.pop("globals_")), None)
+        stored["stack"] = {"weights": stored.pop("weights")}
+        if stored["clusters"] is None:
+            del stored["clusters"]
+    return stored
 
 
 @stored_as(
+    _upgrade_fit,
     settings="settings",
     inputs="inputs",
-    globals_="globals_",
-    clusters="clusters",
-    weights="weights",
+    boosted="boosted",
+    stack="stack",
     spread="spread",
     calibration="calibration",
     network="network",
-    share="share",
+    network_share="share",
     offers="offers",
 )
 @dataclass(frozen=True)
 class FittedBlend:
     settings: Blend
     inputs: Inputs | None
-    globals_: tuple[Global, ...]
-    clusters: Clusters | None
-    weights: Floats  # clusters by members: the global models, then the local methods
+    boosted: Boosted | None
+    stack: Stack  # of the global model, and then the local methods
     spread: Spread
     calibration: Calibration
     network: QuantileNetwork | None
-    share: float  # of the network
+    network_share: float
     offers: Offers | None
-    designers: list[Designer] = field(default_factory=list, init=False, repr=False)  # the fit's own, until it is used
+    # The fit's own designer waits here for the first forecast, which is mostly of the same history.
+    unused_designer: list[Designer] = field(default_factory=list, init=False, repr=False)
 
     def forecast(self, history: Panel) -> Forecast:
-        return self.forecast_with(self.designer(history), history)
+        return self.forecast_with(self.designer(history), history, np.arange(len(history)))
+
+    def explain(self, history: Panel, series: Ints) -> Explanation:
+        return self.explain_with(self.designer(history), history, series)
 
     def designer(self, history: Panel) -> Designer:
-        designer = self.designers.pop() if self.designers else None
+        designer = self.unused_designer.pop() if self.unused_designer else None
         if designer and designer.look.panel is history:
             return designer
-        cut = "change-points" in self.settings.parts
-        return self.settings.designer(since_last(history, level_changes(history)) if cut else history, self.inputs)
+        return self.settings.designer(history, self.inputs)
 
-    def forecast_with(self, designer: Designer, history: Panel, series: Ints | None = None) -> Forecast:
-        """Of these series, or all. The others get zeros."""
-        series = np.arange(len(history)) if series is None else series
-        cluster = self.cluster(designer)
-
+    def forecast_with(
+        self, designer: Designer, history: Panel, series: Ints, adjustments: Mapping[str, Adjustment] | None = None
+    ) -> Forecast:
+        """The forecast of these series, with any further adjustments. The other series get zeros."""
+        groups = self.stack.groups(designer.look)
         mean, spread = np.zeros((2, len(history), history.horizon), np.float32)
         grid = np.zeros((*mean.shape, len(LEVELS)), np.float32)
 
-        def predict(part: slice) -> None:
-            rows = ahead(history, own := series[part])
-            design = designer(rows)
-            stacked = self.stacked(design, cluster[rows.series])
-            spreads = self.spread(design, stacked)
-            means, grids = stacked, self.calibration.ranges(stacked, spreads)
-            if self.network:
-                (own_means, learned), share = self.network(design), self.shares(design)
-                means = stacked + share * (own_means - stacked)
-                grids += share[:, None] * (learned - grids)
-            scale = design.scale * self.offers.factor(design, means) if self.offers else design.scale
-            grids *= scale[:, None]
-            mean[own], spread[own] = (values.reshape(len(own), -1) for values in (means * scale, spreads))
-            grid[own] = grids.reshape(len(own), -1, len(LEVELS))
+        def predict(chunk: slice) -> None:
+            own = series[chunk]
+            rows = ahead(history, own)
+            row_means, row_spreads, row_grids = self._distribution(designer(rows), groups[rows.series])
+            mean[own] = row_means.reshape(len(own), -1)
+            spread[own] = row_spreads.reshape(len(own), -1)
+            grid[own] = row_grids.reshape(len(own), -1, len(LEVELS))
 
-        in_parallel(predict, chunks(len(series), min(20_000 // history.horizon, -(-len(series) // 2))))
+        half_of_them = (len(series) + 1) // 2  # so that even a small panel keeps two threads busy
+        in_parallel(predict, chunks(len(series), min(FORECAST_ROWS // history.horizon, half_of_them)))
         forecast = self.calibration.forecast(mean, spread, history.whole_units, grid)
-        return finished(forecast, designer.look, history, self.settings.parts)
+        return finished(forecast, designer.look, history, self.settings.parts, adjustments)
 
-    def cluster(self, designer: Designer) -> Ints:
-        return self.clusters(traits(designer.look)) if self.clusters else np.zeros(len(designer.look.panel), int)
+    def explain_with(
+        self, designer: Designer, history: Panel, series: Ints, adjustments: Mapping[str, Adjustment] | None = None
+    ) -> Explanation:
+        """The parts of what `forecast_with` gives."""
+        groups = self.stack.groups(designer.look)
 
-    def shares(self, design: Design) -> Floats:
-        """Of the network in each row. A dormant series weighs nothing in its training, so it knows nothing of them."""
-        return np.where(design.features["dormant"].values, np.float32(0), np.float32(self.share))
+        def split(chunk: slice) -> dict[str, Floats]:
+            rows = ahead(history, series[chunk])
+            return split_by_topic(designer.look, rows, designer(rows), partial(self._mean, group=groups[rows.series]))
 
-    def mean(self, design: Design, cluster: Ints) -> Floats:
-        mean = self.stacked(design, cluster)
+        forecast = self.forecast_with(designer, history, series, adjustments)
+        parts = in_parallel(split, chunks(len(series), EXPLAINED_ROWS // history.horizon))
+        return assemble_explanation(parts, forecast, history, series)
+
+    def _distribution(self, design: Design, group: Ints) -> tuple[Floats, Floats, Floats]:
+        """Each row's mean in units, its spread, and rows by LEVELS in units."""
+        mean = self._stacked(design, group)
+        spread = self.spread(design, mean)
+        grid = self.calibration.ranges(mean, spread)
         if self.network:
-            mean += self.shares(design) * (self.network(design)[0] - mean)
+            network_mean, network_grid = self.network(design)
+            share = self._network_shares(design)
+            mean += share * (network_mean - mean)
+            grid += share[:, None] * (network_grid - grid)
+        scale = design.scale * self.offers.factor(design, mean) if self.offers else design.scale
+        grid *= scale[:, None]
+        return mean * scale, spread, grid
+
+    def _mean(self, design: Design, group: Ints) -> Floats:
+        """The mean alone, relative to the scale."""
+        mean = self._stacked(design, group)
+        if self.network:
+            network_mean, _ = self.network(design)
+            mean += self._network_shares(design) * (network_mean - mean)
         return mean * self.offers.factor(design, mean) if self.offers else mean
 
-    def stacked(self, design: Design, cluster: Ints) -> Floats:
-        members = np.vstack([*(model(design) for model in self.globals_), design.local])
-        return np.asarray(np.einsum("rm,mr->r", self.weights[cluster], members))
+    def _stacked(self, design: Design, group: Ints) -> Floats:
+        members = np.vstack([self.boosted(design), design.local]) if self.boosted else design.local
+        return self.stack.mix(members, group)
+
+    def _network_shares(self, design: Design) -> Floats:
+        """For each row. A dormant series weighs nothing in the network's training, so it knows nothing of them."""
+        return np.where(design.features["dormant"].values, np.float32(0), np.float32(self.network_share))
 
     def needs(self) -> list[str]:
         return self.inputs.needed() if self.inputs else []
@@ -218,24 +246,3 @@ class FittedBlend:
 
     def save(self, folder: Path) -> None:
         fits.write(self, folder)
-
-
-def changed(parts: tuple[str, ...], name: str, choices: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(part for part in choices if part == name or (part in parts and f"no-{part}" != name))
-
-
-def finished(forecast: Forecast, look: Lookback, history: Panel, parts: tuple[str, ...]) -> Forecast:
-    """With closures, adjustments and launches. The forecast's arrays are changed in place."""
-    mean, grid = forecast.mean, forecast.grid
-    if history.closed is not None:
-        closed = history.closed[:, history.length :]
-        mean[closed] = grid[closed] = 0
-    adjusted = {}
-    for name in (name for name in ADJUSTMENTS if name in parts):
-        factor = ADJUSTMENTS[name](look, mean).astype(np.float32)
-        if (factor != 1).any():
-            adjusted[name] = mean * (factor - 1)
-            mean *= factor
-            grid *= factor[..., None]
-    forecast = replace(forecast, adjustments=adjusted)
-    return with_launches(forecast, look, history if "graph" in parts else history.without_graph())

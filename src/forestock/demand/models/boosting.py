@@ -1,105 +1,143 @@
 """The global model: a regression that corrects the first guess, and boosted trees for what it leaves."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from lightgbm import Booster
 
-from forestock.arrays import Floats, divide, in_parallel
+from forestock.arrays import Floats, in_parallel
 from forestock.demand.models.design import Design
-from forestock.demand.models.features import Feature
-from forestock.demand.models.losses import Loss, label_weights, likeliest_exponent
+from forestock.demand.models.features import Feature, Reader
+from forestock.demand.models.losses import Loss
 from forestock.demand.models.regression import Linear, fit_linear
-from forestock.demand.models.training import Fold
-from forestock.demand.models.trees import grow, inputs_of, scores_of
+from forestock.demand.models.training import Fold, TrainingSet
+from forestock.demand.models.trees import grow_trees, tree_inputs, tree_scores
 from forestock.stored import stored_as
+
+TWEEDIE = Loss()
+FEWEST_FOR_TREES = 200  # outcomes in a fold
+TRUSTS = (0, 0.25, 0.5, 0.75, 1)  # the shares of the trees' score that are tried
 
 
 @stored_as(linear="linear", trees="trees")
 @dataclass(frozen=True)
 class Half:
+    """What was learned from one fold."""
+
     linear: Linear
     trees: Booster | None
 
 
-@stored_as(of_linear="of_linear", of_trees="of_trees", loss="loss", halves="halves", trust="trust", gain="gain")
+class Scores(NamedTuple):
+    """A half's score for each row is the sum of these."""
+
+    regression: Floats
+    trees: Floats
+
+
+@stored_as(
+    linear_features="of_linear", tree_features="of_trees", loss="loss", halves="halves", trust="trust", gain="gain"
+)
 @dataclass(frozen=True)
-class Global:
-    of_linear: tuple[str, ...]  # the features that each stage reads
-    of_trees: tuple[str, ...]
+class Boosted:
+    linear_features: tuple[str, ...]
+    tree_features: tuple[str, ...]
     loss: Loss
     halves: tuple[Half, ...]
-    trust: float  # in the trees, by their held-out error
-    gain: float = 1.0  # undoes the bias of weighting by the label
+    trust: float = 1.0  # in the trees, by their held-out error
+    gain: float = 1.0  # a factor on every forecast
 
     def __call__(self, design: Design) -> Floats:
-        scores = [first + self.trust * rest for first, rest in self.scores(design, self.halves)]
-        return np.asarray(
-            self.gain * np.mean([self.loss.mean(score, design.shape, design.volatility) for score in scores], 0)
-        )
+        """The mean of each row, relative to its scale."""
+        means = [
+            self.loss.mean(scores.regression + self.trust * scores.trees, design.shape, design.volatility)
+            for scores in self.scores(design)
+        ]
+        return np.asarray(self.gain * np.mean(means, 0))
 
-    def scores(self, design: Design, halves: tuple[Half, ...]) -> list[tuple[Floats, Floats]]:
-        """For each half, the score that the regression gives and what the trees add."""
-        found: list[tuple[Floats, Floats]] = []
-        linear, x = design.matrix(self.of_linear), _tree_inputs(design, self.of_trees)
-        _, start = self.loss.prepared(design.shape, design.shape)
-        for half in halves:
-            x[:, -1] = first = start + half.linear(linear)
-            found.append((first, scores_of(half.trees, x)))
-        return found
-
-
-def _tree_inputs(design: Design, names: tuple[str, ...]) -> Floats:
-    """The last column is left for the regression's score."""
-    return inputs_of(design, [*names, ""])
-
-
-def _loss(name: str, folds: list[Fold]) -> Loss:
-    if name == "box-cox":
-        ratios = np.concatenate([fold.y / fold.design.shape for fold in folds])
-        return Loss(exponent=likeliest_exponent(ratios, np.concatenate([fold.weight for fold in folds])))
-    return {"tweedie": Loss(), "poisson": Loss(power=1.0), "log": Loss(exponent=0.0)}[name]
+    def scores(self, design: Design) -> list[Scores]:
+        """Those of each half."""
+        for_linear = design.matrix(self.linear_features)
+        for_trees = tree_inputs(design, self.tree_features, spare=1)
+        start = self.loss.starting_score(design.shape)
+        scores = []
+        for half in self.halves:
+            regression = start + half.linear(for_linear)
+            for_trees[:, -1] = regression
+            scores.append(Scores(regression, tree_scores(half.trees, for_trees)))
+        return scores
 
 
-def fit_global(folds: list[Fold], loss_name: str, lds: bool, effort: float, seed: int) -> tuple[Global, Floats]:
-    """The model, and its held-out forecast for the rows of both folds."""
-    linear, trees, loss = folds[0].design.read_by("l"), folds[0].design.read_by("tc"), _loss(loss_name, folds)
-    model = Global(tuple(f.name for f in linear), tuple(f.name for f in trees), loss, (), 1.0)
-    signs, prior, shared = (np.array([getattr(f, name) for f in linear]) for name in ("sign", "prior", "shared"))
-    # Erratic series teach less, as they would under an absolute loss.
-    weights = [fold.weight * (np.exp(fold.design.volatility) + 0.03) ** -0.4 for fold in folds]
-    labels, starts = zip(*(loss.prepared(fold.y, fold.design.shape) for fold in folds), strict=True)
+def learning_weights(fold: Fold) -> Floats:
+    """Erratic series teach less, as they would under an absolute loss."""
+    return fold.weight * (np.exp(fold.design.volatility) + 0.03) ** -0.4
 
-    def fit_half(side: int) -> tuple[Half, Floats, Floats]:
-        fold, label = folds[side], labels[side]
-        weight = (weights[side] * (label_weights(fold.y * fold.design.scale) if lds else 1)).astype(np.float32)
-        ridge = 30 / (fold.targets + 1) + (2 + 100 * np.r_[shared, 0]) / (fold.periods + 1)
-        x = fold.design.matrix(model.of_linear)
-        half = Half(fit_linear(x, label, weight, starts[side], loss, ridge, prior, signs), None)
-        if fold.targets >= 200 and fold.y.any():
-            inputs = _tree_inputs(fold.design, model.of_trees)
-            inputs[:, -1] = first = starts[side] + half.linear(x)
-            settings = loss.objective() | {
-                "learning_rate": 0.2 * effort**-0.25,
-                "num_leaves": int(np.clip(fold.targets // 500, 4, 63)),
-                "feature_fraction": 0.35,
-                "seed": seed + side,
-            }
-            read, rounds = [*trees, Feature("regression", first, "t", sign=1)], round(30 * effort**0.5)
-            half = replace(half, trees=grow(inputs, label, weight / weight.mean(), first, read, settings, rounds))
-        return half, *model.scores(folds[1 - side].design, (half,))[0]
 
-    fits = in_parallel(fit_half, (0, 1))
-    first, rest = (np.concatenate([fits[1][part], fits[0][part]]) for part in (1, 2))
-    label, weight, y = np.concatenate(labels), np.concatenate(weights), np.concatenate([fold.y for fold in folds])
-    shape, volatility = (
-        np.concatenate([getattr(fold.design, name) for fold in folds]) for name in ("shape", "volatility")
-    )
+def fit_boosted(
+    training: TrainingSet,
+    effort: float,
+    seed: int,
+    loss: Loss = TWEEDIE,
+    weigh: Callable[[Fold], Floats] = learning_weights,
+) -> tuple[Boosted, Floats]:
+    """The model, and its held-out forecast of every training row. `weigh` says how much a fold's rows teach."""
+    folds = training.folds
+    linear_features = tuple(feature.name for feature in folds[0].design.read_by(Reader.REGRESSION))
+    tree_features = tuple(feature.name for feature in folds[0].design.read_by(Reader.TREES))
+
+    def fit_and_test(side: int) -> tuple[Half, Scores]:
+        half = _fit_half(folds[side], weigh(folds[side]).astype(np.float32), loss, effort, seed + side)
+        (held_out,) = Boosted(linear_features, tree_features, loss, (half,)).scores(folds[1 - side].design)
+        return half, held_out
+
+    (first_half, of_second_fold), (second_half, of_first_fold) = in_parallel(fit_and_test, (0, 1))
+    regression = np.concatenate([of_first_fold.regression, of_second_fold.regression])
+    trees = np.concatenate([of_first_fold.trees, of_second_fold.trees])
+    first_guess = np.concatenate([fold.design.shape for fold in folds])
+    volatility = np.concatenate([fold.design.volatility for fold in folds])
+    weight = np.concatenate([learning_weights(fold) for fold in folds])
+    label = loss.label(training.actual, first_guess)
+
+    earned = min(TRUSTS, key=lambda share: loss.total(label, regression + share * trees, weight))
     # The average of two halves has less noise than one, so it deserves a little more trust than either earned.
-    trust = min(
-        min((0, 0.25, 0.5, 0.75, 1), key=lambda share: loss.total(label, first + share * rest, weight)) + 0.15, 1.1
-    )
-    loss = loss.with_residuals(label - first - trust * rest, volatility)
-    held_out = loss.mean(first + trust * rest, shape, volatility)
-    gain = float(divide(weight @ y, weight @ held_out, 1)) if lds or loss.exponent is not None else 1.0
-    return Global(model.of_linear, model.of_trees, loss, (fits[0][0], fits[1][0]), trust, gain), gain * held_out
+    trust = min(earned + 0.15, 1.1)
+    loss = loss.with_residuals(label - regression - trust * trees, volatility)
+    model = Boosted(linear_features, tree_features, loss, (first_half, second_half), trust)
+    return model, loss.mean(regression + trust * trees, first_guess, volatility)
+
+
+def _fit_half(fold: Fold, weight: Floats, loss: Loss, effort: float, seed: int) -> Half:
+    design = fold.design
+    label = loss.label(fold.actual, design.shape)
+    start = loss.starting_score(design.shape)
+
+    features = design.read_by(Reader.REGRESSION)
+    x = design.matrix([feature.name for feature in features])
+    prior = np.array([feature.prior for feature in features])
+    signs = np.array([feature.sign for feature in features])
+    linear = fit_linear(x, label, weight, start, loss, _ridge(fold, features), prior, signs)
+    if fold.outcomes < FEWEST_FOR_TREES or not fold.actual.any():
+        return Half(linear, None)
+
+    # The trees start from the regression's score, and also read it.
+    regression = start + linear(x)
+    features = design.read_by(Reader.TREES)
+    x = tree_inputs(design, [feature.name for feature in features], spare=1)
+    x[:, -1] = regression
+    features.append(Feature("regression", regression, Reader.TREES, sign=1))
+    settings = loss.objective() | {
+        "learning_rate": 0.2 * effort**-0.25,
+        "num_leaves": int(np.clip(fold.outcomes // 500, 4, 63)),
+        "feature_fraction": 0.35,
+        "seed": seed,
+    }
+    rounds = round(30 * effort**0.5)
+    return Half(linear, grow_trees(x, label, features, settings, rounds, weight / weight.mean(), regression))
+
+
+def _ridge(fold: Fold, features: Sequence[Feature]) -> Floats:
+    """For each slope and then the intercept. What many series share has only the periods for evidence."""
+    shared = np.r_[[feature.shared for feature in features], 0]
+    return np.asarray(30 / (fold.outcomes + 1) + (2 + 100 * shared) / (fold.periods + 1))

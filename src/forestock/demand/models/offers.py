@@ -11,14 +11,17 @@ from lightgbm import Booster
 
 from forestock.arrays import Floats, divide, in_parallel
 from forestock.demand.models.design import Design
-from forestock.demand.models.driver_features import DEEP
+from forestock.demand.models.driver_features import DEEP, OFFERS_SAY, STEADY_LEVEL
+from forestock.demand.models.features import Reader
 from forestock.demand.models.losses import Loss
-from forestock.demand.models.training import Fold
-from forestock.demand.models.trees import grow, inputs_of, scores_of
+from forestock.demand.models.training import TrainingSet
+from forestock.demand.models.trees import grow_trees, tree_inputs, tree_scores
+from forestock.demand.patterns.lookback import LIFT, RIVAL_LIFT
 from forestock.stored import stored_as
 
-MOST = 0.35  # of their share, which is the variance of the lift's logarithm
+MOST_SHARE = 0.35  # up to this, their share is the variance of the lift's logarithm
 SLACK = 1.02  # held-out errors flatter the main model, whose lifts saw every row
+ROUNDS = 30
 # Splits are not random: a tree that must fall with the price cannot take back another's step in the wrong place.
 SETTINGS = {"learning_rate": 0.3, "num_leaves": 24, "feature_fraction": 0.7, "extra_trees": False}
 
@@ -28,39 +31,43 @@ SETTINGS = {"learning_rate": 0.3, "num_leaves": 24, "feature_fraction": 0.7, "ex
 class Offers:
     features: tuple[str, ...]
     halves: tuple[Booster, ...]
-    share: float
+    share: float  # in the geometric mean
 
     def factor(self, design: Design, mean: Floats) -> Floats:
-        """On the main model's forecast."""
-        x = inputs_of(design, self.features)
-        own = _unlifted(design) * np.exp(np.mean([scores_of(half, x) for half in self.halves], 0))
-        return np.asarray(divide(own, mean, 1) ** (self.share * design.matrix(["offers' say"])[0]), np.float32)
+        """What each row's `mean`, which is the main model's forecast, is to be multiplied by."""
+        x = tree_inputs(design, self.features)
+        opinion = _unlifted(design) * np.exp(np.mean([tree_scores(half, x) for half in self.halves], 0))
+        (say,) = design.matrix([OFFERS_SAY])
+        return np.asarray(divide(opinion, mean, 1) ** (self.share * say), np.float32)
 
 
 def _unlifted(design: Design) -> Floats:
     """The first guess at the steady level, with the offers' lift left for the trees to find."""
-    steady, lift, rivalry = design.matrix(["steady level", "lift", "rival lift"])
-    return np.asarray(design.shape * np.exp(steady - lift - rivalry) / design.scale)
+    steady_level, lift, rival_lift = design.matrix([STEADY_LEVEL, LIFT, RIVAL_LIFT])
+    return np.asarray(design.shape * np.exp(steady_level - lift - rival_lift) / design.scale)
 
 
-def fit_offers(folds: list[Fold], mean: Floats, y: Floats, weight: Floats, seed: int) -> Offers | None:
-    """`mean` is the main model's held-out forecast of `y`. None if offers are mild, or if the trees do harm."""
-    depth = float(np.hstack([fold.design.matrix(["lift"]) for fold in folds]).var())
+def fit_offers(training: TrainingSet, held_out: Floats, seed: int) -> Offers | None:
+    """`held_out` is the main model's forecast of each training row. None if offers are mild, or the trees do harm."""
+    folds = training.folds
+    depth = float(np.hstack([fold.design.matrix([LIFT]) for fold in folds]).var())
     if depth < DEEP:
         return None
-    features = folds[0].design.read_by("oc")
+    features = folds[0].design.read_by(Reader.OFFERS)
     names = tuple(feature.name for feature in features)
 
     def fit_half(side: int) -> Booster:
         design = folds[side].design
-        x, label = inputs_of(design, names), folds[side].y / _unlifted(design)
+        label = folds[side].actual / _unlifted(design)
         settings = SETTINGS | Loss().objective() | {"seed": seed + side}
-        return grow(x, label, None, None, features, settings, 30)
+        return grow_trees(tree_inputs(design, names), label, features, settings, ROUNDS)
 
     halves = tuple(in_parallel(fit_half, (0, 1)))
-    held_out = zip(folds, halves[::-1], np.split(mean, [len(folds[0].y)]), strict=True)
-    ratio = np.concatenate([Offers(names, (half,), 1).factor(fold.design, own) for fold, half, own in held_out])
-    shares = min(depth, MOST) * np.array([1, 0.75, 0.5, 0.25, 0])
-    errors = np.array([weight @ np.abs(y - mean * ratio**share) for share in shares])
-    share = float(shares[(errors <= SLACK * errors[-1]).argmax()])
+    tests = zip(folds, reversed(halves), training.by_fold(held_out), strict=True)
+    factor = np.concatenate([Offers(names, (half,), 1).factor(fold.design, mean) for fold, half, mean in tests])
+    # They get the largest of these shares that does not raise the error.
+    shares = min(depth, MOST_SHARE) * np.array([1, 0.75, 0.5, 0.25, 0])
+    errors = np.array([training.weight @ np.abs(training.actual - held_out * factor**share) for share in shares])
+    harmless = errors <= SLACK * errors[-1]
+    share = float(shares[harmless.argmax()])
     return Offers(names, halves, share) if share else None

@@ -5,6 +5,7 @@ A price and a lift never reach its hidden layers. It only gives their slopes, wh
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,65 +13,34 @@ from forestock.arrays import Floats, Ints, divide
 from forestock.demand.calibration import TEXTBOOK, ratios_at
 from forestock.demand.distribution import LEVELS, SCORES, SHARES
 from forestock.demand.models.design import Design
+from forestock.demand.models.features import Reader
 from forestock.demand.models.perceptron import Perceptron, fit_perceptron
 from forestock.demand.models.standard import Columns, label_sizes, labels_of, numbers_of
-from forestock.demand.models.training import Fold
+from forestock.demand.models.training import TrainingSet
+from forestock.demand.patterns.lookback import LIFT
 from forestock.stored import stored_as
 
-STEPS, BATCH = 600, 256  # with more steps it learns the dates by heart
-MOST_LABELS = 60
-TRAINED = np.flatnonzero(np.isin(LEVELS.round(3), [0.01, *(np.arange(1, 10) / 10), 0.95, 0.99]))
-LOW, HIGH = np.searchsorted(LEVELS, [0.099, 0.899])
-# The ways in which a range can change: it moves, widens, or bends beyond a normal score.
+STEPS = 600  # with more, it learns the dates by heart
+BATCH = 256
+MOST_LABELS = 60  # a category with more is not read
+TRAINED = np.flatnonzero(np.isin(LEVELS.round(3), [0.01, *(np.arange(1, 10) / 10), 0.95, 0.99]))  # among LEVELS
+P10, P90 = np.searchsorted(LEVELS, [0.099, 0.899])
+KNOTS = (-1.3, -0.5, 0.5, 1.3, 2.3)  # normal scores
+# The ways in which a range can change, by LEVELS: it moves, widens, or bends beyond a knot.
 BENDS = 0.5 * np.array(
-    [SCORES * 0 + 1, SCORES, *(np.maximum(np.sign(at) * (SCORES - at), 0) for at in (-1.3, -0.5, 0.5, 1.3, 2.3))],
-    np.float32,
+    [np.ones_like(SCORES), SCORES, *(np.maximum(np.sign(knot) * (SCORES - knot), 0) for knot in KNOTS)], np.float32
 )
+# A slope is log(1 + exp(output + offset)). The lift's starts at 1, and the others near 0.
+LIFT_OFFSET = np.float32(0.54)
+OTHER_OFFSET = np.float32(-2.5)
 
 
-@stored_as(numbers="numbers", labels="labels", signed="signed", signs="signs", ranges="ranges")
-@dataclass(frozen=True)
-class Reader:
-    """How a design becomes the network's inputs."""
+class Outcome(NamedTuple):
+    """What a network's outputs come to. The quantiles are the ratios times the factor."""
 
-    numbers: Columns
-    labels: dict[str, int]  # how many values each has
-    signed: tuple[str, ...]  # the features that may move a forecast one way only
-    signs: Floats
-    ranges: Floats  # their lowest and highest values in training
-
-    @staticmethod
-    def of(design: Design) -> "Reader":
-        signed = [feature for feature in design.read_by("l") if feature.sign]
-        values = design.matrix([feature.name for feature in signed])
-        return Reader(
-            Columns.of({name: values[::5] for name, values in _numbers(design).items()}, floor=0.05),
-            {name: size for name, size in label_sizes(labels_of(design)).items() if size <= MOST_LABELS},
-            tuple(feature.name for feature in signed),
-            np.array([feature.sign for feature in signed], np.float32),
-            np.array([values.min(1), values.max(1)]),
-        )
-
-    def inputs(self, design: Design) -> Floats:
-        """Rows by inputs, laid out an input at a time. A label is a flag for each of its values."""
-        rows, labels = len(design.scale), labels_of(design)
-        numbers = self.numbers.matrix(_numbers(design), (rows,)).T
-        flags = [labels.get(name, np.full(rows, -1)) == np.arange(size)[:, None] for name, size in self.labels.items()]
-        return np.vstack([numbers, *(one * np.float32(2) for one in flags)]).T
-
-    def start(self, design: Design) -> "Start":
-        pushes = np.ascontiguousarray(design.matrix(self.signed).T.clip(*self.ranges) * self.signs)
-        lifts = np.array([name == "lift" for name in self.signed], bool)
-        spread = np.exp((design.volatility - 0.2).clip(None, 0.4))
-        # The lift is part of the first guess. It is taken out, and comes back with a slope that starts at 1.
-        level = design.shape * np.exp(-pushes[:, lifts].sum(1))
-        offsets = np.where(lifts, np.float32(0.54), np.float32(-2.5))
-        return Start(level, spread, ratios_at(TEXTBOOK, spread), pushes, offsets)
-
-
-def _numbers(design: Design) -> dict[str, Floats]:
-    local = {f"local {n}": np.log(mean / design.shape + 0.05) for n, mean in enumerate(design.local)}
-    return numbers_of(design, lambda feature: not feature.sign) | local
+    ratios: Floats  # rows by levels
+    factor: Floats
+    factor_slopes: Floats  # rows by the outputs that make the factor: its logarithm's slope in each
 
 
 @dataclass(frozen=True)
@@ -80,80 +50,143 @@ class Start:
     level: Floats
     spread: Floats
     ratios: Floats  # rows by levels
-    pushes: Floats  # rows by signed features, each with its sign
-    offsets: Floats  # of their slopes
+    pushes: Floats  # rows by signed features, each times its sign
+    offsets: Floats  # of those features' slopes
 
     def __getitem__(self, rows: Ints) -> "Start":
-        level, spread, ratios, pushes = (x.take(rows, 0) for x in (self.level, self.spread, self.ratios, self.pushes))
+        by_row = (self.level, self.spread, self.ratios, self.pushes)
+        level, spread, ratios, pushes = (values.take(rows, 0) for values in by_row)
         return Start(level, spread, ratios, pushes, self.offsets)
 
-    def applied(self, outputs: Floats, bends: Floats) -> tuple[Floats, Floats, Floats]:
-        """The ratios, the factor on them, and that factor's logarithmic slope in each of the outputs that make it."""
+    def apply(self, outputs: Floats, bends: Floats) -> Outcome:
+        """A row's outputs are one for each bend, one for its level, and one for each signed feature's slope."""
         ratios = self.ratios + self.spread[:, None] * (outputs[:, : len(bends)] @ bends)
-        # A factor falls as an exponential but rises along a line, or one wild row would throw the training.
         unit = np.minimum(self.spread, 1)
         change = outputs[:, len(bends)] * unit
         odds = np.exp(np.minimum(outputs[:, len(bends) + 1 :] + self.offsets, 20))
         pushed = (np.log1p(odds) * self.pushes).sum(1).clip(-5, 5)
+        # A factor falls as an exponential but rises along a line, or one wild row would throw the training.
         rise = 1 + np.maximum(change, 0)
         factor = self.level * np.exp(np.minimum(change, 0) + pushed) * rise
-        return ratios, factor, np.column_stack([unit / rise, self.pushes * odds / (1 + odds)])
+        return Outcome(ratios, factor, np.column_stack([unit / rise, self.pushes * odds / (1 + odds)]))
 
 
-@stored_as(reader="reader", networks="networks", widening="widening")
+@stored_as(numbers="numbers", labels="labels", signed="signed", signs="signs", ranges="ranges")
+@dataclass(frozen=True)
+class Encoding:
+    """How a design becomes the network's inputs."""
+
+    numbers: Columns
+    labels: dict[str, int]  # how many values each has
+    signed: tuple[str, ...]  # the features that may move a forecast one way only
+    signs: Floats
+    ranges: Floats  # their lowest and highest values in training
+
+    @staticmethod
+    def of(design: Design) -> "Encoding":
+        signed = [feature for feature in design.read_by(Reader.REGRESSION) if feature.sign]
+        signed_values = design.matrix([feature.name for feature in signed])
+        return Encoding(
+            numbers=Columns.of({name: values[::5] for name, values in _numbers(design).items()}, floor=0.05),
+            labels={name: size for name, size in label_sizes(labels_of(design)).items() if size <= MOST_LABELS},
+            signed=tuple(feature.name for feature in signed),
+            signs=np.array([feature.sign for feature in signed], np.float32),
+            ranges=np.array([signed_values.min(1), signed_values.max(1)]),
+        )
+
+    def inputs(self, design: Design) -> Floats:
+        """Rows by inputs, laid out an input at a time. A label is a flag for each of its values."""
+        rows = len(design.scale)
+        numbers = _numbers(design)
+        labels = labels_of(design)
+        design.require(name for name in (*self.numbers.names, *self.labels) if name not in numbers)
+        inputs = [self.numbers.matrix(numbers, (rows,)).T]
+        for name, size in self.labels.items():
+            flags = labels.get(name, np.full(rows, -1)) == np.arange(size)[:, None]
+            inputs.append(flags * np.float32(2))
+        return np.vstack(inputs).T
+
+    def start(self, design: Design) -> Start:
+        pushes = np.ascontiguousarray(design.matrix(self.signed).T.clip(*self.ranges) * self.signs)
+        is_lift = np.array([name == LIFT for name in self.signed], bool)
+        spread = np.exp((design.volatility - 0.2).clip(None, 0.4))
+        # The lift is part of the first guess. It is taken out, and comes back with a slope that starts at 1.
+        level = design.shape * np.exp(-pushes[:, is_lift].sum(1))
+        return Start(level, spread, ratios_at(TEXTBOOK, spread), pushes, np.where(is_lift, LIFT_OFFSET, OTHER_OFFSET))
+
+
+def _numbers(design: Design) -> dict[str, Floats]:
+    """The features without a fixed sign, and each local method's forecast against the first guess."""
+    local = {f"local {number}": np.log(mean / design.shape + 0.05) for number, mean in enumerate(design.local)}
+    return numbers_of(design, lambda feature: not feature.sign) | local
+
+
+@stored_as(encoding="reader", networks="networks", widening="widening")
 @dataclass(frozen=True)
 class QuantileNetwork:
-    reader: Reader
-    networks: tuple[Perceptron, ...]
+    encoding: Encoding
+    networks: tuple[Perceptron, ...]  # whose quantiles are averaged
     widening: float = 1.0
 
     def __call__(self, design: Design) -> tuple[Floats, Floats]:
-        """The means, and rows by LEVELS; relative to the scale."""
-        x, start = self.reader.inputs(design), self.reader.start(design)
+        """The mean of each row, and rows by LEVELS; both relative to the scale."""
+        x = self.encoding.inputs(design)
+        start = self.encoding.start(design)
         grid = np.zeros(start.ratios.shape, np.float32)
         for network in self.networks:
-            ratios, factor, _ = start.applied(network(x), BENDS)
-            grid += ratios * (factor / len(self.networks))[:, None]
+            outcome = start.apply(network(x), BENDS)
+            grid += outcome.ratios * (outcome.factor / len(self.networks))[:, None]
         grid.sort(1)
         mean = np.maximum(grid, 0, out=grid) @ SHARES
         # A range that starts at zero could widen only upwards, which would lift its mean.
-        grid += (grid - mean[:, None]) * (np.float32(self.widening - 1) * (grid[:, LOW, None] > 0))
+        can_widen = grid[:, P10, None] > 0
+        grid += (grid - mean[:, None]) * (np.float32(self.widening - 1) * can_widen)
         return mean, np.maximum(grid, 0, out=grid)
 
     def widened(self, design: Design, weight: Floats, held_out: Floats) -> "QuantileNetwork":
-        """It saw the rows that it was fitted on, so it is too sure. It goes half way to the held-out errors' ranges."""
-        own, honest = (weight @ (grid[:, HIGH] - grid[:, LOW]) for grid in (self(design)[1], held_out))
-        return replace(self, widening=float(divide(honest, own, 1).clip(1, 2) ** 0.5))
+        """It saw the rows that it was fitted on, so it is too sure. It goes half way to the `held_out` quantiles."""
+        _, own = self(design)
+        own_width, honest_width = (weight @ (grid[:, P90] - grid[:, P10]) for grid in (own, held_out))
+        return replace(self, widening=float(divide(honest_width, own_width, 1).clip(1, 2) ** 0.5))
 
 
-def fit_quantiles(folds: list[Fold], effort: float, seed: int) -> QuantileNetwork:
-    design = Design.joined([fold.design for fold in folds])
-    y, weight = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("y", "weight"))
-    reader, random = Reader.of(design), np.random.default_rng(seed)
-    x, start = np.ascontiguousarray(reader.inputs(design)), reader.start(design)
+def fit_quantiles(training: TrainingSet, effort: float, seed: int) -> QuantileNetwork:
+    """On both folds at once."""
+    design = Design.joined([fold.design for fold in training.folds])
+    encoding = Encoding.of(design)
+    x = np.ascontiguousarray(encoding.inputs(design))
+    start = encoding.start(design)
     start = replace(start, ratios=np.ascontiguousarray(start.ratios[:, TRAINED]))
-    bends, levels = np.ascontiguousarray(BENDS[:, TRAINED]), LEVELS[TRAINED].astype(np.float32)
-    unit = design.shape * start.spread + np.float32(1e-4)
+    bends = np.ascontiguousarray(BENDS[:, TRAINED])
+    levels = LEVELS[TRAINED].astype(np.float32)
+    usual_error = design.shape * start.spread + np.float32(1e-4)
 
-    def pull(outputs: Floats, rows: Ints) -> Floats:
-        """Of the pinball loss, with its corner rounded, in units of each row's usual error."""
-        own, sold, size = start[rows], y.take(rows)[:, None], unit.take(rows)[:, None]
-        ratios, factor, slopes = own.applied(outputs, bends)
+    def pinball_gradient(outputs: Floats, rows: Ints) -> Floats:
+        """With the loss's corner rounded, and in units of each row's usual error."""
+        own = start[rows]
+        sold = training.actual.take(rows)[:, None]
+        unit = usual_error.take(rows)[:, None]
+        ratios, factor, factor_slopes = own.apply(outputs, bends)
         quantiles = ratios * factor[:, None]
-        above = (5 * (quantiles - sold) / size + 0.5).clip(0, 1) - levels
+        gradient = (5 * (quantiles - sold) / unit + 0.5).clip(0, 1) - levels
         # Below zero a quantile would never learn again. It is drawn up by a sale, and eased down by none.
-        above = np.where(quantiles > 0, above, np.where(sold > 0, -levels, np.float32(0.3) * (quantiles > -size)))
-        above *= factor[:, None] / size
-        whole = np.einsum("rl,rl->r", above, np.maximum(ratios, 0))
-        return np.hstack([above @ bends.T * own.spread[:, None], slopes * whole[:, None]]).clip(-20, 20)
+        below_zero = np.where(sold > 0, -levels, np.float32(0.3) * (quantiles > -unit))
+        gradient = np.where(quantiles > 0, gradient, below_zero)
+        gradient *= factor[:, None] / unit
+        for_bends = gradient @ bends.T * own.spread[:, None]
+        for_factor = np.einsum("rl,rl->r", gradient, np.maximum(ratios, 0))
+        return np.hstack([for_bends, factor_slopes * for_factor[:, None]]).clip(-20, 20)
 
+    outcomes = sum(fold.outcomes for fold in training.folds)
+    steps = 10 + int(STEPS * min(effort, 1) * min(outcomes / 20_000, 1) ** 0.5)
     # Rows are drawn by their share of the error, so that each counts alike in a batch.
-    steps = 10 + int(STEPS * min(effort, 1) * min(sum(fold.targets for fold in folds) / 20_000, 1) ** 0.5)
-    total = (weight * unit).cumsum(dtype=float)
-    drawn = np.searchsorted(total, (np.arange(steps * BATCH) + 0.5) * total[-1] / (steps * BATCH))
-    outputs = len(BENDS) + 1 + len(reader.signed)
+    running_share = (training.weight * usual_error).cumsum(dtype=float)
+    draws = steps * BATCH
+    drawn = np.searchsorted(running_share, (np.arange(draws) + 0.5) * running_share[-1] / draws)
+    outputs = len(BENDS) + 1 + len(encoding.signed)
+    random = np.random.default_rng(seed)
     networks = [
-        fit_perceptron(x, outputs, random.permutation(drawn).reshape(steps, BATCH), pull, random)
+        fit_perceptron(x, outputs, random.permutation(drawn).reshape(steps, BATCH), pinball_gradient, random)
         for _ in range(max(round(effort), 1))
     ]
-    return QuantileNetwork(reader, tuple(networks))
+    return QuantileNetwork(encoding, tuple(networks))

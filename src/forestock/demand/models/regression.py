@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forestock.arrays import Floats, Ints
+from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.models.losses import Loss
 from forestock.stored import stored_as
+
+LOWEST_SCORE, HIGHEST_SCORE = -6, 4
 
 
 @stored_as(low="low", high="high", slopes="slopes", intercept="intercept")
@@ -18,38 +20,59 @@ class Linear:
     intercept: float
 
     def __call__(self, x: Floats) -> Floats:
-        """`x` has a row for each feature."""
-        return np.asarray(
-            np.clip(self.slopes @ x.clip(self.low[:, None], self.high[:, None]) + np.float32(self.intercept), -6, 4)
-        )
+        """The score of each row. `x` is features by rows."""
+        score = self.slopes @ x.clip(self.low[:, None], self.high[:, None]) + np.float32(self.intercept)
+        return np.asarray(np.clip(score, LOWEST_SCORE, HIGHEST_SCORE))
 
 
 def fit_linear(
-    x: Floats, y: Floats, weight: Floats, offset: Floats, loss: Loss, ridge: Floats, prior: Floats, signs: Ints
+    x: Floats,
+    y: Floats,
+    weight: Floats,
+    offset: Floats,
+    loss: Loss,
+    ridge: Floats,
+    prior: Floats | None = None,
+    signs: Ints | None = None,
 ) -> Linear:
-    """Newton's method. `ridge` is the prior's share of the evidence for each slope, and last for the intercept."""
+    """By Newton's method. `x` is features by rows, and the regression adds to each row's `offset`.
+
+    `ridge` is the prior's share of the evidence for each slope, and last for the intercept. The `prior` slopes are
+    zero unless they are given. A slope whose sign is +1 or -1 is held to that side of zero.
+    """
     if not y.any():
-        return Linear(none := np.zeros(len(x), np.float32), none, none, 0.0)
+        zeros = np.zeros(len(x), np.float32)
+        return Linear(zeros, zeros, zeros, 0.0)
+    prior = np.zeros(len(x)) if prior is None else prior
+    signs = np.zeros(len(x), int) if signs is None else signs
     weight = weight / weight.sum()
     centre = x @ weight
-    z = np.vstack([x - centre[:, None], np.ones((1, len(y)), np.float32)])
+    centred = np.vstack([x - centre[:, None], np.ones((1, len(y)), np.float32)])  # the last is the intercept's
     # A feature in its own units is reined in by its variance; one that barely varies is not blown up.
-    ridge = ridge * np.maximum(np.einsum("ij,ij,j->i", z, z, weight), 0.03)
+    ridge = ridge * np.maximum(np.einsum("ij,ij,j->i", centred, centred, weight), 0.03)
     slopes = prior = np.r_[prior, prior @ centre]
-    free, score = np.ones(len(z), bool), offset + prior.astype(np.float32) @ z
-    for _ in range(4 if loss.exponent is None else 2):
+    free = np.ones(len(centred), bool)
+    score = offset + prior.astype(np.float32) @ centred
+    for _ in range(loss.newton_steps):
         pull, bend = loss.derivatives(y, score)
         # The noisier the rows, the less they say.
-        noise = weight @ (pull**2 * (np.exp((loss.power - 2) * score) if loss.exponent is None else 1))
+        noise = weight @ loss.dispersion(pull, score)
         penalty = ridge * float(np.clip(4 * noise, 0.05, 10))
-        scaled = z * np.sqrt(weight * bend)
+        scaled = centred * np.sqrt(weight * bend)
         curvature = (scaled @ scaled.T).astype(float) + np.diag(penalty)
-        goal = curvature @ slopes + z @ (weight * pull) - penalty * (slopes - prior)
-        while True:
-            slopes = np.zeros(len(z))
-            slopes[free] = np.linalg.solve(curvature[free][:, free], goal[free])
-            if not (wrong := slopes[:-1] * signs < 0).any():
-                break
-            free[:-1] &= ~wrong
-        score = offset + (slopes.astype(np.float32) @ z).clip(-6, 4)
-    return Linear(x.min(1), x.max(1), slopes[:-1].astype(np.float32), float(slopes[-1] - slopes[:-1] @ centre))
+        goal = curvature @ slopes + centred @ (weight * pull) - penalty * (slopes - prior)
+        slopes = _solve_with_signs(curvature, goal, signs, free)
+        score = offset + (slopes.astype(np.float32) @ centred).clip(LOWEST_SCORE, HIGHEST_SCORE)
+    intercept = float(slopes[-1] - slopes[:-1] @ centre)
+    return Linear(x.min(1), x.max(1), slopes[:-1].astype(np.float32), intercept)
+
+
+def _solve_with_signs(curvature: Floats, goal: Floats, signs: Ints, free: Bools) -> Floats:
+    """Solves for the free slopes. One with the wrong sign is struck from `free`, in place, and stays at zero."""
+    while True:
+        slopes = np.zeros(len(goal))
+        slopes[free] = np.linalg.solve(curvature[free][:, free], goal[free])
+        wrong = slopes[:-1] * signs < 0
+        if not wrong.any():
+            return slopes
+        free[:-1] &= ~wrong

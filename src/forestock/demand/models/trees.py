@@ -30,31 +30,31 @@ SETTINGS = {
 }
 
 
-def inputs_of(design: Design, names: Sequence[str]) -> Floats:
-    """Rows by features."""
-    return np.ascontiguousarray(design.matrix(names).T)
+def tree_inputs(design: Design, names: Sequence[str], spare: int = 0) -> Floats:
+    """Rows by features, and then `spare` columns for the caller to fill."""
+    return np.ascontiguousarray(design.matrix(names, spare).T)
 
 
-def grow(
+def grow_trees(
     x: Floats,
     label: Floats,
-    weight: Floats | None,
-    start: Floats | None,
     features: Sequence[Feature],
     settings: Mapping[str, object],
     rounds: int,
+    weight: Floats | None = None,
+    start: Floats | None = None,
 ) -> Booster:
-    """The trees add to the scores of `start`."""
+    """`x` is rows by these features. The trees add to the scores of `start`."""
     params = {**SETTINGS, **settings, "monotone_constraints": [feature.sign for feature in features]}
-    kinds = [place for place, feature in enumerate(features) if feature.use == "c"]
-    booster = Booster(
-        params, Dataset(x, label, weight=weight, init_score=start, categorical_feature=kinds, params=params)
-    )
+    categories = [place for place, feature in enumerate(features) if feature.is_category]
+    rows = Dataset(x, label, weight=weight, init_score=start, categorical_feature=categories, params=params)
+    booster = Booster(params, rows)
     for _ in range(rounds):
         booster.update()
     return booster.free_dataset()
 
 
-def scores_of(trees: Booster | None, x: Floats) -> Floats:
-    found = trees.predict(x, raw_score=True, num_threads=1) if trees and len(x) else np.zeros(len(x))
-    return np.asarray(found, np.float32)
+def tree_scores(trees: Booster | None, x: Floats) -> Floats:
+    """What the trees add to each row's score: nothing, if there are none."""
+    scores = trees.predict(x, raw_score=True, num_threads=1) if trees and len(x) else np.zeros(len(x))
+    return np.asarray(scores, np.float32)

@@ -9,49 +9,63 @@ from forestock.demand.windows import Running
 
 
 def find_event_lift(panel: Panel, sales: Floats, groupings: list[Ints]) -> Floats | None:
-    """The lift of each series in each period. A past occurrence gets what the others show: an honest estimate.
+    """The lift as series by the periods of history and horizon, or None if there is no past event to learn from.
 
-    `groupings` run from the whole panel to the finest groups; each is the prior of the next, and of each series.
+    A past occurrence gets what the others show, which is an honest estimate. `groupings` run from the whole panel to
+    the finest groups; each is the prior of the next, and the last of each series.
     """
-    holidays, length = panel.holidays, panel.length
-    periods = np.flatnonzero(holidays.near)
-    past, ordinary = periods[periods < length], np.flatnonzero(~holidays.near[:length])
-    if not len(past) or len(ordinary) < 8:
+    holidays = panel.holidays
+    events = np.flatnonzero(holidays.near)
+    past_events = events[events < panel.length]
+    ordinary = np.flatnonzero(~holidays.near[: panel.length])
+    if not len(past_events) or len(ordinary) < 8:
         return None
-    ordinary = ordinary[:: len(ordinary) // 150 + 1]
-    columns = np.r_[past, ordinary]
-    expected = _without_events(panel, sales, columns)
-    known = np.isfinite(sales[:, columns] + expected)
+
+    # The past events, and then some ordinary periods, which show how much sales vary by chance.
+    periods = np.r_[past_events, ordinary[:: len(ordinary) // 150 + 1]]
+    at_events = slice(len(past_events))
+    at_ordinary = slice(len(past_events), None)
+    expected = _without_events(panel, sales, periods)
+    known = np.isfinite(sales[:, periods] + expected)
     weight = divide(1, np.sqrt(filled(expected).mean(1, keepdims=True)), 0)  # so that no giant speaks for all
-    sold, expected = (np.where(known, values * weight, 0) for values in (sales[:, columns], expected))
-    _, key = np.unique(holidays.festival[periods] * 100_000 + holidays.offset[periods], return_inverse=True)
+    sold = np.where(known, sales[:, periods] * weight, 0)
+    expected = np.where(known, expected * weight, 0)
+
     # Which past periods inform which: the same day of the same event, in another year.
-    alike = ((key[: len(past), None] == key) & (past[:, None] != periods)).astype(np.float32)
+    _, event_day = np.unique(holidays.festival[events] * 100_000 + holidays.offset[events], return_inverse=True)
+    informs = ((event_day[at_events, None] == event_day) & (past_events[:, None] != events)).astype(np.float32)
 
-    lift, own = np.ones((len(panel), len(periods)), np.float32), slice(len(past), None)
-    for group in [*groupings, None]:
-        group = np.arange(len(panel)) if group is None else group
-        got, base = group_sums(sold, group), group_sums(expected, group)
-        noise = divide(((got - base)[:, own] ** 2).sum(1), base[:, own].sum(1), np.inf)[:, None] + 1e-6
-        got = got[:, : len(past)] @ alike
+    lift = np.ones((len(panel), len(events)), np.float32)
+    for group in [*groupings, np.arange(len(panel))]:
+        group_sold = group_sums(sold, group)
+        group_expected = group_sums(expected, group)
+        squared_errors = ((group_sold - group_expected)[:, at_ordinary] ** 2).sum(1)
+        noise = divide(squared_errors, group_expected[:, at_ordinary].sum(1), np.inf)[:, None] + 1e-6
         prior = group_sums(lift, group) / np.bincount(group)[:, None].astype(np.float32)
-        base = base[:, : len(past)] @ alike * prior
-        change = divide(got - base, base, 0)
-        doubt = divide(noise * np.maximum(prior, 1), base, np.inf).clip(0, 1e6)
-        # How much the groups differ on that day. Among few, only a plain effect counts.
-        variety = divide((change**2 / doubt - 2).clip(-3, 10).sum(0), (1 / doubt).sum(0), 0).clip(0)
-        variety = variety * 0.5 if len(got) > 8 else (change**2 - 8 * doubt).clip(0)
-        change = change.clip(-0.95, 20 if len(got) == 1 else 2)
-        lift *= (1 + change * variety / (variety + doubt))[group].astype(np.float32)
-    whole = np.ones((len(panel), length + panel.horizon), np.float32)
-    whole[:, periods] = lift.clip(0.03, 30)
-    return whole
+        under_prior = group_expected[:, at_events] @ informs * prior
+        change = divide(group_sold[:, at_events] @ informs - under_prior, under_prior, 0)
+        doubt = divide(noise * np.maximum(prior, 1), under_prior, np.inf).clip(0, 1e6)
+        lift *= (1 + _believed(change, doubt))[group].astype(np.float32)
+
+    everywhere = np.ones((len(panel), panel.length + panel.horizon), np.float32)
+    everywhere[:, events] = lift.clip(0.03, 30)
+    return everywhere
 
 
-def _without_events(panel: Panel, sales: Floats, columns: Ints) -> Floats:
-    """What some periods would have sold, going by the ordinary ones around them."""
+def _believed(change: Floats, doubt: Floats) -> Floats:
+    """The part of each relative change that is more than chance. Both are groups by days; `doubt` is a variance."""
+    groups = len(change)
+    if groups > 8:  # how much the groups really differ on that day
+        variance = divide((change**2 / doubt - 2).clip(-3, 10).sum(0), (1 / doubt).sum(0), 0).clip(0) * 0.5
+    else:  # among few, only a plain effect counts
+        variance = (change**2 - 8 * doubt).clip(0)
+    return np.asarray(change.clip(-0.95, 20 if groups == 1 else 2) * variance / (variance + doubt))
+
+
+def _without_events(panel: Panel, sales: Floats, periods: Ints) -> Floats:
+    """What each series would have sold in these periods, going by the ordinary ones around them."""
     reach = 4 * panel.grain.week
     ordinary = np.where(panel.holidays.near[: panel.length], np.float32(np.nan), sales)
     pattern = fixed_pattern(ordinary, panel.grain.week)
-    level = Running(ordinary, pattern).mean(np.arange(len(panel))[:, None], columns - reach, columns + reach)
-    return level * pattern[:, columns]
+    level = Running(ordinary, pattern).mean(np.arange(len(panel))[:, None], periods - reach, periods + reach)
+    return level * pattern[:, periods]

@@ -10,13 +10,21 @@ from forestock.demand.panel import PRICES, Driver, Panel
 from forestock.tables import roles
 
 MOST_TERMS = 12
+MOST_LABELS = 6  # of a driver, the most frequent of which get a term each
+FEWEST_PERIODS = 8  # in which a label must have occurred
+MOST_LOG_LIFT = 4
+PRICE_SLOPES = (-6, 0)  # a higher price never sells more
+OTHER_SLOPES = (-4, 4)
+SMALL_RANGE = 15  # products, which all compete with each other
 
 
 @dataclass(frozen=True)
 class Term:
+    """One regressor, with its fitted slopes."""
+
     driver: str
     values: Floats  # the driver's rows by periods; 0 in an ordinary period
-    row: Ints
+    row: Ints  # of each series
     slope: Floats  # for each series
 
     def effect(self) -> Floats:
@@ -24,12 +32,23 @@ class Term:
         return self.values[self.row] * self.slope[:, None]
 
 
-def encoded(driver: Driver, length: int) -> list[Floats]:
-    """A driver as regressors: prices by their logarithm, labels as a flag each, other numbers standardised."""
-    values, past = driver.values, driver.values[:, :length]
+@dataclass(frozen=True)
+class Lifts:
+    """The arrays are series by the periods of history and horizon."""
+
+    terms: list[Term]
+    own: Floats | None = None  # the lift of all terms together
+    pull: Floats | None = None  # the logarithm of what prices and promotions do for a series' rivals
+    rivalry: Floats | None = None  # and the factor that this comes to for the series
+
+
+def regressors_of(driver: Driver, length: int) -> list[Floats]:
+    """Prices by their logarithm, labels as a flag each, other numbers standardised. `length` is the history's."""
+    values = driver.values
+    past = values[:, :length]
     if driver.labels:
-        periods = [(past == code).any(0).sum() for code in range(1, min(len(driver.labels), 6))]
-        flags = [values == code for code, seen in enumerate(periods, 1) if seen >= 8]
+        codes = range(1, min(len(driver.labels), MOST_LABELS))
+        flags = [values == code for code in codes if (past == code).any(0).sum() >= FEWEST_PERIODS]
         if driver.role == "promotion" and past.any():  # any promotion, and then how the rarer types differ from it
             flags = [values > 0, *flags[1:]]
         return [flag.astype(np.float32) for flag in flags]
@@ -45,117 +64,140 @@ def encoded(driver: Driver, length: int) -> list[Floats]:
     return [(values - past.mean(1, keepdims=True)) / (4 * past.std())]
 
 
-@dataclass(frozen=True)
-class Lifts:
-    terms: list[Term]
-    own: Floats | None  # all of them together, for each series and period
-    pull: Floats | None  # the logarithm of what prices and promotions do for a series' rivals
-    rivalry: Floats | None  # and what that does to the series
-
-
 def shelves(panel: Panel) -> Ints | None:
-    """The products that compete in each place: all of a small range, and in a large one those of a category."""
-    if not (products := roles.having(panel.keys, "product")):
+    """A number for each series, shared by those that compete; None if the series are not products.
+
+    In each place, all products of a small range compete, and in a large range those of a category.
+    """
+    products = roles.having(panel.keys, "product")
+    if not products:
         return None
-    kinds = roles.having(panel.series.select(pl.col(pl.String)).columns, "group")
-    within = kinds[:1] if panel.series[products[0]].n_unique() > 15 else []
-    return panel.groups(*dict.fromkeys([*(key for key in panel.keys if key not in products), *within]))
+    columns = [key for key in panel.keys if key not in products]
+    if panel.series[products[0]].n_unique() > SMALL_RANGE:
+        columns += roles.having(panel.series.select(pl.col(pl.String)).columns, "group")[:1]
+    return panel.groups(*dict.fromkeys(columns))
 
 
-def of_rivals(values: Floats, weight: Floats, shelf: Ints, alone: float) -> Floats:
-    """For each series, the weighted mean over the others on its shelf."""
+def mean_of_rivals(values: Floats, weight: Floats, shelf: Ints, alone: float) -> Floats:
+    """Series by periods: the weighted mean of the others on each one's shelf, or `alone` if there are none."""
     weight = weight[:, None].astype(np.float32)
-    own, others = values * weight, group_sums(weight, shelf)[shelf] - weight
-    rivals = group_sums(own, shelf)[shelf]
-    rivals -= own
-    rivals *= divide(1, others, 0).astype(np.float32)
-    rivals[others[:, 0] <= 1e-3 * weight[:, 0]] = alone
+    weighted = values * weight
+    weight_of_rivals = group_sums(weight, shelf)[shelf] - weight
+    rivals = group_sums(weighted, shelf)[shelf]
+    rivals -= weighted
+    rivals *= divide(1, weight_of_rivals, 0).astype(np.float32)
+    rivals[weight_of_rivals[:, 0] <= 1e-3 * weight[:, 0]] = alone
     return rivals
 
 
+class Comparison:
+    """The periods that lifts are learned from. Each is compared with its like: the same weekday in the weeks around."""
+
+    def __init__(self, panel: Panel) -> None:
+        grain = panel.grain
+        start = max(panel.length - min(3 * grain.year, grain.memory), 0) if grain.year > 12 else 0
+        self.periods = slice(start, panel.length)
+        # Festivals would drown a price.
+        self.sales = np.where(panel.holidays.near[self.periods], np.float32(np.nan), panel.sales[:, self.periods])
+        weeks = min(grain.block // grain.week, 13)
+        self._padding = ((0, 0), (-self.sales.shape[1] % (weeks * grain.week), 0))
+        # Series by stretches by weeks by weekdays.
+        self.known = np.pad(~np.isnan(self.sales), self._padding).reshape(len(panel), -1, weeks, grain.week)
+        self._over_weeks = np.ones((1, weeks), np.float32)  # a product sums faster than sum() does
+        self._share = 1 / np.maximum(self._over_weeks @ self.known.astype(np.float32), 1)
+
+    def deviations(self, values: Floats) -> Floats:
+        """Series by these periods, less the mean of their like; 0 where the sales are unknown."""
+        values = np.pad(values, self._padding).reshape(self.known.shape) * self.known
+        usual = self._over_weeks @ values * self._share
+        return np.asarray((values - usual) * self.known).reshape(len(values), -1)
+
+
 def find_lifts(panel: Panel, drivers: tuple[str, ...], groupings: list[Ints]) -> Lifts:
-    """`groupings` run from the whole panel to the finest groups."""
-    named = [(name, x) for name in drivers if name in panel.drivers for x in encoded(panel.drivers[name], panel.length)]
-    if not (named := named[:MOST_TERMS]):
-        return Lifts([], None, None, None)
-    grain = panel.grain
-    # Each period is compared with its like nearby: the same weekday in the weeks around.
-    cycle = grain.week
-    span = cycle * min(grain.block // cycle, 13)
-    used = slice(max(panel.length - min(3 * grain.year, grain.memory), 0) if grain.year > 12 else 0, panel.length)
-    sales = np.where(
-        panel.holidays.near[used], np.float32(np.nan), panel.sales[:, used]
-    )  # festivals would drown a price
-    pad = -sales.shape[1] % span
-    known = np.pad(sales == sales, ((0, 0), (pad, 0))).reshape(len(panel), -1, span // cycle, cycle)
-    ones = np.ones((1, span // cycle), np.float32)
-    share = 1 / np.maximum(ones @ known.astype(np.float32), 1)
+    """The lifts of these known drivers. `groupings` run from the whole panel to the finest groups."""
+    given = [name for name in drivers if name in panel.drivers]
+    regressors = [(name, values) for name in given for values in regressors_of(panel.drivers[name], panel.length)]
+    regressors = regressors[:MOST_TERMS]
+    if not regressors:
+        return Lifts([])
+    comparison = Comparison(panel)
+    sales = comparison.sales
+    periods = comparison.periods
 
-    def deviations(values: Floats) -> Floats:
-        values = np.pad(values, ((0, 0), (pad, 0))).reshape(known.shape) * known
-        return np.asarray((values - ones @ values * share) * known).reshape(len(panel), -1)
-
-    level, sold = filled(mean(sales)), filled(sales)
-    selling = divide((sold > 0).sum(1), (sales == sales).sum(1), 1)
+    # A floor gives a zero a logarithm. It is high for a slow seller, and damps changes, which are scaled up again.
+    level = filled(mean(sales))
+    sold = filled(sales)
+    selling = divide((sold > 0).sum(1), (~np.isnan(sales)).sum(1), 1)
     floor = (0.02 * level + divide(level, selling, 0) * (1 - selling) + 1e-9).astype(np.float32)[:, None]
-    y = deviations(np.log(sold + floor)) * (1 + divide(floor, level[:, None], 0)).clip(1, 5).astype(np.float32)
-    x = np.empty((len(panel), len(named) + 1, y.shape[1]), np.float32)  # the last is for the rivals
-    for place, (name, values) in enumerate(named):
-        x[:, place] = deviations(values[:, used][panel.drivers[name].row])
+    undamping = (1 + divide(floor, level[:, None], 0)).clip(1, 5).astype(np.float32)
+    y = comparison.deviations(np.log(sold + floor)) * undamping
+    x = np.empty((len(panel), len(regressors) + 1, y.shape[1]), np.float32)  # the last is kept for the rivals
+    for place, (name, values) in enumerate(regressors):
+        x[:, place] = comparison.deviations(values[:, periods][panel.drivers[name].row])
 
-    def fitted(size: int) -> tuple[list[Term], Floats]:
-        slopes = _pooled(x[:, :size], y, known.sum((1, 2, 3)), level > 0, groupings).astype(np.float32)
-        limits = [(-6, 0) if panel.drivers[name].role in PRICES else (-4, 4) for name, _ in named]
-        return [
-            Term(name, values, panel.drivers[name].row, slope.clip(*limit))
-            for slope, (name, values), limit in zip(slopes.T, named, limits, strict=False)
-        ], slopes[:, -1]
+    def fit_slopes(x: Floats) -> Floats:
+        return _pooled_slopes(x, y, comparison.known.sum((1, 2, 3)), level > 0, groupings).astype(np.float32)
 
-    terms, _ = fitted(len(named))
-    offers = [
-        term for term in terms if panel.drivers[term.driver].role in ("price", "promotion") and len(term.values) > 1
-    ]
-    if offers and (shelf := shelves(panel)) is not None:
+    def make_terms(slopes: Floats) -> list[Term]:
+        terms = []
+        for place, (name, values) in enumerate(regressors):
+            driver = panel.drivers[name]
+            limits = PRICE_SLOPES if driver.role in PRICES else OTHER_SLOPES
+            terms.append(Term(name, values, driver.row, slopes[:, place].clip(*limits)))
+        return terms
+
+    terms = make_terms(fit_slopes(x[:, :-1]))
+    offers = [term for term in terms if panel.drivers[term.driver].role in ("price", "promotion")]
+    offers = [term for term in offers if len(term.values) > 1]
+    shelf = shelves(panel) if offers else None
+    if shelf is not None:
         # A rival counts by the units that its offer adds: a deep cut on a best seller takes the most.
-        lift = _together(offers)
-        usual = filled(mean(sales / lift[:, used]))
-        pull = np.log(of_rivals(lift, usual, shelf, alone=1).clip(0.05))
-        x[:, -1] = rivals = deviations(pull[:, used])
-        own = deviations(np.log(lift[:, used]))
-        left = y - np.einsum("skp,ks->sp", x[:, :-1], np.array([term.slope for term in terms]))
-        # It must show beyond chance. And where a whole shelf is promoted at once, whose offer it was cannot be told.
-        if _correlation(rivals, left) * known.sum() ** 0.5 < -3 and _correlation(rivals, own) < 0.85:
-            terms, slope = fitted(len(named) + 1)
-            return Lifts(terms, _together(terms), pull, np.exp(pull * slope.clip(-1.5, 0)[:, None]))
-    return Lifts(terms, _together(terms), None, None)
+        lift = _joint_lift(offers)
+        usual = filled(mean(sales / lift[:, periods]))
+        pull = np.log(mean_of_rivals(lift, usual, shelf, alone=1).clip(0.05))
+        x[:, -1] = rival_offers = comparison.deviations(pull[:, periods])
+        own_offers = comparison.deviations(np.log(lift[:, periods]))
+        unexplained = y - np.einsum("skp,ks->sp", x[:, :-1], np.array([term.slope for term in terms]))
+        beyond_chance = _correlation(rival_offers, unexplained) * comparison.known.sum() ** 0.5 < -3
+        # Where a whole shelf is promoted at once, whose offer it was cannot be told.
+        if beyond_chance and _correlation(rival_offers, own_offers) < 0.85:
+            slopes = fit_slopes(x)
+            terms = make_terms(slopes)
+            return Lifts(terms, _joint_lift(terms), pull, np.exp(pull * slopes[:, -1].clip(-1.5, 0)[:, None]))
+    return Lifts(terms, _joint_lift(terms))
 
 
 def _correlation(first: Floats, second: Floats) -> float:
-    """Of deviations."""
+    """Of values whose mean is zero."""
     return float(divide(np.vdot(first, second), np.sqrt(np.vdot(first, first)) * np.sqrt(np.vdot(second, second)), 0))
 
 
-def _together(terms: list[Term]) -> Floats:
-    return np.asarray(np.exp(np.clip(sum(term.effect() for term in terms), -4, 4)))
+def _joint_lift(terms: list[Term]) -> Floats:
+    return np.asarray(np.exp(np.clip(sum(term.effect() for term in terms), -MOST_LOG_LIFT, MOST_LOG_LIFT)))
 
 
-def _pooled(x: Floats, y: Floats, periods: Ints, selling: Bools, groupings: list[Ints]) -> Floats:
-    """Each series' slopes. From all series, to groups, to each series: every level is the prior of the next."""
-    series, size, _ = x.shape
-    xx, xy = (x @ x.transpose(0, 2, 1)).astype(float), (x @ y[..., None])[..., 0].astype(float)
+def _pooled_slopes(x: Floats, y: Floats, periods: Ints, selling: Bools, groupings: list[Ints]) -> Floats:
+    """Series by regressors. From all series, to groups, to each series: every level is the prior of the next.
+
+    `x` is series by regressors by periods, `y` is series by periods, and `periods` counts each one's known ones.
+    """
+    series, regressors, _ = x.shape
+    xx = (x @ x.transpose(0, 2, 1)).astype(float)
+    xy = (x @ y[..., None])[..., 0].astype(float)
     yy = np.einsum("ij,ij->i", y, y).astype(float)
-    slopes = np.zeros((series, size))
+    slopes = np.zeros((series, regressors))
     for group in [*groupings, np.arange(series)]:
-        residual = xy - (xx @ slopes[..., None])[..., 0]
-        noise = (yy - ((xy + residual) * slopes).sum(1) + 0.1) / (periods + 1) + 1e-4
+        x_residual = xy - (xx @ slopes[..., None])[..., 0]
+        squared_error = yy - ((xy + x_residual) * slopes).sum(1)
+        noise = (squared_error + 0.1) / (periods + 1) + 1e-4
         weight = divide(selling, noise * 2, 0)
-        information = group_sums((xx * weight[:, None, None]), group).astype(float)
-        score = group_sums(residual * weight[:, None], group).astype(float)
-        diagonal = np.einsum("gkk->gk", information)
+        information = group_sums(xx * weight[:, None, None], group).astype(float)
+        score = group_sums(x_residual * weight[:, None], group).astype(float)
         if group.any():  # how much the groups really differ, by the method of moments
+            diagonal = np.einsum("gkk->gk", information)
             excess = (divide(score**2, diagonal, 1) - 1).sum(0)
             variance = divide(excess, diagonal.sum(0), 0).clip(1e-4, 1) * 2
-        else:
-            variance = np.full(size, 4.0 if not slopes.any() else 1e-9)
+        else:  # one group of all series: a wide prior the first time, and nothing more to learn after that
+            variance = np.full(regressors, 1e-9 if slopes.any() else 4.0)
         slopes += np.linalg.solve(information + np.diag(1 / variance), score[..., None])[group, :, 0]
     return slopes
