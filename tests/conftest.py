@@ -49,3 +49,11 @@ def visit(browser):
 
     yield open_
     assert not faults
+
+
+@pytest.fixture
+def small_blocks():
+    from helpers import in_small_blocks
+
+    with in_small_blocks():
+        yield

@@ -1,9 +1,13 @@
 """Small synthetic sales, and ways to look at results."""
 
+from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
+import pytest
+
+from forestock.scale import layout
 
 START = date(2022, 1, 3)  # a Monday
 DECILES = [f"p{level}" for level in range(10, 100, 10)]
@@ -62,3 +66,16 @@ def till_log(length=60, seed=0):
     return pl.DataFrame(
         columns | {"Paid by": random.choice(["cash", "card"], lines), "Qty": random.integers(1, 4, lines)}
     )
+
+
+@contextmanager
+def in_small_blocks(whole=30_000, block=25_000):
+    """Jobs of more than `whole` cells go in partitions of about `block`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(layout, "WHOLE", whole)
+        patch.setattr(layout, "BLOCK", block)
+        yield
+
+
+def held_whole():
+    return in_small_blocks(whole=10**9)

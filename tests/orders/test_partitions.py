@@ -81,12 +81,6 @@ def partitions(random, number):
     return [np.sort(rows) for rows in np.array_split(random.permutation(ITEMS), number)]
 
 
-def taken(position, forecast, rows):
-    """As a partition has them: its own forecast, with the series numbered from 0."""
-    part = position.take(rows)
-    return replace(part, items=replace(part.items, series=np.arange(len(rows)))), forecast.take(rows)
-
-
 def assert_same(actual, expected, is_whole):
     """The last binary digit of the demand may move an order of goods sold loose by its smallest amount, 0.01."""
     for column in fields(expected):

@@ -74,11 +74,7 @@ def test_every_job_answers(seed, tmp_path):
     try:
         inspected = forestock.inspect(sales, **{name: value for name, value in options.items() if name != "horizon"})
     except InputError as error:
-        assert (
-            "cannot be turned into" in error.cause
-            or "days from the rest" in error.cause
-            or "None of its dates" in error.cause
-        )
+        assert any(cause in str(error) for cause in ("cannot be turned into", "days from the rest", "None of its dates"))
         return
     result = forestock.forecast(
         sales, model=model, levels="total", report=tmp_path / "report.html" if seed % 3 == 0 else None, **options
@@ -88,3 +84,22 @@ def test_every_job_answers(seed, tmp_path):
     assert numbers[:, 0].max() <= 20 * options["horizon"] * len(inspected.table) * max(sales["quantity"].max(), 0.1)
     if model.startswith("fast"):
         assert np.isfinite(forestock.explain(sales, model=model, **options).totals()["units"].to_numpy()).all()
+    if seed % 2 == 0 and model != "chronos-2":
+        try_ordering_jobs(sales, model, options)
+
+
+def try_ordering_jobs(sales, model, options):
+    """A history may be too short to look back on, which the job must then say."""
+    stock = sales.select(pl.col("^product$").unique()).with_columns(on_hand=5)
+    terms = {"stock": stock, "lead_time": 1, "review": 1, "service_level": 0.9}
+    orders = forestock.plan(sales, model=model, **terms, **options).table["order"].drop_nulls()
+    assert len(orders) and orders.is_finite().all() and orders.min() >= 0
+    try:
+        scores = forestock.backtest(sales, models="ets", windows=1, **options).scores()
+        assert scores["mae"].is_finite().all()
+    except InputError as error:
+        assert "are too few" in str(error) or "No sales are known" in str(error)
+    try:
+        assert forestock.replay(sales, model="ets", rounds=3, **terms, **options).table["stock"].is_finite().all()
+    except InputError as error:
+        assert "cannot be played" in str(error)

@@ -16,7 +16,8 @@ from workspaces import LENGTH, TERMS, TODAY, chain, lay
 
 import forestock
 from forestock.jobs.demo import write_files
-from forestock.workspace import launches, ordering, runs, scenario, tasks
+from forestock.workspace import Workspace, launches, ordering, runs, scenario, settings, tasks
+from forestock.workspace.replaying import last_replay
 
 KEYS = ["store", "product"]
 
@@ -118,7 +119,7 @@ def test_a_newer_run_or_database_is_refused(folder):
         db.execute("PRAGMA user_version = 2")
     with pytest.raises(forestock.InputError, match=r"decisions\.sqlite: A newer forestock"):
         forestock.run(folder, only="orders")
-    (path := folder / "runs/0001/forestock-run.json").write_text(path.read_text().replace('"format": 1', '"format": 2'))
+    (path := folder / "runs/0001/forestock-run.json").write_text(path.read_text().replace('"format": 2', '"format": 3'))
     with pytest.raises(forestock.InputError, match="A newer forestock wrote this run"):
         forestock.run(folder, only="orders")
 
@@ -257,7 +258,8 @@ def test_a_failed_run_leaves_the_last_good_one_current(first, folder):
 
     current = forestock.run(folder, only="orders")
     assert current.number == 1 and contents(folder / "runs") == kept
-    assert tasks.status(current.space, "run").error[:3] == [refusal.value.cause, refusal.value.remedy, "stock.csv"]
+    shown = tasks.status(current.space, "run").error
+    assert (shown.cause, shown.remedy, shown.file) == (refusal.value.cause, refusal.value.remedy, "stock.csv")
 
 
 KILLED_AT_THE_NTH_RENAME_OR_SYNC = """
@@ -298,3 +300,33 @@ def test_of_two_runs_at_once_the_second_is_refused(cli, first, folder):
     assert "Another run is under way" in said[0]
     assert runs.numbers(result.space) == [1, 2] and tasks.status(result.space, "run").state == "done"
     assert np.array_equal(result.run.demand.mean, first.run.demand.mean)
+
+
+def test_a_replay_uses_the_workspaces_models(tmp_path):
+    def replayed(**models):
+        forestock.run(lay(tmp_path, model=None, rounds=4, lead_time=2, **models))
+        forestock.run(tmp_path, only="replay")
+        return last_replay(Workspace(tmp_path)).table
+
+    tables = chain()
+    options = {"drivers": tables["prices"], "attributes": tables["products"], "stock": tables["stock"], "rounds": 4}
+    expected = forestock.replay(tables["sales"], models="ets,tsb", **options, **TERMS | {"lead_time": 2}).table
+    assert_frame_equal(replayed(models="ets,tsb"), expected)
+    assert not replayed(models="ets,theta").equals(expected)
+
+
+@pytest.mark.parametrize("sales", ["exports", "exports/*.csv", "exports/**/*.csv"])
+def test_a_change_within_a_folder_or_glob_is_new_input(tmp_path, sales):
+    (tmp_path / "exports").mkdir()
+    (first := tmp_path / "exports" / "a.csv").write_text("date,quantity\n2024-01-01,1\n")
+    space = Workspace(tmp_path)
+    seen = [settings.fingerprint(space, {"sales": sales})]
+    assert settings.fingerprint(space, {"sales": sales}) == seen[0]
+    for change in (
+        lambda: first.write_text("date,quantity\n2024-01-01,22\n"),
+        lambda: first.with_name("b.csv").write_text("date,quantity\n2024-01-02,3\n"),
+        first.unlink,
+    ):
+        change()
+        seen.append(settings.fingerprint(space, {"sales": sales}))
+    assert len(set(seen)) == 4

@@ -16,7 +16,8 @@ from forestock.language import t
 from forestock.messages import InputError, Text, some
 from forestock.tables import roles, write_table
 from forestock.views import charts
-from forestock.workspace import making, scenario
+from forestock.workspace import scenario
+from forestock.workspace.final_forecast import final_forecast
 from forestock.workspace.overrides import touching
 from forestock.workspace.scopes import Index
 
@@ -208,5 +209,5 @@ def _describe_scenario(asked: scenario.Scenario) -> str:
 
 def download_forecast(context: RequestContext) -> Response:
     run = context.view.run
-    table = making.final_forecast(context.state.space, run, _members_in_scope(context))
+    table = final_forecast(context.state.space, run, _members_in_scope(context))
     return context.download(f"forecast-{run.first_day}.csv", lambda path: write_table(table, path))

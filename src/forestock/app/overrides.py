@@ -90,7 +90,7 @@ def undo_override(context: RequestContext) -> Response:
 def upload_overrides(context: RequestContext) -> Response:
     run = context.view.run
     file = context.take_upload()
-    dialect = Dialect.of(cast(Files, run.settings)).for_other_tables()
+    dialect = Dialect.of(run.settings).for_other_tables()
     try:
         overrides = read_overrides(file, dialect, run.index, context.planner)
     except InputError as error:  # named without the scratch folder that it lies in

@@ -21,19 +21,21 @@ class Supply:
 
     arriving: Floats  # at the start of each period
     expiring: Floats | None  # at its end: deliveries at their original size, whatever has been sold of them
+    owed: Floats  # to customers today, for each item; it is part of what arrives in period 0, as a negative
 
     @staticmethod
     def on_hand(items: Items, lots: Lots, periods: int, samples: int) -> "Supply":
         """Today's stock, as if it arrived in period 0."""
         arriving = np.zeros((periods + 1, len(items), samples), np.float32)
         arriving[0] = items.on_hand[:, None]
+        owed = -arriving[0, :, :1].clip(None, 0)
         if not len(lots) and (items.shelf_life == NEVER).all():
-            return Supply(arriving, None)
+            return Supply(arriving, None, owed)
         expiring = _expiry_of_stock(items, lots, periods).astype(np.float32)
-        return Supply(arriving, np.repeat(expiring[..., None], samples, axis=2))
+        return Supply(arriving, np.repeat(expiring[..., None], samples, axis=2), owed)
 
     def copy(self) -> "Supply":
-        return Supply(self.arriving.copy(), None if self.expiring is None else self.expiring.copy())
+        return Supply(self.arriving.copy(), None if self.expiring is None else self.expiring.copy(), self.owed)
 
     def add(self, item: Ints, quantity: Floats, arrives: Ints, shelf_life: Ints) -> None:
         """Adds deliveries in place. `arrives` is deliveries by samples, and `shelf_life` has a value for each item."""
@@ -72,7 +74,7 @@ def project(demand: Floats, supply: Supply, backorders: bool) -> Projection:
     balance = np.zeros(demand.shape[1:], np.float32)  # the stock less what is missing
     still_good = np.zeros(demand.shape[1:], np.float32)  # the deliveries so far that have not expired, sold or not
     if backorders:
-        still_good -= supply.arriving[0].clip(None, 0)  # what is owed today was never a delivery
+        still_good += supply.owed  # what is owed today was never a delivery
     for period in range(len(demand)):
         balance = balance + supply.arriving[period]
         balance -= demand[period]

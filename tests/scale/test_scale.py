@@ -6,12 +6,13 @@ import shutil
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
 import pytest
-from distributed import Client
-from helpers import poisson, said, sales_of
+from clusters import dask_cluster
+from helpers import held_whole, in_small_blocks, poisson, said, sales_of
 from polars.testing import assert_frame_equal
 
 import forestock
@@ -33,12 +34,6 @@ def chain(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(layout, "WHOLE", 30_000)
-    monkeypatch.setattr(layout, "BLOCK", 25_000)
-
-
 def inputs(chain):
     drivers, attributes = (
         [chain / f"{name}.parquet" for name in names] for names in (("prices", "weather"), ("products", "stations"))
@@ -52,9 +47,7 @@ def forecast(chain, out, sales=None, **options):
 
 @pytest.fixture(scope="module")
 def expected(chain):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(layout, "WHOLE", 30_000)
-        patch.setattr(layout, "BLOCK", 25_000)
+    with in_small_blocks():
         result = forecast(chain, chain / "expected.parquet")
     assert "in 4 blocks" in said(result, "blocks")
     return result.table
@@ -63,6 +56,7 @@ def expected(chain):
 def test_blocks_give_every_series_nearly_the_forecast_of_the_whole(chain, expected):
     whole = forecast(chain, None).table
     both = whole.join(expected, [*KEYS, "date"], validate="1:1")
+    assert whole.select(*KEYS, "date").equals(expected.select(*KEYS, "date"))
     assert len(both) == len(whole) == len(expected) == 20 * 19 * 14 and whole.schema == expected.schema
     assert (both["mean"] - both["mean_right"]).abs().sum() < 0.05 * both["mean"].sum()
     assert both.filter(product="Mixed nuts")["mean_right"].sum() > 0  # a launch
@@ -101,7 +95,8 @@ def test_a_block_keeps_the_calendar_labels_and_errors_of_the_whole(chain, tmp_pa
     result = forestock.forecast(
         tmp_path / "sales.parquet", out=tmp_path / "out.parquet", changes=tmp_path / "c.csv", **options
     )
-    whole = forestock.forecast(tmp_path / "sales.parquet", **options)
+    with held_whole():
+        whole = forestock.forecast(tmp_path / "sales.parquet", **options)
     assert_frame_equal(result.table.select(*KEYS, "date"), whole.table.select(*KEYS, "date"))
     assert said(result, "totals") == said(whole, "totals") != ""
     absent = pl.read_csv(tmp_path / "c.csv", infer_schema=False).filter(step="absent")
@@ -120,7 +115,7 @@ def test_an_interrupted_job_resumes_and_leaves_the_earlier_result_until_it_is_wh
     out.write_bytes(b"earlier")
 
     def interrupt(doing, done):
-        if doing == "Forecasting" and done >= 0.5:
+        if doing == "Forecasting" and done >= 0.69:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -128,7 +123,8 @@ def test_an_interrupted_job_resumes_and_leaves_the_earlier_result_until_it_is_wh
     assert out.read_bytes() == b"earlier"
     shutil.copytree(unfinished := next(tmp_path.glob(".out.parquet.*")), tmp_path / "kept")
     assert_frame_equal(forecast(chain, out, progress=lambda *step: seen.append(step)).table, expected, check_exact=True)
-    assert ("Fitting", 1) in seen and next(done for doing, done in seen if doing == "Forecasting") >= 0.5
+    resumed_at = {doing: done for doing, done in reversed(seen)}
+    assert resumed_at["Fitting"] == pytest.approx(0.6) and resumed_at["Forecasting"] >= 0.69
 
     (tmp_path / "kept").rename(unfinished)  # but not for another job
     assert not forecast(chain, out, seed=1).table.equals(expected)
@@ -174,26 +170,14 @@ def test_a_budget_is_shared_over_all_blocks(chain, tmp_path):
     assert tight.filter(pl.col("station") <= "Station 15")["order"].sum() < 0.001 * dear
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cluster(tmp_path_factory):
-    """A scheduler and two workers, each a process of its own, on loopback."""
-    file, dask = tmp_path_factory.mktemp("dask") / "scheduler.json", [sys.executable, "-m", "dask"]
-    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file]
-    worker = [*dask, "worker", *common, "--no-nanny", "--nthreads", "1", "--preload", f"{SMALL_BLOCKS}\n"]
-    commands = [[*dask, "scheduler", *common, "--port", "0"], worker, worker]
-    processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL, cwd=file.parent) for command in commands]
-    try:
-        with Client(scheduler_file=file, timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(2, 60)
-            yield client, processes[1:]
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+    with dask_cluster(tmp_path_factory.mktemp("dask")) as started:
+        yield started
 
 
 @pytest.mark.usefixtures("small_blocks")
-def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(chain, expected, cluster, tmp_path):
+def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(chain, expected, cluster, tmp_path, monkeypatch):
     client, workers = cluster
     ordering = {"stock": chain / "stock.parquet", "out": tmp_path / "orders.csv", "model": "ets", **ORDERING}
     scoring = {"models": "ets", "horizon": 7, "windows": 1, "out": tmp_path / "scores.csv"}
@@ -202,13 +186,21 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(chain, expe
         assert_frame_equal(here, there, check_exact=True)
 
     def kill(doing, done):
-        if doing == "Forecasting" and done > 0 and workers[0].poll() is None:
+        if doing == "Forecasting" and done > 0.6 and workers[0].poll() is None:
             workers[0].kill()
             workers[0].wait()
 
     result = forecast(chain, tmp_path / "out.parquet", cluster=client.scheduler.address, progress=kill)
     assert_frame_equal(result.table, expected, check_exact=True)
     assert workers[0].poll() is not None and len(client.nthreads()) == 1
+
+    def kill_the_last(doing, done):
+        if doing == "Fitting":
+            workers[1].kill()
+
+    monkeypatch.setattr("forestock.scale.cluster.WAIT", 2)
+    with pytest.raises(InputError, match="lost all of its workers"):
+        forecast(chain, tmp_path / "out.parquet", cluster=client, progress=kill_the_last)
 
 
 def test_a_small_job_is_the_same_on_a_local_cluster(chain, cli, tmp_path):
@@ -232,7 +224,7 @@ def test_a_small_job_is_the_same_on_a_local_cluster(chain, cli, tmp_path):
 
 
 def test_an_unreachable_scheduler_is_named(chain, tmp_path, monkeypatch):
-    monkeypatch.setattr("forestock.scale.workers.WAIT", 0.3)
+    monkeypatch.setattr("forestock.scale.cluster.WAIT", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="No Dask scheduler answers"):
@@ -244,7 +236,7 @@ def test_an_unreachable_scheduler_is_named(chain, tmp_path, monkeypatch):
 def test_a_job_that_cannot_fit_says_so(chain, tmp_path):
     with pytest.raises(InputError, match=r"needs about \d\.\d GB of memory; there are 0.2 GB"):
         forecast(chain, tmp_path / "out.csv", memory="200MB")
-    with pytest.raises(InputError, match=r"360 series over .* need about"):
+    with held_whole(), pytest.raises(InputError, match=r"360 series over .* need about"):
         forecast(chain, None, memory="5MB")
     with pytest.raises(InputError, match="not an amount of memory"):
         forecast(chain, None, memory="plenty")
@@ -281,3 +273,31 @@ def test_a_job_gives_back_the_callers_blas_threads(monkeypatch):
         before = counts()
         forestock.forecast(sales, progress=lambda doing, done: during.extend(counts()))
         assert counts() == before and set(during) == {1}
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("seeds", [(0, 0), (0, 1)])
+def test_two_jobs_with_one_output_leave_each_other_alone(chain, expected, tmp_path, seeds):
+    """The second starts and ends while the first is half done."""
+    out, second = tmp_path / "out.parquet", []
+
+    def start_another(doing, done):
+        if doing == "Forecasting" and not second:
+            second.append(forecast(chain, out, seed=seeds[1]))
+
+    assert_frame_equal(forecast(chain, out, progress=start_another).table, expected, check_exact=True)
+    assert_frame_equal(pl.read_parquet(out), expected, check_exact=True)
+    assert second[0].table.equals(expected) == (seeds[1] == 0)
+    assert list(tmp_path.iterdir()) == [out]
+
+
+def test_one_jobs_memory_does_not_bind_another_thread():
+    sales, others = sales_of(poisson(5, 200, 400)), []
+
+    def run_another(doing, done):
+        with ThreadPoolExecutor(1) as pool:
+            others.append(pool.submit(forestock.forecast, sales, model="ets").result())
+
+    with pytest.raises(InputError, match="need about"):
+        forestock.forecast(sales, model="ets", memory="5MB", progress=run_another)
+    assert others[0].table["mean"].mean() == pytest.approx(5, rel=0.05)
