@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from plugins import install
 
-from forestock.jobs.demo import write_files
+from forestock.demo.files import write_files
 
 DOCS = Path(__file__).parents[1] / "docs"
 

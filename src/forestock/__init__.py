@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from forestock.demand.diagnosis.changes import Search, change_points
     from forestock.demand.diagnosis.periods import find_periods
     from forestock.jobs.backtest import backtest
-    from forestock.jobs.demo import demo
+    from forestock.cli.demo import demo
     from forestock.jobs.explain import explain
     from forestock.jobs.forecast import forecast
     from forestock.jobs.graph import graph_build, graph_embed, graph_export, graph_query, graph_similar
@@ -46,6 +46,7 @@ __all__ = [
     "what_if",
 ]
 _HOMES = {
+    "demo": "cli.demo",
     "Search": "demand.diagnosis.changes",
     "change_points": "demand.diagnosis.changes",
     "find_periods": "demand.diagnosis.periods",

@@ -1,21 +1,20 @@
 """An item's order does not depend on which other items are planned with it. All values are synthetic."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
+
+from forestock.messages import add_up
+from forestock.orders.items import NEVER, Items, Lots, OpenOrders, Position
+from forestock.orders.reading.supplied import SuppliedForecast, as_forecast
+from forestock.orders.weekdays import ANY_DAY
 from forestock.pipeline.choosing import choose_and_explain
 from forestock.pipeline.split import SplitForecast
 from forestock.scale.kept import Held
 from forestock.scale.workers import Workers
-from scipy import stats
-
-from forestock.messages import add_up
-from forestock.orders import planning, shared
-from forestock.orders.items import NEVER, Items, Lots, OpenOrders, Position
-from forestock.orders.reading.supplied import SuppliedForecast, as_forecast
-from forestock.orders.weekdays import ANY_DAY
 
 ITEMS = 60
 PERIODS = 40

@@ -74,7 +74,9 @@ def test_every_job_answers(seed, tmp_path):
     try:
         inspected = forestock.inspect(sales, **{name: value for name, value in options.items() if name != "horizon"})
     except InputError as error:
-        assert any(cause in str(error) for cause in ("cannot be turned into", "days from the rest", "None of its dates"))
+        assert any(
+            cause in str(error) for cause in ("cannot be turned into", "days from the rest", "None of its dates")
+        )
         return
     result = forestock.forecast(
         sales, model=model, levels="total", report=tmp_path / "report.html" if seed % 3 == 0 else None, **options

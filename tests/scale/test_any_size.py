@@ -80,7 +80,9 @@ def test_notes_and_their_rows_add_up(sales, tmp_path):
     assert "101 " in said(split, "returns")
     for rows in (split.changes(), pl.read_parquet(tmp_path / "changes.parquet")):
         returns = rows.filter(step="returns").select(*KEYS, "date")
-        assert_frame_equal(returns, whole.changes().filter(step="returns").select(returns.columns), check_row_order=False)
+        assert_frame_equal(
+            returns, whole.changes().filter(step="returns").select(returns.columns), check_row_order=False
+        )
 
 
 def test_kits_reach_components_in_other_partitions(sales):
@@ -128,7 +130,11 @@ def test_a_backtest_is_scored_by_anything_and_graded_as_a_whole(sales, tmp_path)
     whole, split = both(forestock.backtest, sales, models="ets", horizon=7, windows=2, report=tmp_path / "r.html")
     for by in ("abc", "store,category", "cutoff"):
         assert_alike(whole.scores(by), split.scores(by), "mae")
-    assert_frame_equal(split.forecasts.select(*KEYS, "date", "actual"), whole.forecasts.select(*KEYS, "date", "actual"), check_row_order=False)
+    assert_frame_equal(
+        split.forecasts.select(*KEYS, "date", "actual"),
+        whole.forecasts.select(*KEYS, "date", "actual"),
+        check_row_order=False,
+    )
 
 
 def test_a_plan_from_a_file_is_the_same_with_its_outbound_and_report(sales, tmp_path):

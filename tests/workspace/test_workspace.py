@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 from workspaces import LENGTH, TERMS, TODAY, chain, lay
 
 import forestock
-from forestock.jobs.demo import write_files
+from forestock.demo.files import write_files
 from forestock.workspace import Workspace, launches, ordering, runs, scenario, settings, tasks
 from forestock.workspace.replaying import last_replay
 

@@ -19,9 +19,9 @@ from forestock.app.order_lines import (
     supplier_filter,
 )
 from forestock.app.run_view import RunView
-from forestock.pipeline.planning import write_orders
 from forestock.language import t
 from forestock.messages import InputError, Text
+from forestock.pipeline.planning import write_orders
 from forestock.views import charts
 from forestock.views.orders import projected_stock
 from forestock.workspace.lines import approved_table

@@ -1,7 +1,6 @@
 """Overrides: enter them at any level or as a file, undo them, and see whether they helped."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import polars as pl
 from starlette.responses import Response
@@ -9,7 +8,6 @@ from starlette.responses import Response
 from forestock.app.context import RequestContext
 from forestock.language import t
 from forestock.messages import InputError, Text, count
-from forestock.options import Files
 from forestock.tables import Dialect
 from forestock.workspace.override_file import read_overrides
 from forestock.workspace.overrides import Override, is_over

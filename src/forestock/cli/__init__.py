@@ -7,7 +7,7 @@ import sys
 from importlib import import_module, util
 from typing import Any
 
-from forestock.cli.parser import build_parser
+from forestock.cli.parser import build_parser, run_command
 from forestock.messages import InputError
 
 
@@ -21,12 +21,12 @@ def program() -> None:
 def main(arguments: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):  # a console that cannot show a product's name must not end the job
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    options = vars(build_parser().parse_args(arguments))
-    if options.get("threads", 0) > 0:  # polars and OpenMP count their threads when they are imported
-        os.environ |= dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(options["threads"]))
-    _start_quickly(options["command"] != "graph")
+    parsed = build_parser().parse_args(arguments)
+    if getattr(parsed, "threads", 0) > 0:  # polars and OpenMP count their threads when they are imported
+        os.environ |= dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(parsed.threads))
+    _start_quickly(parsed.command != "graph")
     try:
-        run(options)
+        run_command(parsed)
         sys.stdout.flush()
     except InputError as error:
         print(error, file=sys.stderr)
@@ -42,10 +42,6 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
-
-
-def run(options: dict[str, Any]) -> None:
-    import_module(f"forestock.cli.{options.pop('command').replace('-', '_')}").run(**options)
 
 
 def _start_quickly(trees: bool) -> None:

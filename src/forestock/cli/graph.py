@@ -1,6 +1,6 @@
 """The five `graph` commands: each calls its job, and shows the result."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import polars as pl
 
@@ -11,12 +11,6 @@ from forestock.options.graph import BuildOptions, EmbedOptions, ExportOptions, Q
 
 MOST_SUMMARY_ROWS = 60
 MOST_ANSWER_ROWS = 20
-
-
-def run(action: str, source: Any, **options: Any) -> None:
-    """The entry from the parser, whose options are those that the action declares."""
-    commands: dict[str, Any] = {"build": build, "query": query, "embed": embed, "similar": similar, "export": export}
-    commands[action](source, **options)
 
 
 def build(transactions: list[str], **options: Unpack[BuildOptions]) -> None:

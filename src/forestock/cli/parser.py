@@ -1,6 +1,7 @@
 """The flags of each command, built from the options that its Python function takes."""
 
 import argparse
+from importlib import import_module
 from typing import Any, NoReturn, get_args
 
 from forestock import options
@@ -37,9 +38,9 @@ FAMILIES = {
     "transit": ("Travel and lead times.", TRANSIT),
 }
 ARGUMENTS: dict[str, dict[str, Any]] = {
-    "SALES": {"dest": "sales", "nargs": "+", "help": "CSV, Excel or Parquet: files, a folder or a glob"},
-    "DIR": {"dest": "folder", "nargs": "?", "default": ".", "help": "the workspace (default: this folder)"},
-    "TRANSACTIONS": {"dest": "source", "nargs": "*", "default": []},
+    "SALES": {"nargs": "+", "help": "CSV, Excel or Parquet: files, a folder or a glob"},
+    "DIR": {"nargs": "?", "default": ".", "help": "the workspace (default: this folder)"},
+    "TRANSACTIONS": {"nargs": "*", "default": []},
 }
 GROUPS = (
     orders.Ordering,
@@ -75,13 +76,20 @@ def build_parser() -> Parser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     text = "Write a synthetic chain of fuel stations, and run every job on it."
     commands.add_parser("demo", help=text, description=text).add_argument(
-        "folder", nargs="?", default="forestock-demo", metavar="DIR"
+        "source", nargs="?", default="forestock-demo", metavar="DIR"
     )
     _add_commands(commands, COMMANDS)
     for name, (text, actions) in FAMILIES.items():
         family = commands.add_parser(name, help=text, description=text)
         _add_commands(family.add_subparsers(dest="action", required=True, metavar="ACTION"), actions)
     return parser
+
+
+def run_command(parsed: argparse.Namespace) -> None:
+    """Each command has a module of its name in this package, with a function for each action or else one called run."""
+    options = dict(vars(parsed))
+    module = import_module(f"forestock.cli.{options.pop('command').replace('-', '_')}")
+    getattr(module, options.pop("action", "run"))(options.pop("source"), **options)
 
 
 def _add_commands(parent: Any, commands: dict[str, Command]) -> None:
@@ -94,7 +102,7 @@ def _add_commands(parent: Any, commands: dict[str, Command]) -> None:
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
-        command.add_argument(metavar=argument, **ARGUMENTS.get(argument, {"dest": "source"}))
+        command.add_argument("source", metavar=argument, **ARGUMENTS.get(argument, {}))
         _add_options(command, kind)
 
 

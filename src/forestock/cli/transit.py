@@ -1,6 +1,6 @@
 """The commands `forestock transit fit`, `predict` and `backtest`."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import polars as pl
 
@@ -11,15 +11,6 @@ from forestock.options.transit import BacktestOptions, FitOptions, PredictOption
 MODEL_FOLDER = "transit-model"
 TIMES_FILE = "times.csv"
 SHOWN_COLUMNS = "^(shipment|mean|p(5|10|50|90|95)|on_time|peak[12].*|left_p50)$"
-
-
-def run(action: str, source: str, **options: Any) -> None:
-    if action == "fit":
-        fit(source, **options)
-    elif action == "predict":
-        predict(source, **options)
-    else:
-        backtest(source, **options)
 
 
 def fit(source: str, **options: Unpack[FitOptions]) -> None:

@@ -1,17 +1,17 @@
 """The door that all jobs share. Past it there are only frozen settings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from forestock import language, resources
 from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import Note, Progress
 from forestock.options import Files, Reading
 from forestock.options.parsing import parse_options
-from forestock.pipeline.files import OUTPUTS, JobFiles
-from forestock.pipeline.settings import Job, quantile_levels
+from forestock.pipeline.files import JobFiles
+from forestock.pipeline.settings import Job
 from forestock.scale.fingerprint import fingerprint
 from forestock.tables import Source, write_table
 from forestock.tables.changes import changes
@@ -49,14 +49,7 @@ def sales_job(name: str, sales: Source, options: Reading, progress: Progress) ->
     return made, files.outputs
 
 
-def check_outputs(sales: Source, options: Any, outputs: Mapping[str, tuple[str, ...]] = OUTPUTS) -> None:  # TRANSITION
-    JobFiles.of(sales, options).check(outputs)
-
-
-def levels_of(options: Any) -> tuple[float, ...]:  # TRANSITION
-    return quantile_levels(options)
-
-
-def write_changes(notes: list[Note], options: Any) -> None:  # TRANSITION
-    if "changes" in options:
-        write_table(changes(notes), options["changes"])
+def write_changes(notes: list[Note], files: JobFiles) -> None:
+    """With --changes, the rows that the notes are about."""
+    if "changes" in files.outputs:
+        write_table(changes(notes), files.outputs["changes"])

@@ -13,12 +13,12 @@ from forestock.graph.query import answer_query
 from forestock.graph.results import Built, Embedded
 from forestock.graph.settings import BuildSettings, EmbedSettings, ExportSettings, QuerySettings, SimilarSettings
 from forestock.graph.similar import find_similar
-from forestock.jobs.common import check_outputs, job
-from forestock.jobs.inputs import check_encoding, check_stored_folder, input_paths
+from forestock.jobs.common import job
 from forestock.messages import Progress, silent
 from forestock.options import File
 from forestock.options.graph import BuildOptions, EmbedOptions, ExportOptions, QueryOptions, SimilarOptions
 from forestock.options.parsing import parse_options
+from forestock.pipeline.files import JobFiles
 from forestock.stored import folders
 from forestock.stored.atomic import check_writable
 from forestock.tables import Source, write_table
@@ -30,11 +30,10 @@ def graph_build(transactions: Source = None, *, progress: Progress = silent, **o
     """Build the graph from a transaction log and any other tables, and write it to `out`."""
     options = parse_options(options, BuildOptions)
     settings = BuildSettings.of(transactions, options)
-    inputs = input_paths(transactions, options)
-    check_encoding(inputs, options)
+    files = JobFiles.of(transactions, options).check(formats={})  # its output is a folder
     if settings.out is not None:
         folders.check(store.KIND, settings.out)
-        check_stored_folder(settings.out, inputs)
+        files.check_stored_folder(settings.out)
 
     built = build_graph(settings, progress)
     if settings.out is not None:
@@ -47,7 +46,7 @@ def graph_query(graph: File, **options: Unpack[QueryOptions]) -> pl.DataFrame:
     """Run Cypher or a ready question. With `report`, draw the neighbourhood of the entity that it is `about`."""
     options = parse_options(options, QueryOptions)
     settings = QuerySettings.of(options)
-    check_outputs(graph, options)
+    JobFiles.of(graph, options).check()
 
     answer = answer_query(graph, settings)
     if settings.out is not None:
@@ -67,7 +66,7 @@ def graph_embed(graph: Source, *, progress: Progress = silent, **options: Unpack
     require("torch", "Embedding a graph")
     if settings.out is not None:
         check_writable(settings.out, (".parquet",))
-    check_outputs(graph, options)
+    JobFiles.of(graph, options).check()
 
     from forestock.graph.embed import embed_graph  # which loads PyTorch
 
@@ -79,7 +78,7 @@ def graph_similar(vectors: File | Embedded, **options: Unpack[SimilarOptions]) -
     """The nodes of the same kind whose vectors are nearest to that of the one it is `about`."""
     options = parse_options(options, SimilarOptions)
     settings = SimilarSettings.of(options)
-    check_outputs(vectors, options)
+    JobFiles.of(vectors, options).check()
 
     nearest = find_similar(read_vectors(vectors), settings)
     if settings.out is not None:

@@ -2,11 +2,11 @@
 
 from typing import Unpack
 
-from forestock.jobs.common import check_outputs, job, write_changes
-from forestock.jobs.inputs import check_stored_folder, input_paths
+from forestock.jobs.common import job, write_changes
 from forestock.messages import Progress, silent
 from forestock.options.parsing import parse_options
 from forestock.options.transit import BacktestOptions, FitOptions, PredictOptions
+from forestock.pipeline.files import JobFiles
 from forestock.stored import folders
 from forestock.tables import Source, write_table
 from forestock.transit.backtest import Backtest, backtest_models
@@ -20,16 +20,16 @@ from forestock.transit.settings import BacktestSettings, FitSettings, PredictSet
 def transit_fit(legs: Source, *, progress: Progress = silent, **options: Unpack[FitOptions]) -> TransitModel:
     """Learn travel or lead times from a shipment log. The result, or the folder in `save`, is `load` to predict."""
     parsed = parse_options(options, FitOptions)
-    check_outputs(legs, parsed)
+    files = JobFiles.of(legs, parsed).check()
     settings = FitSettings.of(parsed)
     if settings.save:
         folders.check(SAVED_MODEL, settings.save)
-        check_stored_folder(settings.save, input_paths(legs, parsed))
+        files.check_stored_folder(settings.save)
 
     model = fit_model(legs, settings, progress)
     if settings.save:
         model.predictor.save(settings.save)
-    write_changes(model.notes, parsed)
+    write_changes(model.notes, files)
     return model
 
 
@@ -37,7 +37,7 @@ def transit_fit(legs: Source, *, progress: Progress = silent, **options: Unpack[
 def transit_predict(new: Source, *, progress: Progress = silent, **options: Unpack[PredictOptions]) -> TransitTimes:
     """When each shipment will arrive. Times are minutes from its request."""
     parsed = parse_options(options, PredictOptions)
-    check_outputs(new, parsed)
+    files = JobFiles.of(new, parsed).check()
     settings = PredictSettings.of(parsed)
 
     times = predict_times(new, settings, progress)
@@ -45,7 +45,7 @@ def transit_predict(new: Source, *, progress: Progress = silent, **options: Unpa
         write_table(times.arrivals(), settings.arrivals)
     if settings.out:
         write_table(times.table, settings.out)
-    write_changes(times.notes, parsed)
+    write_changes(times.notes, files)
     return times
 
 
@@ -53,7 +53,7 @@ def transit_predict(new: Source, *, progress: Progress = silent, **options: Unpa
 def transit_backtest(legs: Source, *, progress: Progress = silent, **options: Unpack[BacktestOptions]) -> Backtest:
     """Score models on the log's latest shipments, fitted on what was known before them."""
     parsed = parse_options(options, BacktestOptions)
-    check_outputs(legs, parsed)
+    files = JobFiles.of(legs, parsed).check()
     settings = BacktestSettings.of(parsed)
 
     backtest = backtest_models(legs, settings, progress)
@@ -65,5 +65,5 @@ def transit_backtest(legs: Source, *, progress: Progress = silent, **options: Un
         from forestock.views.transit import write_report  # only a report needs the templates and charts
 
         write_report(backtest, settings.report)
-    write_changes(backtest.notes, parsed)
+    write_changes(backtest.notes, files)
     return backtest

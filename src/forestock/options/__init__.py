@@ -57,7 +57,7 @@ class Files(Machine, total=False):
     rows: Annotated[str, "FIRST:LAST", "read only these rows of the sales file"]
     decimal: Annotated[str, "MARK", "the decimal mark, a point or a comma (default: from the numbers)"]
     date_format: Annotated[str, "PATTERN", "such as %d/%m/%Y (default: from the dates)"]
-    drop_undated: Annotated[bool, "", "leave out rows whose date is empty or impossible (default: refuse them)"]
+    drop_undated: Annotated[bool, "", "leave out rows with an empty, impossible or far-off date (default: refuse them)"]
     timezone: Annotated[str, "ZONE", "convert times with a zone to this one, such as Europe/Berlin"]
     rename: Annotated[Renames, "OLD=NEW", "read a column of any table under another header, or with OLD= not at all"]
     language: Annotated[str, "XX", "of reports: en (default) or zh"]
