@@ -242,6 +242,16 @@ def test_weights_that_do_not_fit_are_reported_as_damage(small, tmp_path):
         forestock.forecast(small, load=tmp_path)
 
 
+def test_a_saved_feature_that_cannot_be_made_is_refused(small, tmp_path):
+    forestock.forecast(small, model="seq2seq", save=tmp_path, **FEW)
+    file = tmp_path / "forestock-fit.json"
+    fit = json.loads(file.read_text())
+    fit["learned"]["layout"]["fixed"]["names"][0] = "phase of the moon"
+    file.write_text(json.dumps(fit))
+    with pytest.raises(InputError, match='feature "phase of the moon"'):
+        forestock.forecast(small, load=tmp_path)
+
+
 def test_weights_without_a_stored_name_are_refused():
     network = BareInformer(1, 8, 4)
     network.added = torch.nn.Linear(1, 1)

@@ -1,14 +1,18 @@
 """A network as a registered model. Its means and variances become ranges by its errors on held-out periods."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from forestock.arrays import Floats, Ints
+from forestock.demand.contract import Explanation
 from forestock.demand.distribution import Forecast
-from forestock.demand.models.blend import changed, finished
+from forestock.demand.models.attribution import assemble_explanation, split_by_topic
 from forestock.demand.models.design import Design
+from forestock.demand.models.finishing import finished
+from forestock.demand.models.parts import changed
 from forestock.demand.neural.ranges import Ranges, fit_ranges
 from forestock.demand.neural.sampling import TrainingPlan, plan_training
 from forestock.demand.neural.setup import Setup
@@ -99,15 +103,24 @@ class FittedNeural:
     spare_windows: list[Windows] = field(default_factory=list, init=False, repr=False)
 
     def windows(self, history: Panel) -> Windows:
+        """The history as this network reads it."""
         spare = self.spare_windows.pop() if self.spare_windows else None
         if spare is not None and spare.panel is history:
             return spare
         return Windows(history, self.inputs, self.parts, self.output)
 
     def forecast(self, history: Panel) -> Forecast:
-        return self.forecast_with(self.windows(history), np.arange(len(history)))
+        return self._forecast_series(self.windows(history), np.arange(len(history)))
 
-    def forecast_with(self, windows: Windows, series: Ints) -> Forecast:
+    def explain(self, history: Panel, series: Ints) -> Explanation:
+        windows = self.windows(history)
+        parts = [
+            split_by_topic(windows.look, piece.rows, piece.design, partial(self._relative_mean, windows, piece.rows))
+            for piece in self.learned.pieces(windows, windows.latest(series))
+        ]
+        return assemble_explanation(parts, self._forecast_series(windows, series), history, series)
+
+    def _forecast_series(self, windows: Windows, series: Ints) -> Forecast:
         """Of these series. The others get zeros."""
         history = windows.panel
         answers = self.learned.answer(windows, windows.latest(series))
@@ -119,7 +132,7 @@ class FittedNeural:
         forecast = self.ranges.calibration.forecast(mean, spread, history.whole_units)
         return finished(forecast, windows.look, history, self.parts)
 
-    def mean(self, windows: Windows, rows: Rows, design: Design) -> Floats:
+    def _relative_mean(self, windows: Windows, rows: Rows, design: Design) -> Floats:
         """Windows by periods ahead, relative to the level."""
         mean, _ = self.learned.moments(windows, rows, design)
         return self.ranges.correct_mean(mean, windows.is_counted[rows.series])

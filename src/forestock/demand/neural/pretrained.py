@@ -11,11 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from forestock.arrays import Floats, chunks, divide, filled
+from forestock.arrays import Floats, Ints, chunks, divide, filled
 from forestock.demand.calibration import Calibration, Errors, calibrate, neighbours
+from forestock.demand.contract import Explanation
 from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast
-from forestock.demand.models.blend import changed, finished
+from forestock.demand.models.attribution import assemble_explanation, split_by_topic
 from forestock.demand.models.design import Designer
+from forestock.demand.models.finishing import finished
+from forestock.demand.models.parts import changed
 from forestock.demand.neural.ranges import LEAST_SPREAD, MOST_SPREAD
 from forestock.demand.neural.setup import Setup
 from forestock.demand.panel import Panel
@@ -181,6 +184,17 @@ class FittedChronos:
             grid *= look.lift[:, history.length :, None]
         mean, spread = _mean_and_spread(grid)
         return finished(self.calibration.forecast(mean, spread, history.whole_units, grid), look, history, ())
+
+    def explain(self, history: Panel, series: Ints) -> Explanation:
+        """What is left of its answer beside the lifts and the cycle counts as trend."""
+        designer = self.reader.designer(history)
+        rows = ahead(history, series)
+        design = designer(rows)
+        forecast = self.forecast(history)
+        unadjusted = (forecast.mean - sum(forecast.adjustments.values()))[series].ravel()
+        trend = divide(unadjusted, design.shape * design.scale, 0)
+        parts = split_by_topic(designer.look, rows, design, lambda varied: varied.shape * trend)
+        return assemble_explanation([parts], forecast, history, series)
 
     def notes(self) -> list[Note]:
         """Nothing was trained, so there is nothing to tell."""

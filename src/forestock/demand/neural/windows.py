@@ -74,6 +74,7 @@ class Windows:
         """`design` describes the rows. It may have been changed, as an explanation does."""
         panel = self.panel
         noise = np.exp(design.volatility).clip(*NOISE_LIMITS)
+        design.require([*layout.future.names, *layout.fixed.names, *layout.label_sizes])
         numbers = _own_numbers(design)
         in_history = rows.target < panel.length
         sales = at(panel.sales, rows.series, np.minimum(rows.target, panel.length - 1)) / design.scale
