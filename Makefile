@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint translations
 
 demo: $(VENV)/.core
 	$(BIN)/forestock demo
@@ -15,6 +15,12 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+translations: $(VENV)/.core
+	$(BIN)/pybabel -q extract -F pyproject.toml --no-default-keywords -k Text -k t -k _ --no-location --sort-output \
+		--project forestock -o $(VENV)/messages.pot .
+	$(BIN)/pybabel -q update -i $(VENV)/messages.pot -l zh_CN -o src/forestock/language/zh/messages.po \
+		--no-fuzzy-matching --ignore-obsolete --no-wrap
 
 $(VENV)/.core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -1,16 +1,79 @@
 """Every text of the pages, every note and every error has its translation."""
 
+import ast
 import re
+from functools import cache
 from pathlib import Path
+from string import Formatter
 
 import numpy as np
 import pytest
+from babel.messages.extract import extract_from_dir
+from babel.messages.pofile import read_po
 from helpers import poisson, sales_of
 
 import forestock
-from forestock.language import speaking, translated
+from forestock.demand.diagnosis.describe import CLASSES, MONTHS
+from forestock.language import speaking, translated, word
+from forestock.messages import count
+from forestock.messages.text import FLAG
+from forestock.orders.policy import BOUND
+from forestock.tables.calendar import GRAINS
 
 SOURCE = Path(forestock.__file__).parent
+
+
+@cache
+def catalogue(name):
+    with (SOURCE / "language" / "zh" / f"{name}.po").open("rb") as file:
+        return [message for message in read_po(file) if message.id]
+
+
+def said_in_the_source(**keywords):
+    """The literal arguments of these functions, as `make translations` finds them."""
+    methods = [("**.py", "python"), ("**.html", "jinja2")]
+    return {message for _, _, message, *_ in extract_from_dir(SOURCE, methods, keywords=keywords)}
+
+
+def has_words(template):
+    return bool(re.search("[a-zA-Z]{2}", re.sub(r"\{.*?\}", "", template)))
+
+
+def test_the_catalogue_has_every_text_and_no_other():
+    said = said_in_the_source(Text=None, t=None, _=None)
+    assert len(said) > 1000
+    assert {message.id for message in catalogue("messages")} == said, "run: make translations"
+    assert [message.id for message in catalogue("messages") if has_words(message.id) and not message.string] == []
+
+
+def test_a_translation_keeps_every_value_and_flag():
+    def fields(template):
+        found = [(name, style) for _, name, style, _ in Formatter().parse(template) if name is not None]
+        return sorted(("", "") if name.isdigit() else (name, style) for name, style in found)
+
+    for message in filter(lambda message: message.string, catalogue("messages")):
+        assert fields(message.string) == fields(message.id), message.id
+        assert set(FLAG.findall(message.string)) == set(FLAG.findall(message.id)), message.id
+
+
+def test_every_template_is_a_literal_and_gets_its_values():
+    for path in SOURCE.rglob("*.py"):
+        calls = [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Call)]
+        for call in (call for call in calls if getattr(call.func, "id", "") == "Text"):
+            if path.parent.name != "messages":
+                assert isinstance(call.args[0], ast.Constant), f"{path}:{call.lineno}"
+                named = {name for _, name, _, _ in Formatter().parse(call.args[0].value) if name}
+                assert named == {keyword.arg for keyword in call.keywords}, f"{path}:{call.lineno}"
+
+
+def test_nouns_and_terms_have_their_translations():
+    nouns = said_in_the_source(count=(2,), counted=(2,)) | set(GRAINS)
+    terms = said_in_the_source(Term=None, Stage=None, unknown=None, word=None, progress=None)
+    terms |= {*CLASSES, *MONTHS, *filter(None, BOUND)}
+    assert len(nouns) > 20 and len(terms) > 50
+    with speaking("zh"):
+        assert sorted(noun for noun in nouns if noun in translated(count(2, noun))) == []
+        assert sorted(term for term in terms if has_words(term) and word(term) == term) == []
 
 
 def test_no_template_has_text_that_is_not_marked():

@@ -123,7 +123,7 @@ def test_an_interrupted_job_resumes_and_leaves_the_earlier_result_until_it_is_wh
     assert out.read_bytes() == b"earlier"
     shutil.copytree(unfinished := next(tmp_path.glob(".out.parquet.*")), tmp_path / "kept")
     assert_frame_equal(forecast(chain, out, progress=lambda *step: seen.append(step)).table, expected, check_exact=True)
-    resumed_at = {doing: done for doing, done in reversed(seen)}
+    resumed_at = dict(reversed(seen))
     assert resumed_at["Fitting"] == pytest.approx(0.6) and resumed_at["Forecasting"] >= 0.69
 
     (tmp_path / "kept").rename(unfinished)  # but not for another job

@@ -4,8 +4,7 @@ import atexit
 import gc
 import os
 import sys
-from importlib import import_module, util
-from typing import Any
+from importlib import util
 
 from forestock.cli.parser import build_parser, run_command
 from forestock.messages import InputError

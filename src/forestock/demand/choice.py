@@ -28,8 +28,6 @@ class ModelChoice:
     seed: int
     can_be_saved: bool = True  # a user's own model need not have save and load
 
-    can_be_saved = True
-
     def fit(self, history: Panel) -> Fitted:
         return self.model.fit(history, self.seed)
 

@@ -52,4 +52,5 @@ def _explain_earlier_model(sales: Source, now: Fitting, folder: str | Path, wher
     options.pop("horizon", None)
     options = with_saved_reading(options)
     pipeline = read_whole(Job(sales, SalesSettings.of(options)))
-    return explain_saved(pipeline, ModelSettings.of(Fitting(load=folder)), where)
+    loading = Fitting(load=folder, device=now["device"]) if "device" in now else Fitting(load=folder)
+    return explain_saved(pipeline, ModelSettings.of(loading), where)
