@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
 from forestock.messages import InputError, Text
@@ -51,6 +51,7 @@ def _parse_bytes(size: float | str) -> float:
 _LIMITS = ContextVar("limits", default=Limits())  # noqa: B039 (it is frozen)
 _blas_limits: list[Any] = []  # one for each job under way
 _TURN = Lock()
+_BLAS_STARTED_ALONE = Event()
 
 
 def _container_limit(*files: str) -> list[float]:
@@ -85,10 +86,16 @@ def threads() -> int:
     return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
 
 
+def start_blas_with_one_thread() -> None:
+    """For a process of our own, which then need not look for BLAS and limit it. It reads this only as it is loaded."""
+    if "numpy" not in sys.modules and os.environ.setdefault("OPENBLAS_NUM_THREADS", "1") == "1":
+        _BLAS_STARTED_ALONE.set()
+
+
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
     """Our threads fill the cores, and BLAS's on top of them would double the time. The last job out gives them back."""
-    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":  # as the command line sets it
+    if _BLAS_STARTED_ALONE.is_set():
         yield
         return
     import numpy  # noqa: F401 (only a loaded BLAS can be limited)

@@ -154,7 +154,8 @@ def test_a_replay_shares_one_budget(sales):
     options = {"stock": stock, "model": "ets", "rounds": 4, "unit_cost": 1, "budget": 20_000, **TERMS}
     whole, split = both(forestock.replay, sales, **options)
     assert_frame_equal(split.table[1:], whole.table[1:])  # the rules need no model
-    assert split.orders.group_by("date").agg(pl.sum("order"))["order"].is_between(19_900, 20_000).all()
+    spent = split.orders.group_by("date").agg(pl.sum("order")).sort("date")["order"]
+    assert spent[0] < 20_000 and spent[1:].is_between(19_900, 20_000).all()  # the shelves start full
     assert split.table["fill_rate"][0] == pytest.approx(whole.table["fill_rate"][0], abs=0.02)
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 from importlib import util
 
+from forestock import resources
 from forestock.cli.parser import build_parser, run_command
 from forestock.messages import InputError
 
@@ -46,7 +47,7 @@ def main(arguments: list[str] | None = None) -> int:
 def _start_quickly(trees: bool) -> None:
     """Savings that only a process of our own may make."""
     gc.disable()  # the work is in arrays, which need no collector
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads fill the cores
+    resources.start_blas_with_one_thread()
     # LightGBM imports scikit-learn and pandas if it finds them, which takes a second.
     hidden = [name for name in ("sklearn", "pandas") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]

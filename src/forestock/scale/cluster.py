@@ -72,7 +72,8 @@ class _Task:
         self.work = work
 
     def __call__(self) -> None:
-        self.work()
+        with resources.using(resources.Limits()):  # with more threads, BLAS would round otherwise than on the client
+            self.work()
 
 
 def perform(client: Client, tasks: Sequence[Callable[[], None]], on_done: Callable[[], None]) -> None:
