@@ -12,6 +12,8 @@ from forestock.demand.distribution import LEVELS, SCORES, Forecast
 from forestock.demand.panel import Panel
 from forestock.messages import InputError, Text
 
+PERSISTENCE_STEPS = 15
+
 
 def forecast_from_quantiles(
     history: Panel, mean: ArrayLike, quantiles: Mapping[float, ArrayLike], persistence: float = 0.1
@@ -69,7 +71,9 @@ def _persistence(paths: Floats) -> Floats:
     if_independent = (deviations**2).sum(1)
     if_in_step = deviations.sum(1) ** 2
     variance = paths.sum(1, dtype=float).var(1)
-    return divide(variance - if_independent, if_in_step - if_independent, 0).clip(0, 1)
+    correlation = divide(variance - if_independent, if_in_step - if_independent, 0).clip(0, 1)
+    # Series of one persistence share the work of drawing paths, so it takes few values. They lie closest near zero.
+    return np.asarray((np.round(np.sqrt(correlation) * PERSISTENCE_STEPS) / PERSISTENCE_STEPS) ** 2)
 
 
 def _by_series_and_period(values: ArrayLike, history: Panel) -> Floats:

@@ -6,6 +6,7 @@ rest, checks every answer, and turns whatever goes wrong in the model into an er
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy, deepcopy
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -80,13 +81,13 @@ class OwnModel:
 
     def fit(self, history: Panel, seed: int) -> "OwnFitted":
         with blaming(self.name, "fit"):
-            return self._adopt_fitted(self.model.fit(_read_only(history), seed), "fit")
+            return self._adopt_fitted(_fresh_copy(self.model).fit(_read_only(history), seed), "fit")
 
     def load(self, folder: Path) -> "OwnFitted":
         if not self.can_be_saved:
             raise cannot_save(self.name)
         with blaming(self.name, "load"):
-            return self._adopt_fitted(self.model.load(folder / FOLDER), "load")
+            return self._adopt_fitted(_fresh_copy(self.model).load(folder / FOLDER), "load")
 
     def with_part(self, name: str) -> "OwnModel":
         if not _has(self.model, "with_part"):
@@ -158,6 +159,14 @@ class OwnFitted:
         with blaming(self.name, method):
             answer = getattr(self.fitted, method)(*arguments)
             return [answer] if isinstance(answer, str) else list(answer or ())
+
+
+def _fresh_copy(model: Any) -> Any:
+    """A fit may keep what it learns in the model itself. Shared, that would leak from one cutoff to another."""
+    try:
+        return deepcopy(model)
+    except TypeError:  # it holds something that cannot be copied, such as a connection
+        return copy(model)
 
 
 def _has(owner: object, method: str) -> bool:

@@ -9,7 +9,7 @@ from forestock.demand.best import Best
 from forestock.demand.classic.depot import Depot
 from forestock.demand.classic.fitters import KINDS
 from forestock.demand.classic.unified import Unified
-from forestock.demand.contract import Fitted, Model
+from forestock.demand.contract import Model
 from forestock.demand.ensemble import Ensemble
 from forestock.demand.models.blend import Blend
 from forestock.demand.models.local import METHODS
@@ -17,10 +17,8 @@ from forestock.demand.neural.model import NETWORKS, Neural
 from forestock.demand.neural.pretrained import Chronos
 from forestock.demand.neural.setup import Setup
 from forestock.demand.plugins import load_plugin, plugin_names
-from forestock.messages import Flag, InputError, Note, Progress, Text, silent, some, unknown
+from forestock.messages import Flag, InputError, Progress, Text, silent, some, unknown
 from forestock.options import Modelling, with_preset
-
-__all__ = ["MODELS", "Fitted", "Model", "check_heeded", "choose", "fitting_notes", "joined", "lookup", "members_of"]
 
 MODELS: dict[str, Model] = {
     "default": WithParts(Blend()),
@@ -120,7 +118,3 @@ def check_heeded(names: list[str], options: Modelling, objects: Objects = NO_OBJ
                 Text("{flag} does nothing for {models}.", flag=Flag(option), models=some(names, most=len(names))),
                 Text("Leave it out, or choose a model that it is for."),
             )
-
-
-def fitting_notes(fitted: Fitted) -> list[Note]:
-    return fitted.notes()

@@ -7,7 +7,7 @@ from typing import Any
 from forestock.demand.contract import Fitted
 from forestock.demand.registry import NO_OBJECTS, Objects, lookup, members_of
 from forestock.messages import InputError, Text
-from forestock.options import File, Modelling
+from forestock.options import File
 from forestock.stored import folders, stored_as
 from forestock.stored.records import Codec
 
@@ -39,12 +39,12 @@ def manifest_of(folder: File) -> Manifest:
         return manifest
 
 
-def load(folder: File, options: Modelling | None = None) -> tuple[Fitted, Manifest]:
-    """A model that is built in or registered by a package. The options say where a network is to run."""
+def load(folder: File) -> tuple[Fitted, Manifest]:
+    """A model that is built in or registered by a package."""
     manifest = manifest_of(folder)
     check_available(manifest.model, NO_OBJECTS, folder)
     with folders.reading(KIND, folder):  # which reports whatever fails to load as damage
-        return lookup(manifest.model, options).load(Path(folder)), manifest
+        return lookup(manifest.model).load(Path(folder)), manifest
 
 
 def check_available(name: str, objects: Objects, folder: File) -> None:

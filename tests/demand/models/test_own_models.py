@@ -3,6 +3,7 @@
 import json
 import pickle
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,7 +43,7 @@ class Learning(Flat):
     name = "learning"
 
     def fit(self, history, seed):
-        return Learning(round(float(np.nanmean(history.sales))) + seed)
+        return Learning(5 * round(np.nanmean(history.sales) / 5) + seed)
 
     def save(self, folder):
         (folder / "level.json").write_text(json.dumps(self.level))
@@ -142,6 +143,20 @@ class TestChoosing:
             choose_model({"model": model}).fit(history)
         assert history.sales.flags.writeable and history.sales.any()
 
+    @pytest.mark.parametrize("held", [None, threading.Lock()], ids=["plain", "with what cannot be copied"])
+    def test_fits_that_keep_their_state_in_the_model_stay_apart(self, history, held):
+        class Remembering(Flat):
+            def fit(self, history, seed):
+                self.level = history.length
+                return self
+
+        model = Remembering()
+        model.held = held
+        choice = choose_model({"model": model})
+        early, late = choice.fit(history.between(0, 60, 7)), choice.fit(history)
+        assert [fitted.forecast(history).mean.max() for fitted in (early, late)] == [60, 100]
+        assert model.level == 25
+
     def test_a_fit_must_return_the_fitted_model(self, history):
         model = Flat()
         model.fit = lambda history, seed: None
@@ -189,12 +204,16 @@ class TestObjects:
             forestock.explain(SALES, model=Flat())
 
     def test_it_is_ordered_by(self):
-        stock = pl.DataFrame({"product": ["tea", "milk"], "on_hand": 0})
+        stock = pl.DataFrame({"product": ["tea", "milk"], "on_hand": 0, "service_level": 0.9})
         low, high = (
             forestock.plan(SALES, stock=stock, model=Flat(level), lead_time=0, review=7).table["order"].sum()
             for level in (20, 30)
         )
         assert 2 * 7 * 20 <= low < 2 * 7 * 30 <= high
+
+    def test_its_groups_are_forecast_too(self):
+        table = forestock.forecast(SALES, model=Flat(), horizon=1, levels="total", reconcile="bottom-up").table
+        assert sorted(table["mean"]) == [25, 25, 50]
 
     @pytest.mark.parametrize("thing", [5, object(), ["ets"], len])
     def test_what_is_no_model_is_refused(self, thing):
