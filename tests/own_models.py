@@ -20,7 +20,8 @@ class Trending:
 
     def forecast(self, history):
         mean = np.nanmean(history.sales[:, -28:], 1, keepdims=True) * (1 + np.arange(history.horizon) / 50)
-        mean[(history.series["product"] == self.lifted).to_numpy(), slice(*self.during)] *= 1.5
+        if self.lifted:
+            mean[(history.series["product"] == self.lifted).to_numpy(), slice(*self.during)] *= 1.5
         return forecast_from_quantiles(history, mean, {0.1: 0.6 * mean, 0.9: 1.5 * mean})
 
     def save(self, folder):

@@ -1,15 +1,20 @@
 """forestock: what will sell, when supply will arrive and how much to order, from a retailer's own files."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from forestock.messages import InputError
 
 if TYPE_CHECKING:
+    from forestock.cli.demo import demo
+    from forestock.demand.constructors import forecast_from_quantiles, forecast_from_samples
     from forestock.demand.diagnosis.changes import Search, change_points
     from forestock.demand.diagnosis.periods import find_periods
+    from forestock.demand.distribution import Forecast
+    from forestock.demand.panel import Panel
     from forestock.jobs.backtest import backtest
-    from forestock.cli.demo import demo
     from forestock.jobs.explain import explain
     from forestock.jobs.forecast import forecast
     from forestock.jobs.graph import graph_build, graph_embed, graph_export, graph_query, graph_similar
@@ -21,7 +26,9 @@ if TYPE_CHECKING:
     from forestock.jobs.workspace import init, run, serve
 
 __all__ = [
+    "Forecast",
     "InputError",
+    "Panel",
     "Search",
     "backtest",
     "change_points",
@@ -29,6 +36,8 @@ __all__ = [
     "explain",
     "find_periods",
     "forecast",
+    "forecast_from_quantiles",
+    "forecast_from_samples",
     "graph_build",
     "graph_embed",
     "graph_export",
@@ -47,6 +56,9 @@ __all__ = [
 ]
 _HOMES = {
     "demo": "cli.demo",
+    "Forecast": "demand.distribution",
+    "Panel": "demand.panel",
+    **dict.fromkeys(("forecast_from_quantiles", "forecast_from_samples"), "demand.constructors"),
     "Search": "demand.diagnosis.changes",
     "change_points": "demand.diagnosis.changes",
     "find_periods": "demand.diagnosis.periods",
@@ -61,3 +73,19 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'forestock' has no attribute '{name}'")
     return getattr(import_module(f"forestock.{_HOMES.get(name, f'jobs.{name}')}"), name)
+
+
+class _DemoPackage(ModuleType):
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return __getattr__("demo")(*arguments, **keywords)
+
+
+class _Forestock(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Importing the package `demo` gives it the name of the function `demo`, so it must stand in for that too."""
+        if name == "demo" and isinstance(value, ModuleType):
+            value.__class__ = _DemoPackage
+        super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Forestock

@@ -116,3 +116,12 @@ def test_a_built_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     scores = pl.read_csv(tmp_path / "forestock-demo" / "scores.csv").filter(by="all")
     assert scores.sort("wql")["model"][0] == "default"
     assert not {"torch", "pandas", "scikit-learn"} & set(run("env/bin/pip", "list").split())
+
+
+def test_the_demo_is_a_function_even_once_its_package_is_imported(tmp_path):
+    import forestock.demo.network
+
+    (tmp_path / "mine.txt").touch()
+    with pytest.raises(forestock.InputError, match="holds other files"):
+        forestock.demo(tmp_path)
+    assert len(forestock.demo.network.simulate(20, 4, 7))

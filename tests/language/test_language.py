@@ -17,7 +17,7 @@ from forestock.demand.diagnosis.describe import CLASSES, MONTHS
 from forestock.language import speaking, translated, word
 from forestock.messages import count
 from forestock.messages.text import FLAG
-from forestock.orders.policy import BOUND
+from forestock.orders.policy import CONSTRAINTS
 from forestock.tables.calendar import GRAINS
 
 SOURCE = Path(forestock.__file__).parent
@@ -33,6 +33,13 @@ def said_in_the_source(**keywords):
     """The literal arguments of these functions, as `make translations` finds them."""
     methods = [("**.py", "python"), ("**.html", "jinja2")]
     return {message for _, _, message, *_ in extract_from_dir(SOURCE, methods, keywords=keywords)}
+
+
+def calls_of(*functions):
+    for path in SOURCE.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") in functions:
+                yield path, node
 
 
 def has_words(template):
@@ -57,19 +64,18 @@ def test_a_translation_keeps_every_value_and_flag():
 
 
 def test_every_template_is_a_literal_and_gets_its_values():
-    for path in SOURCE.rglob("*.py"):
-        calls = [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Call)]
-        for call in (call for call in calls if getattr(call.func, "id", "") == "Text"):
-            if path.parent.name != "messages":
-                assert isinstance(call.args[0], ast.Constant), f"{path}:{call.lineno}"
-                named = {name for _, name, _, _ in Formatter().parse(call.args[0].value) if name}
-                assert named == {keyword.arg for keyword in call.keywords}, f"{path}:{call.lineno}"
+    for path, call in calls_of("Text"):
+        if path.parent.name != "messages":
+            assert isinstance(call.args[0], ast.Constant), f"{path}:{call.lineno}"
+            named = {name for _, name, _, _ in Formatter().parse(call.args[0].value) if name}
+            assert named == {keyword.arg for keyword in call.keywords}, f"{path}:{call.lineno}"
 
 
 def test_nouns_and_terms_have_their_translations():
     nouns = said_in_the_source(count=(2,), counted=(2,)) | set(GRAINS)
-    terms = said_in_the_source(Term=None, Stage=None, unknown=None, word=None, progress=None)
-    terms |= {*CLASSES, *MONTHS, *filter(None, BOUND)}
+    first_arguments = [call.args[0] for _, call in calls_of("Term", "Stage", "unknown", "word", "progress")]
+    terms = {argument.value for argument in first_arguments if isinstance(argument, ast.Constant)}
+    terms |= {*CLASSES, *MONTHS, *filter(None, CONSTRAINTS)}
     assert len(nouns) > 20 and len(terms) > 50
     with speaking("zh"):
         assert sorted(noun for noun in nouns if noun in translated(count(2, noun))) == []

@@ -105,7 +105,7 @@ def test_memory_follows_the_pairs_that_exist():
 
 def test_a_job_that_cannot_fit_stops_early_with_an_estimate():
     with pytest.raises(InputError, match=r"200,000 series over 36,\d+ periods need about [\d,]+ GB"):
-        forestock.forecast(pairs(36_500))
+        forestock.inspect(pairs(36_500))  # which holds the sales whole
 
 
 def test_fresh_processes_give_identical_files_on_any_number_of_threads(sales, cli, tmp_path):

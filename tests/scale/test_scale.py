@@ -301,3 +301,13 @@ def test_one_jobs_memory_does_not_bind_another_thread():
     with pytest.raises(InputError, match="need about"):
         forestock.forecast(sales, model="ets", memory="5MB", progress=run_another)
     assert others[0].table["mean"].mean() == pytest.approx(5, rel=0.05)
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_forecast_that_the_disk_cannot_hold_is_refused_before_the_fit(chain, tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
+    stages = set()
+    with pytest.raises(InputError, match="of disk"):
+        forecast(chain, tmp_path / "out.csv", progress=lambda doing, done: stages.add(doing))
+    assert "Fitting" not in stages

@@ -12,7 +12,7 @@ from forestock.messages import Note, Text, count
 from forestock.tables import Dialect, read_table
 from forestock.tables.read import merge_notes
 from forestock.tables.renames import note_unmatched_renames
-from forestock.tables.wide import dated
+from forestock.tables.wide import with_dated_rows
 
 SALES = sales_of({"tea": [5] * 30, "rice": [3] * 30, "salt": [1] * 30})
 TERMS = {"lead_time": 2, "review": 7, "service_level": 0.9, "model": "seasonal-naive"}
@@ -87,7 +87,7 @@ def test_what_several_files_say_alike_is_added_up_with_its_rows():
 )
 def test_a_table_knows_whether_its_layout_was_changed(tmp_path, text, is_reshaped):
     (tmp_path / "sales.csv").write_text(text)
-    table, date = dated(read_table("sales.csv", Dialect(first_date="2024-01-01")))
+    table, date = with_dated_rows(read_table("sales.csv", Dialect(first_date="2024-01-01")))
     derived = table.keep(pl.Series([True, False])).with_columns(without=[date]).changed(pl.DataFrame.clear)
     assert table.is_reshaped is is_reshaped
     assert derived.is_reshaped is is_reshaped

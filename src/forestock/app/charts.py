@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from forestock.arrays import Floats, Ints
+from forestock.demand.contract import BASELINE
 from forestock.demand.distribution import Forecast
-from forestock.demand.explanation import BASELINE
 from forestock.language import t, word
 from forestock.views import charts
 from forestock.workspace.facts import WHOLE

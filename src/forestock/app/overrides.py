@@ -93,6 +93,6 @@ def upload_overrides(context: RequestContext) -> Response:
         overrides = read_overrides(file, dialect, run.index, context.planner)
     except InputError as error:  # named without the scratch folder that it lies in
         raise InputError(error.cause, error.remedy, file.name, error.row) from None
-    new = context.state.decisions.take_in(overrides, context.planner)
+    new = context.state.decisions.add_overrides(overrides, context.planner)
     context.state.preload()
     return context.done(t("{} of the file's {} overrides are new, and saved.", f"{new:,}", f"{len(overrides):,}"))

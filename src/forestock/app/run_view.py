@@ -12,7 +12,7 @@ from forestock.messages import InputError, Text
 from forestock.workspace import Workspace, ordering
 from forestock.workspace.decisions import LINE, Decisions
 from forestock.workspace.ordering import Orders
-from forestock.workspace.overrides import Override, applied
+from forestock.workspace.overrides import Override, apply_overrides
 from forestock.workspace.runs import Run
 
 NEVER = -1  # stands for an event in a view that has yet to read the decisions
@@ -73,9 +73,9 @@ class RunView:
         applied_ids = [override.id for override in self.overrides]
         only_added = [override.id for override in in_force[: len(applied_ids)]] == applied_ids
         if only_added:
-            self.mean = applied(self.mean, in_force[len(applied_ids) :], self.run.index)
+            self.mean = apply_overrides(self.mean, in_force[len(applied_ids) :], self.run.index)
         else:
-            self.mean = applied(self.run.demand.mean, in_force, self.run.index)
+            self.mean = apply_overrides(self.run.demand.mean, in_force, self.run.index)
         self.overrides = in_force
 
     def _load_orders(self, folder: Path | None) -> None:

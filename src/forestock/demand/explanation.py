@@ -1,55 +1,25 @@
 """A forecast as a sum of parts, in units, and where a network with attention looked."""
 
-from functools import partial
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Floats, Ints, divide
-from forestock.demand.contract import BASELINE, Explainable, Explanation, Fitted
-from forestock.demand.models.attribution import assemble_explanation, split_by_topic
+from forestock.arrays import Floats, Ints
+from forestock.demand.contract import Explainable, Explanation, Fitted
 from forestock.demand.panel import Panel
-from forestock.demand.patterns.rows import ahead
 from forestock.messages import InputError, Text
-
-__all__ = ["BASELINE", "attention", "attention_shares", "cannot_explain", "explain"]
 
 
 def explain(fitted: Fitted, history: Panel, series: Ints) -> Explanation:
     """Each part, and the mean that they add up to: these series by the periods ahead."""
     if isinstance(fitted, Explainable):
         return fitted.explain(history, series)
-    if hasattr(fitted, "learned"):
-        return _explain_network(fitted, history, series)
-    if hasattr(fitted, "reader"):
-        return _explain_pretrained(fitted, history, series)
     raise cannot_explain()
 
 
 def cannot_explain() -> InputError:
     return InputError(Text("This model cannot be taken apart."), Text("Explain the default model, or any other blend."))
-
-
-def _explain_network(fitted: Any, history: Panel, series: Ints) -> Explanation:
-    windows = fitted.windows(history)
-    parts = [
-        split_by_topic(windows.look, rows, design, partial(fitted.mean, windows, rows))
-        for _, rows, design in fitted.learned.pieces(windows, windows.latest(series))
-    ]
-    return assemble_explanation(parts, fitted.forecast_with(windows, series), history, series)
-
-
-def _explain_pretrained(fitted: Any, history: Panel, series: Ints) -> Explanation:
-    """What is left of its answer beside the lifts and the cycle counts as trend."""
-    designer = fitted.reader.designer(history)
-    rows = ahead(history, series)
-    design = designer(rows)
-    forecast = fitted.forecast(history)
-    unadjusted = (forecast.mean - sum(forecast.adjustments.values()))[series].ravel()
-    level = divide(unadjusted, design.shape * design.scale, 0)
-    parts = split_by_topic(designer.look, rows, design, lambda changed: changed.shape * level)
-    return assemble_explanation([parts], forecast, history, series)
 
 
 @runtime_checkable

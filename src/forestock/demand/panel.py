@@ -17,6 +17,7 @@ from forestock.tables import roles
 from forestock.tables.calendar import Calendar, Grain
 
 GRAPH = "graph: "  # starts the names of the attributes that come from graph vectors
+KEYWORD = "season keyword"  # the attribute with the season that a series' labels give away
 PRICES = ("price", "list_price")
 LONG_AGO = datetime(1800, 1, 1)
 

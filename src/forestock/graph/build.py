@@ -18,7 +18,7 @@ from forestock.graph.settings import BuildSettings
 from forestock.messages import InputError, Note, Progress, Text, count, some, total
 from forestock.tables import ROW, Table, read_table, roles
 from forestock.tables.coded import Coded, one_spelling
-from forestock.tables.wide import dated
+from forestock.tables.wide import with_dated_rows
 
 NodeNumbers = dict[str, dict[str, pl.Series]]
 """By kind and then by table, the number of the node that each row names."""
@@ -81,7 +81,7 @@ def _cut_after(table: Table, until: date | None, is_log: bool, notes: list[Note]
     Beside the log, only a plain date cuts a table, such as a card's date of issue: a later launch is already announced.
     """
     if is_log:
-        table, date_column = dated(table)
+        table, date_column = with_dated_rows(table)
     else:
         date_columns = [column for column in roles.having(table.columns, "date") if table.is_dates(column)]
         if not date_columns or not until:

@@ -75,6 +75,4 @@ def word(text: str) -> str:
 
 def translated(message: Phrase) -> str:
     """A note's or error's text, or a count, in the language being spoken."""
-    if isinstance(message, str):  # TRANSITION
-        return word(message)
     return message.said(_voice.get())

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from forestock.messages.text import Term, Text, some, verbatim
+from forestock.messages.text import Term, Text, some
 
 
 class InputError(ValueError):
     """Input that cannot be used."""
 
     def __init__(self, cause: Text, remedy: Text, file: object = None, row: int | None = None) -> None:
-        cause, remedy = (verbatim(one) if isinstance(one, str) else one for one in (cause, remedy))  # TRANSITION
         super().__init__(cause, remedy, file, row)
         self.cause = cause
         self.remedy = remedy

@@ -21,10 +21,6 @@ class Note:
     flag: str = ""
     rows: "Callable[[], pl.DataFrame] | None" = field(default=None, repr=False, compare=False)
 
-    def __post_init__(self) -> None:  # TRANSITION
-        if isinstance(self.message, str):
-            object.__setattr__(self, "message", Text("{text}", text=self.message))
-
     @property
     def kind(self) -> tuple[str, str]:
         """What the note is, apart from its values."""

@@ -36,7 +36,7 @@ def find_figures(simulation: StockSimulation, order: Floats) -> Figures:
     items = simulation.position.items
     arrives, following = simulation.cycle
     without = simulation.without
-    with_order = simulation.having(order)
+    with_order = simulation.with_order(order)
 
     period = period_axis(0, simulation.periods)
     is_before_next = period < following

@@ -9,7 +9,7 @@ from forestock.messages import Note, Text, check_unused, count, span
 from forestock.orders import arrivals
 from forestock.orders.figures import Figures
 from forestock.orders.items import Position
-from forestock.orders.policy import BOUND, Choice
+from forestock.orders.policy import CONSTRAINTS, Choice
 from forestock.orders.reading import OrderInputs
 from forestock.orders.reading.columns import listed
 from forestock.orders.simulation import StockSimulation
@@ -111,7 +111,7 @@ def make_lines(
         "expected_waste": rounded(figures.waste),
         "money_at_risk": rounded(if_stocked(figures.lost_without * items.shortage_cost)),
         "need": rounded(choice.need, 6),
-        "constraint": pl.Series(BOUND).replace("", None).gather(choice.bound),
+        "constraint": pl.Series(CONSTRAINTS).replace("", None).gather(choice.bound),
     }
     check_unused(labels.columns, [*columns, "warning"])
     table = pl.DataFrame([*labels, *(column.alias(name) for name, column in columns.items())])
@@ -133,7 +133,7 @@ def project_stock(position: Position, forecast: Forecast, today: Calendar, order
     """One item's stock at the end of each period until its next delivery, and the chance that the order comes then."""
     periods = int(arrivals.periods_to_cover(position)[0])
     simulation = StockSimulation(position, forecast, periods)
-    with_order = simulation.having(np.array([float(order)]))
+    with_order = simulation.with_order(np.array([float(order)]))
     p10, p50, p90 = np.quantile(with_order.stock[:, 0], [0.1, 0.5, 0.9], 1)
     arrival_periods = simulation.cycle.arrives[0]
     columns = {

@@ -14,8 +14,17 @@ from forestock.orders.projection import accumulate, period_axis
 from forestock.orders.simulation import StockSimulation
 
 # What made an order differ from the need.
-BOUND = ("", "pack size", "minimum order", "capacity", "shelf life", "delivery days", "budget", "supplier minimum")
-UNBOUND, PACK_SIZE, MIN_ORDER, CAPACITY, SHELF_LIFE, DELIVERY_DAYS, BUDGET, SUPPLIER_MINIMUM = range(len(BOUND))
+CONSTRAINTS = (
+    "",
+    "pack size",
+    "minimum order",
+    "capacity",
+    "shelf life",
+    "delivery days",
+    "budget",
+    "supplier minimum",
+)
+UNBOUND, PACK_SIZE, MIN_ORDER, CAPACITY, SHELF_LIFE, DELIVERY_DAYS, BUDGET, SUPPLIER_MINIMUM = range(len(CONSTRAINTS))
 
 
 @dataclass(frozen=True)

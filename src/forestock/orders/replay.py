@@ -54,55 +54,55 @@ class ReplayData:
 class PolicyRun:
     """One policy's shelves, and its record so far."""
 
-    def __init__(self, world: ReplayData) -> None:
-        self.world = world
-        self.on_hand = world.position.items.on_hand
-        self.orders = np.zeros(world.arrives.shape)  # moments by items
+    def __init__(self, data: ReplayData) -> None:
+        self.data = data
+        self.on_hand = data.position.items.on_hand
+        self.orders = np.zeros(data.arrives.shape)  # moments by items
         # Periods by items, as in a Projection.
-        self.stock = np.zeros(world.demand.shape, np.float32)
-        self.short = np.zeros(world.demand.shape, np.float32)
-        self.waste = np.zeros(world.demand.shape, np.float32)
+        self.stock = np.zeros(data.demand.shape, np.float32)
+        self.short = np.zeros(data.demand.shape, np.float32)
+        self.waste = np.zeros(data.demand.shape, np.float32)
 
     def turn(self, moment: int, policy: Policy, lanes: Floats | None = None) -> None:
         """Order, then sell until the next moment. `lanes` are the lead times as they were known then."""
-        position = self._position_at(moment, self.world.position.lanes if lanes is None else lanes)
-        ordering = np.flatnonzero(self.world.placing[moment])
+        position = self._position_at(moment, self.data.position.lanes if lanes is None else lanes)
+        ordering = np.flatnonzero(self.data.placing[moment])
         if len(ordering):
             self.orders[moment, ordering] = policy(position.take(ordering))
-        self._sell(position, now=moment * self.world.step)
+        self._sell(position, now=moment * self.data.step)
 
     def _position_at(self, moment: int, lanes: Floats) -> Position:
         """What a planner would know at this moment, with periods counted from it."""
-        world = self.world
-        now = moment * world.step
-        items = world.position.items
+        data = self.data
+        now = moment * data.step
+        items = data.position.items
         placed_at, item = np.nonzero(self.orders[:moment])
         quantity = self.orders[placed_at, item]
-        arrives = world.arrives[placed_at, item] - now
+        arrives = data.arrives[placed_at, item] - now
         has_come = arrives < 0
 
         delivered = Lots(item, quantity, last=arrives + items.shelf_life[item] - 1)
         perishable = np.flatnonzero(items.is_perishable)
         first_stock = Lots(perishable, items.on_hand[perishable], last=items.shelf_life[perishable] - 1 - now)
         lots = delivered.take(has_come & items.is_perishable[item]) + first_stock
-        orders = OpenOrders(item, quantity, placed=placed_at * world.step - now, due=np.full(len(item), np.nan))
+        orders = OpenOrders(item, quantity, placed=placed_at * data.step - now, due=np.full(len(item), np.nan))
         return replace(
-            world.position,
+            data.position,
             items=replace(items, on_hand=self.on_hand),
             lots=lots.take(lots.last >= 0),
             open=orders.take(~has_come),
             lanes=lanes,
-            weekdays=np.roll(world.position.weekdays, -now),
+            weekdays=np.roll(data.position.weekdays, -now),
         )
 
     def _sell(self, position: Position, now: int) -> None:
         """Plays the real demand and the real arrivals, from the period `now` until the next moment."""
-        world = self.world
-        periods = slice(now, now + world.step)
-        demand = world.demand[periods, :, None]  # as the only sample
+        data = self.data
+        periods = slice(now, now + data.step)
+        demand = data.demand[periods, :, None]  # as the only sample
         supply = Supply.on_hand(position.items, position.lots, len(demand), samples=1)
-        placed_at, item = np.nonzero((self.orders > 0) & (world.arrives >= now))
-        arrives = world.arrives[placed_at, item, None] - now
+        placed_at, item = np.nonzero((self.orders > 0) & (data.arrives >= now))
+        arrives = data.arrives[placed_at, item, None] - now
         supply.add(item, self.orders[placed_at, item], arrives, position.items.shelf_life)
 
         played = project(demand, supply, position.backorders)
@@ -114,8 +114,8 @@ class PolicyRun:
 
     def record(self) -> pl.DataFrame:
         """A row for each item, which `summary` adds up."""
-        items = self.world.position.items
-        counted = self.world.counted
+        items = self.data.position.items
+        counted = self.data.counted
 
         def total(values: Floats) -> Floats:
             return np.asarray((values * counted).sum(0, dtype=float))
@@ -129,8 +129,8 @@ class PolicyRun:
             "holding_cost": if_priced(items.holding_cost * total(self.stock)),
             "shortage_cost": if_priced(items.shortage_cost * total(self.short)),
             "waste_cost": if_priced(items.waste_cost * total(self.waste)),
-            "demand": total(self.world.demand),
-            "missed": total(np.minimum(self.short, self.world.demand)),  # what is owed for long is missed only once
+            "demand": total(self.data.demand),
+            "missed": total(np.minimum(self.short, self.data.demand)),  # what is owed for long is missed only once
             "waste": total(self.waste),
             "stock": divide(total(self.stock), counted.sum(0), 0),
             "cycles": cycles,
@@ -142,10 +142,10 @@ class PolicyRun:
 
     def _count_cycles(self) -> tuple[Ints, Ints]:
         """For each item, the cycles that ended within the replay, and those of them that had a stock-out."""
-        items = self.world.position.items
-        periods = len(self.world.demand)
+        items = self.data.position.items
+        periods = len(self.data.demand)
         # An order's cycle runs from its arrival to that of the first later order.
-        arrives = self.world.deliveries
+        arrives = self.data.deliveries
         earliest_from_here = np.minimum.accumulate(arrives[::-1])[::-1]
         following = np.vstack([earliest_from_here[1:], np.full((1, len(items)), NEVER)])
         is_cycle = (arrives < following) & (following <= periods)
@@ -157,13 +157,13 @@ class PolicyRun:
 
     def _variances(self) -> tuple[Floats, Floats]:
         """For each item, that of its orders, and that of the demand in the review period before each."""
-        world = self.world
-        period = np.arange(len(world.placing)) * world.step
-        last_review = (period[:, None] - world.position.items.review).clip(0)
-        demand_before = _sums_before(world.demand)
+        data = self.data
+        period = np.arange(len(data.placing)) * data.step
+        last_review = (period[:, None] - data.position.items.review).clip(0)
+        demand_before = _sums_before(data.demand)
         demand_since_review = demand_before[period] - np.take_along_axis(demand_before, last_review, 0)
         # The first order only makes up for the first stock.
-        is_steady = world.placing & (world.placing.cumsum(0) > 1)
+        is_steady = data.placing & (data.placing.cumsum(0) > 1)
 
         def variance(values: Floats) -> Floats:
             by_item = np.where(is_steady, values, np.nan).T

@@ -34,7 +34,7 @@ class StockSimulation:
             self.supply.add(position.open.item, position.open.quantity, draw_open_arrivals(position), items.shelf_life)
         self.without = project(self.demand, self.supply, position.backorders)
 
-    def having(self, order: Floats) -> Projection:
+    def with_order(self, order: Floats) -> Projection:
         """The stock on the same paths as `without`, if each item's order is placed today."""
         item = np.flatnonzero(order)
         supply = self.supply.copy()

@@ -7,7 +7,7 @@ import polars as pl
 
 from forestock.arrays import Ints
 from forestock.demand import explanation
-from forestock.demand.contract import Fitted
+from forestock.demand.contract import BASELINE, Fitted
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.messages import InputError, Note, Text, check_unused, unknown
@@ -48,7 +48,7 @@ class Explanation:
 
     def importance(self) -> pl.DataFrame:
         """How much each part moves forecasts up or down, as a share of all such movement."""
-        moving = [name for name in self.parts if name != explanation.BASELINE]
+        moving = [name for name in self.parts if name != BASELINE]
         sizes = _summed(self.table.select(pl.col(moving).abs()), moving, "units")
         return sizes.with_columns(share=pl.col("units") / pl.sum("units")).sort("units", descending=True)
 
@@ -116,7 +116,7 @@ def select_series(panel: Panel, where: Conditions) -> Ints:
 
 
 def _table_of_parts(fitted: Fitted, history: Panel, series: Ints) -> pl.DataFrame:
-    check_unused(history.keys, [explanation.BASELINE])
+    check_unused(history.keys, [BASELINE])
     parts, mean = explanation.explain(fitted, history, series)
     taken = (*history.keys, "date", "mean")
     columns = {f"{name} (driver)" if name in taken else name: values for name, values in parts.items()}
@@ -141,7 +141,7 @@ def explain_saved(pipeline: Pipeline, model: ModelSettings, where: Conditions) -
 def read_explanation(source: Source, dialect: Dialect, history: Panel) -> pl.DataFrame:
     """From a file that `explain --out` wrote."""
     table = read_table(source, replace(dialect.for_other_tables(), encoding=None), "the earlier explanation")
-    if explanation.BASELINE not in table.columns:
+    if BASELINE not in table.columns:
         remedy = Text("Give --against a file from `explain --out`, or a folder from --save.")
         raise table.error(Text("This is not an explanation."), remedy)
     keys = [table.column(key) for key in history.keys]

@@ -33,6 +33,7 @@ from forestock.tables.renames import note_unmatched_renames
 from forestock.tables.write import write_parts, write_table
 
 WRITING = Stage("Writing", 0.9, 1)
+BYTES_AHEAD = 110  # on disk, for each period of each series' forecast
 CELLS_AHEAD = 5  # a period of the forecast takes as much memory as this many of the history
 
 
@@ -64,6 +65,7 @@ class Pipeline:
         """The whole history, cleaned as the settings say."""
         largest = max(map(len, self.rows))
         check_size(largest, min(self.outline.length, self.outline.grain.memory) + CELLS_AHEAD * horizon)
+        self.workers.check_disk(BYTES_AHEAD * len(self.outline) * horizon)
         return Cut(horizon, self.settings.steps)
 
     def note_horizon(self, horizon: int) -> None:

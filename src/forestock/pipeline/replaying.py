@@ -203,7 +203,7 @@ def _our_orders(
 def _result(pipeline: Pipeline, runs: dict[tuple[str, float | None], PolicyRun], start: int) -> ReplayResult:
     outline = pipeline.outline
     ours = runs[OURS, None]
-    data = ours.world
+    data = ours.data
     series = data.position.items.series
     records = {played: run.record() for played, run in runs.items()}
     columns = records[OURS, None]

@@ -10,8 +10,9 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading import with_all_attributes
 from forestock.demand.reading.bundles import find_flows, read_recipes, split_bundles
 from forestock.demand.reading.periods import Timeline
-from forestock.demand.reading.sales import cells_of, find_totals, note_keys
+from forestock.demand.reading.sales import cells_of, note_keys
 from forestock.demand.reading.settings import SalesSettings
+from forestock.demand.reading.totals import find_totals
 from forestock.messages import Note
 from forestock.scale.survey import FIGURES, LAST_SALE, LINES, TOTAL, UNIT, StagedSales, Survey
 from forestock.tables.coded import Coded, one_spelling

@@ -10,9 +10,10 @@ from forestock.arrays import Floats, Ints
 from forestock.demand.cleaning.activity import LocationActivity
 from forestock.demand.panel import Driver, Panel
 from forestock.demand.reading import Sales, with_drivers_and_events
-from forestock.demand.reading.attributes import grown, with_attributes
+from forestock.demand.reading.attributes import with_attributes
 from forestock.demand.reading.bundles import find_flows, read_recipes, split_bundles
 from forestock.demand.reading.columns import SalesColumns
+from forestock.demand.reading.launches import with_new_series
 from forestock.demand.reading.sales import Whole, to_panel
 from forestock.demand.reading.settings import SalesSettings
 from forestock.scale.catalogue import SERIES
@@ -112,7 +113,7 @@ def _read_driver_rows(table: SortedTable, places: pl.Series) -> Table:
 def _as_listed(panel: Panel, totals: Floats, wanted: pl.DataFrame) -> tuple[Panel, Floats]:
     """Just the wanted series, in their order and with their attributes. Launches are added."""
     keys = list(panel.keys)
-    panel = grown(panel, wanted.select(keys).join(panel.series, keys, "anti", maintain_order="left"))
+    panel = with_new_series(panel, wanted.select(keys).join(panel.series, keys, "anti", maintain_order="left"))
     numbered = panel.series.select(keys).with_row_index(SERIES)
     rows = wanted.select(keys).join(numbered, keys, "left", maintain_order="left")[SERIES].to_numpy()
     totals = np.pad(totals, (0, len(panel) - len(totals)))[rows]

@@ -18,7 +18,7 @@ from forestock.tables.files import InputFile, find_files
 from forestock.tables.formats import Format, format_of
 from forestock.tables.frames import open_parquet, read_parquet
 from forestock.tables.limits import Room, spare_memory, table_bytes
-from forestock.tables.read import merge_notes, read_file, renamed, stack, with_folder_keys
+from forestock.tables.read import apply_renames, merge_notes, read_file, stack, with_folder_keys
 from forestock.tables.table import PART
 from forestock.tables.text import estimate_size, open_text, read_lots
 
@@ -115,7 +115,7 @@ class StagedTable:
             table = Table(file.parts, scan_parquet(file.path).slice(start, length).collect(), self.dialect)
         else:
             table = read_parquet(open_parquet(Path(file.path)), self.dialect, room, start, length)
-        return renamed(with_folder_keys(replace(table, parts=file.parts), file.folder_keys))
+        return apply_renames(with_folder_keys(replace(table, parts=file.parts), file.folder_keys))
 
 
 def stage_table(workers: FolderWorkers, source: Source, dialect: Dialect, name: str) -> StagedTable:

@@ -24,7 +24,7 @@ from forestock.tables.coded import Coded
 from forestock.tables.keys import identify
 from forestock.tables.order_lines import with_order_fields
 from forestock.tables.units import unit_column
-from forestock.tables.wide import dated
+from forestock.tables.wide import with_dated_rows
 
 SURVEYING = Stage("Finding the series", 0.05, 0.1)
 DATE_EXAMPLES = 500
@@ -66,7 +66,7 @@ class StagedSales:
         examples = self.date_examples.with_columns(pl.lit(-1, pl.Int64).alias(ROW))
         if table.cells[date].dtype == pl.String:
             table = table.changed(lambda cells: pl.concat([cells, examples], how="diagonal_relaxed"))
-        table = dated(table, date)[0]
+        table = with_dated_rows(table, date)[0]
         with_examples = table.dates(date)
         length = int((table.cells[ROW] >= 0).sum())
         table = table.changed(lambda cells: cells.head(length))

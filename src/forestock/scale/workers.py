@@ -3,6 +3,7 @@
 A task is a function with its arguments bound. It may run twice, and must then give the same result.
 """
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed
 from dataclasses import dataclass, field
@@ -61,6 +62,9 @@ class Workers:
         """Room for an array with a row for every series of the job."""
         return np.empty(shape, dtype)
 
+    def check_disk(self, needed: float) -> None:
+        """Refuses a job whose results, of this many bytes, have no room."""
+
     def discard(self, results: Sequence[Kept[object]]) -> None:
         """These results will not be opened again."""
 
@@ -99,6 +103,18 @@ class FolderWorkers(Workers):
             return np.empty(shape, dtype)
         with TemporaryFile(dir=self.folder) as file:
             return np.asarray(np.memmap(file, np.dtype(dtype), "w+", shape=shape))
+
+    def check_disk(self, needed: float) -> None:
+        free = shutil.disk_usage(self.folder).free
+        if needed > free:
+            cause = Text(
+                "The job needs about {needed} of disk; {free} are free.",
+                needed=resources.gigabytes(needed),
+                free=resources.gigabytes(free),
+            )
+            raise InputError(
+                cause, Text("Give --out a place with more room, or use a shorter --horizon."), self.folder.parent
+            )
 
     def discard(self, results: Sequence[Kept[object]]) -> None:
         for result in results:

@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from forestock.messages import InputError, Text
-from forestock.tables.formats import EXCEL, has_table_extension, kind_of
+from forestock.tables.formats import EXCEL, extension_of, has_table_extension
 
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"  # what Spark and pyarrow write for a missing key
 _EVERYTHING = ("**", "*")  # the pattern that a folder stands for
@@ -64,7 +64,7 @@ def _split_sheet(source: str) -> tuple[str, str | None]:
     path, mark, sheet = source.rpartition("#")
     if not mark or Path(source).exists():
         return source, None
-    if kind_of(Path(path)) in EXCEL or Path(path).expanduser().is_file():
+    if extension_of(Path(path)) in EXCEL or Path(path).expanduser().is_file():
         return path, sheet
     return source, None
 

@@ -35,13 +35,13 @@ class Format(Enum):
     PARQUET = auto()
 
 
-def kind_of(path: Path) -> str:
+def extension_of(path: Path) -> str:
     """The extension, less any .gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def has_table_extension(name: str) -> bool:
-    return kind_of(Path(name)) in TEXT + EXCEL + PARQUET
+    return extension_of(Path(name)) in TEXT + EXCEL + PARQUET
 
 
 def format_of(path: Path) -> Format:
@@ -74,9 +74,9 @@ def _format_from(start: bytes, path: Path) -> Format | None:
         raise InputError(cause, Text("Export the table as .xlsx or .csv."), path)
     # A damaged file is best reported as what its name says. UTF-16 text has any bytes, but starts with a mark.
     is_binary = CONTROL_CHARACTER.search(start) and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if is_binary and kind_of(path) in EXCEL:
+    if is_binary and extension_of(path) in EXCEL:
         return Format.WORKBOOK
-    if is_binary and kind_of(path) in PARQUET:
+    if is_binary and extension_of(path) in PARQUET:
         return Format.PARQUET
     return Format.TEXT
 

@@ -147,7 +147,7 @@ def share_found(ours: pl.Series, theirs: pl.Series) -> float:
     return float((their_rows >= 0).mean())
 
 
-def unmatched(table: Table, labels: pl.DataFrame) -> InputError:
+def no_shared_labels_error(table: Table, labels: pl.DataFrame) -> InputError:
     """The error for a table that has no labels in common with the sales."""
     cause = Text("None of its labels, such as {example}, is in the sales.", example=" / ".join(labels.row(0)))
     return table.error(cause, Text("Write the keys as the sales file does."))

@@ -34,7 +34,7 @@ def read_table(source: Source, dialect: Dialect, name: str = "the table") -> Tab
         return stack([table for tables in tables_of_files for table in tables])
     if listed:
         return stack([read_table(one, dialect, name) for one in given])
-    return renamed(read_frame(source, name, dialect))
+    return apply_renames(read_frame(source, name, dialect))
 
 
 def read_file(file: InputFile, dialect: Dialect, room: Room) -> list[Table]:
@@ -47,7 +47,7 @@ def read_file(file: InputFile, dialect: Dialect, room: Room) -> list[Table]:
             tables = read_workbook(file.path, dialect, room)
         case Format.TEXT:
             tables = [read_text(open_text(file.path, dialect.encoding), dialect, room)]
-    return [renamed(with_folder_keys(table, file.keys)) for table in tables]
+    return [apply_renames(with_folder_keys(table, file.keys)) for table in tables]
 
 
 def with_folder_keys(table: Table, keys: Mapping[str, str | None]) -> Table:
@@ -60,7 +60,7 @@ def with_folder_keys(table: Table, keys: Mapping[str, str | None]) -> Table:
     return replace(table, cells=table.cells.with_columns(added)) if added else table
 
 
-def renamed(table: Table) -> Table:
+def apply_renames(table: Table) -> Table:
     """With the headers that --rename gives. A column that has such a header already makes way."""
     for old, new in table.dialect.rename:
         column = roles.same_header(old, table.columns)
@@ -145,4 +145,4 @@ def merge_notes(notes: Sequence[tuple[str, Note]]) -> list[Note]:
 def _with_part_as_list(message: Text, part: str) -> Text:
     """Lists of names are joined when notes add up, whereas two different strings keep them apart."""
     values = {name: some([part], most=1) if value == part else value for name, value in message.values}
-    return Text(message.template, **values)
+    return message.with_values(**values)

@@ -95,7 +95,7 @@ def void_lines(table: Table) -> dict[str, Bools]:
     return found
 
 
-def of_purchases(table: Table, column: str, open_statuses: list[str]) -> pl.Series:
+def purchase_states(table: Table, column: str, open_statuses: list[str]) -> pl.Series:
     """For each row: open, closed, unclear, or null for an empty cell. The user's `open_statuses` decide, if any."""
     labels = table.labels(column)
     if open_statuses:

@@ -18,7 +18,7 @@ _MOST_DAYS_IN_MONTHLY_DATA = 4  # such data may be dated the 28th, 29th, 30th an
 def date_columns(table: Table) -> list[str]:
     """The columns whose headers are dates, if the table is laid out that way."""
     is_date = dates.looks_like_dates(table.columns)
-    found = [column for column, dated in zip(table.columns, is_date, strict=True) if dated]
+    found = [column for column, with_dated_rows in zip(table.columns, is_date, strict=True) if with_dated_rows]
     if len(found) < 2:
         return []
     # Product codes such as 45001 look like Excel's dates.
@@ -26,7 +26,7 @@ def date_columns(table: Table) -> list[str]:
     return [] if are_codes else found
 
 
-def dated(table: Table, date: str | None = None, value: str = "quantity") -> tuple[Table, str]:
+def with_dated_rows(table: Table, date: str | None = None, value: str = "quantity") -> tuple[Table, str]:
     """The table with a row for each date, and the name of its date column.
 
     `date` names that column, or its parts with commas between them. If dates head the columns instead, their cells
@@ -105,7 +105,7 @@ def _unpivot_dates(table: Table, dated_columns: list[str], value: str) -> Table:
     # A space keeps a label's header apart from those of the two new columns.
     kept_labels = [pl.col(label).alias(f"{label} " if label in ("date", value) else label) for label in labels]
     table = table.changed(lambda cells: cells.select(*kept_labels, *dated_columns, ROW))
-    return stacked(table, dated_columns, "date", value)
+    return stack_columns(table, dated_columns, "date", value)
 
 
 def _describe_date_columns(table: Table, columns: int, sums: list[str]) -> Text:
@@ -129,7 +129,7 @@ def _refuse_repeated_blocks(table: Table, labels: list[str]) -> None:
     raise table.error(Text("This row repeats one of an earlier block."), remedy, is_repeat.arg_max())
 
 
-def stacked(table: Table, columns: Sequence[str], name: str, value: str) -> Table:
+def stack_columns(table: Table, columns: Sequence[str], name: str, value: str) -> Table:
     """Several columns as one column `value`, beside a column `name` of their headers. Empty cells give no row."""
     cells = table.cells
     others = [column for column in cells.columns if column not in columns]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from forestock.demand.explanation import BASELINE
+from forestock.demand.contract import BASELINE
 from forestock.language import word
 from forestock.options import File
 from forestock.pipeline.explaining import Explanation

@@ -17,7 +17,7 @@ from forestock.orders.reading.columns import listed
 from forestock.tables.keys import match
 
 
-def settled(approved: pl.DataFrame, inputs: OrderInputs, before: pl.DataFrame | None) -> pl.DataFrame:
+def settle_approved(approved: pl.DataFrame, inputs: OrderInputs, before: pl.DataFrame | None) -> pl.DataFrame:
     """What became of each approved line. `before` is the same table of the run before.
 
     The lines gain three columns: their `item` among the inputs or -1, the period in which they were `placed`, counted
@@ -82,7 +82,7 @@ def _with_listed_before(lines: pl.DataFrame, before: pl.DataFrame | None) -> pl.
 
 
 def with_approved(inputs: OrderInputs, lines: pl.DataFrame, notes: list[Note]) -> OrderInputs:
-    """Adds the open ones among the lines that `settled` gives to the open orders, and notes what became of all."""
+    """Adds the open ones among the lines from `settle_approved` to the open orders, and notes what became of all."""
     notes.extend(_notes_on(lines, inputs))
     still_open = lines.filter(status="open")
     no_due_dates = np.full(len(still_open), np.nan)

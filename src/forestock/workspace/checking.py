@@ -47,7 +47,9 @@ def check(space: Workspace, progress: Progress) -> dict[str, Any]:
             notes = pipeline.notes
             series = _clean_all(pipeline, found)
             read_run_stock(pipeline, run)
-            read_run_overrides(Index(replace(pipeline.outline, series=series)), run, notes)
+            read_run_overrides(
+                Index(replace(pipeline.outline, series=series, horizon=pipeline.forecast_horizon())), run, notes
+            )
     except InputError as error:
         found["error"] = error_to_json(space.shortened_error(error))
     found["notes"] = [note_to_json(space.shortened_note(note)) for note in notes]

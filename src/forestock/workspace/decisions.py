@@ -151,7 +151,7 @@ class Decisions:
                 )
             _insert_overrides(db, [override], override.name, from_settings=False)
 
-    def take_in(self, overrides: Sequence[Override], name: str, from_settings: bool = False) -> int:
+    def add_overrides(self, overrides: Sequence[Override], name: str, from_settings: bool = False) -> int:
         """Stores a file's rows, less those that are there already. Returns how many were new.
 
         The file that the settings name is read at every run: a row that has left it is undone, and one that was undone

@@ -9,7 +9,7 @@ import tomlkit
 from forestock.demand.reading import read_sales
 from forestock.demand.reading.attributes import with_attributes
 from forestock.demand.reading.drivers import with_drivers
-from forestock.demand.reading.plans import edges
+from forestock.demand.reading.plans import start_and_end_columns
 from forestock.demand.reading.series_keys import describes_lines
 from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import InputError, Text
@@ -153,7 +153,9 @@ def _add_drivers_and_attributes(
         return
 
     def is_dated(name: str) -> bool:
-        return len(edges(tables[name])) == 2 or bool(roles.having(tables[name].columns, *roles.TIME_ROLES))
+        return len(start_and_end_columns(tables[name])) == 2 or bool(
+            roles.having(tables[name].columns, *roles.TIME_ROLES)
+        )
 
     for name in sorted(tables, key=is_dated):  # drivers may join on an attribute
         if is_dated(name) and roles.having(tables[name].columns, "quantity", "transaction"):

@@ -7,8 +7,8 @@ import polars as pl
 
 from forestock.messages import InputError, Text
 from forestock.orders.items import Items, packs_up
+from forestock.pipeline.planning import today_of
 from forestock.workspace.decisions import Conflict, Decisions
-from forestock.workspace.ordering import today_of
 from forestock.workspace.runs import Run
 
 TO_THE_MINUTE = len("2026-02-01 08:00")
@@ -19,7 +19,7 @@ def record_lines(decisions: Decisions, run: Run, lines: pl.DataFrame, action: st
     if not (lines["_quantity"] >= 0).fill_null(False).all():
         raise InputError(Text("An order cannot be negative or empty."), Text("Enter 0 to order nothing."))
     keys = run.history.keys
-    today = today_of(run).show(0)
+    today = today_of(run.history).show(0)
     rows = lines.select(
         series="_series",
         state="_state",

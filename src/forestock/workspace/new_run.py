@@ -112,7 +112,7 @@ def _write_run(
         "notes": [note_to_json(space.shortened_note(note)) for note in pipeline.notes],
     }
     if overrides is not None:
-        Decisions(space).take_in(overrides, SETTINGS, from_settings=True)
+        Decisions(space).add_overrides(overrides, SETTINGS, from_settings=True)
     if inputs:
         pipeline.workers.progress("Planning orders", 1)
         ordering.write_first_orders(space, run, inputs, last)

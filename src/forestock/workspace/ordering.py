@@ -20,10 +20,10 @@ from forestock.pipeline.split import SplitForecast
 from forestock.scale.workers import Workers
 from forestock.stored import folders, mapped, stored_as
 from forestock.workspace import Workspace
-from forestock.workspace.approvals import settled, with_approved
+from forestock.workspace.approvals import settle_approved, with_approved
 from forestock.workspace.decisions import Decisions
 from forestock.workspace.order_exceptions import find_exceptions
-from forestock.workspace.overrides import applied
+from forestock.workspace.overrides import apply_overrides
 from forestock.workspace.runs import Run
 from forestock.workspace.scopes import Index
 
@@ -82,8 +82,8 @@ def _plan(space: Workspace, run: Run, inputs: OrderInputs, approved_before: pl.D
     forecast = SplitForecast.of(run.order_demand)
     if overrides := decisions.overrides(run.first_day):
         index = Index(replace(run.history, horizon=forecast.mean.shape[1]))
-        forecast = forecast.with_mean(applied(forecast.mean, overrides, index))
-    approved = settled(decisions.approved(run.number, run.about["approved_from"]), inputs, approved_before)
+        forecast = forecast.with_mean(apply_overrides(forecast.mean, overrides, index))
+    approved = settle_approved(decisions.approved(run.number, run.about["approved_from"]), inputs, approved_before)
     notes: list[Note] = []
     goods = Goods(run.about["sales"], run.history.series, run.selling_prices)
     plan = plan_orders(Workers(), with_approved(inputs, approved, notes), goods, forecast, notes)

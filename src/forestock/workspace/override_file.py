@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from forestock.demand.reading.plans import edges
+from forestock.demand.reading.plans import start_and_end_columns
 from forestock.messages import InputError, Text, some, unknown
 from forestock.tables import Dialect, Source, Table, read_table, roles
 from forestock.tables.keys import match, shared_columns
@@ -72,7 +72,7 @@ def read_overrides(source: Source, dialect: Dialect, index: Index, name: str = "
 
 
 def _find_headers(table: Table, index: Index) -> Headers:
-    dates = edges(table) or roles.having(table.columns, "date")[:1]
+    dates = start_and_end_columns(table) or roles.having(table.columns, "date")[:1]
     of_role = {name: header for name, role in SCHEMA["overrides"].items() if (header := role.first(table.columns))}
     the_rest = table.changed(lambda cells: cells.drop(*dates, *of_role.values()))
     of_scope = shared_columns(the_rest, index.columns)

@@ -102,7 +102,7 @@ def touching(overrides: Iterable[Override], members: Ints, index: Index) -> Iter
             yield override
 
 
-def applied(mean: Floats, overrides: Iterable[Override], index: Index) -> Floats:
+def apply_overrides(mean: Floats, overrides: Iterable[Override], index: Index) -> Floats:
     """A copy of `mean`, series by horizon, with each override applied in turn to the result of those before.
 
     Units are shared in proportion to the forecast, or evenly where that is zero.

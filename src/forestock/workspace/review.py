@@ -15,7 +15,7 @@ from forestock.arrays import Bools, Floats, Ints, divide, filled
 from forestock.demand.panel import Panel
 from forestock.scores import point_scores, range_scores
 from forestock.stored import mapped
-from forestock.workspace.overrides import Override, applied, cells
+from forestock.workspace.overrides import Override, apply_overrides, cells
 from forestock.workspace.runs import Run
 from forestock.workspace.scopes import rows_in
 
@@ -113,7 +113,7 @@ def _compare(earlier: Run, read: Panel, earlier_row: Ints, overrides: Sequence[O
     actual[earlier_row[in_both]] = sales
 
     untouched = earlier.demand.mean
-    overridden = applied(untouched, overrides, earlier.index) if overrides else untouched
+    overridden = apply_overrides(untouched, overrides, earlier.index) if overrides else untouched
     means = {
         "forecast": untouched[:, :steps],
         "overridden": overridden[:, :steps],

@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Ints
-from forestock.demand.diagnosis.keywords import KEYWORD
-from forestock.demand.panel import GRAPH, Panel
+from forestock.demand.panel import GRAPH, KEYWORD, Panel
 from forestock.messages import InputError, Text, some, unknown
 from forestock.tables import roles
 from forestock.tables.keys import match

@@ -22,10 +22,10 @@ from forestock.demand.distribution import Forecast
 from forestock.demand.models import blend
 from forestock.demand.models.blend import Blend, FittedBlend
 from forestock.demand.models.clusters import Clusters
-from forestock.demand.models.design import Designer
+from forestock.demand.models.design import FeatureBuilder
 from forestock.demand.models.finishing import Adjustment
 from forestock.demand.models.losses import Loss
-from forestock.demand.models.parts import changed
+from forestock.demand.models.parts import switch_part
 from forestock.demand.models.stacking import Stack, fit_stack
 from forestock.demand.models.training import TrainingSet
 from forestock.demand.panel import Panel
@@ -55,21 +55,21 @@ class WithParts:
             return WithParts(replace(self.blend, boosted=True), loss=name)
         if name.removeprefix("no-") not in PARTS:
             raise unknown("part of this model", name, [*LOSSES, *PARTS])
-        return WithParts(replace(self.blend, parts=changed(self.parts, name, PARTS)), self.loss)
+        return WithParts(replace(self.blend, parts=switch_part(self.parts, name, PARTS)), self.loss)
 
     def fit(self, history: Panel, seed: int) -> Fitted:
         if self.is_plain:
             return self.blend.fit(history, seed)
         inputs = self.blend.choose_inputs(history)
-        designer = self.blend.designer(each_stretch(history) if "change-points" in self.parts else history, inputs)
+        builder = self.blend.builder(each_stretch(history) if "change-points" in self.parts else history, inputs)
 
         def stack(members: Floats, training: TrainingSet, prior: Floats) -> Stack:
             if "clusters" in self.parts or "select" in self.parts:
-                return fit_clustered_stack(members, training, prior, designer.look, "select" in self.parts, seed)
+                return fit_clustered_stack(members, training, prior, builder.lookback, "select" in self.parts, seed)
             return fit_stack(members, training, prior)
 
         boost = partial(fit_for_skew, loss_name=self.loss, favour_rare="lds" in self.parts)
-        return FittedWithParts(self.blend.fit_with(designer, inputs, seed, boost, stack))
+        return FittedWithParts(self.blend.fit_with(builder, inputs, seed, boost, stack))
 
     def load(self, folder: Path) -> Fitted:
         if self.is_plain:
@@ -87,8 +87,8 @@ class FittedWithParts:
     def explain(self, history: Panel, series: Ints) -> Explanation:
         return self.blend.explain_with(self._designer(history), history, series, self._adjustments())
 
-    def _designer(self, history: Panel) -> Designer:
-        return self.blend.designer(last_stretch(history) if "change-points" in self.blend.settings.parts else history)
+    def _designer(self, history: Panel) -> FeatureBuilder:
+        return self.blend.builder(last_stretch(history) if "change-points" in self.blend.settings.parts else history)
 
     def _adjustments(self) -> dict[str, Adjustment]:
         return {name: adjust for name, adjust in ADJUSTMENTS.items() if name in self.blend.settings.parts}

@@ -7,10 +7,9 @@ import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, blocks, divide, filled, group_sums, mean
 from forestock.demand.diagnosis.changes import Search, change_points
-from forestock.demand.diagnosis.keywords import KEYWORD
 from forestock.demand.diagnosis.periods import find_periods
 from forestock.demand.money import unit_prices
-from forestock.demand.panel import Panel
+from forestock.demand.panel import KEYWORD, Panel
 from forestock.demand.patterns.inputs import choose_inputs
 from forestock.demand.patterns.lookback import Lookback
 from forestock.demand.windows import Running
@@ -171,10 +170,12 @@ def _weekly_levels(history: Panel) -> Floats:
     drivers = tuple(
         name for name, driver in history.drivers.items() if driver.known or driver.role in ("price", "promotion")
     )
-    look = Lookback(history, choose_inputs(history).groupings, drivers, frozenset({"events", "stl"}), hindsight=True)
+    lookback = Lookback(
+        history, choose_inputs(history).groupings, drivers, frozenset({"events", "stl"}), hindsight=True
+    )
     week = history.grain.week
-    weights = np.where(np.isnan(look.base), np.nan, look.weights)
-    return divide(mean(blocks(look.base, week)), mean(blocks(weights, week)))
+    weights = np.where(np.isnan(lookback.base), np.nan, lookback.weights)
+    return divide(mean(blocks(lookback.base, week)), mean(blocks(weights, week)))
 
 
 def _is_large_step(level: Floats, reach: int) -> Bools:

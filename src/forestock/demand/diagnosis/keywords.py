@@ -6,11 +6,10 @@ from importlib.resources import files
 
 import polars as pl
 
+from forestock.demand.panel import KEYWORD
 from forestock.messages import Text
 from forestock.tables import Table, roles
 from forestock.tables.schema import SCHEMA
-
-KEYWORD = "season keyword"  # the attribute that holds the result
 
 
 def keyword_seasons(series: pl.DataFrame, tables: list[Table]) -> pl.Series:

@@ -14,10 +14,9 @@ from forestock.demand.contract import Explanation
 from forestock.demand.distribution import LEVELS, Forecast
 from forestock.demand.models.attribution import assemble_explanation, split_by_topic
 from forestock.demand.models.boosting import Boosted, fit_boosted
-from forestock.demand.models.design import Design, Designer
-from forestock.demand.models.finishing import Adjustment, finished
+from forestock.demand.models.design import Design, FeatureBuilder
+from forestock.demand.models.finishing import Adjustment, apply_closures_and_launches
 from forestock.demand.models.offers import Offers, fit_offers
-from forestock.demand.models.parts import changed
 from forestock.demand.models.quantiles import QuantileNetwork, fit_quantiles
 from forestock.demand.models.spread import Spread, fit_spread
 from forestock.demand.models.stacking import Stack, fit_stack
@@ -28,8 +27,6 @@ from forestock.demand.patterns.rows import ahead
 from forestock.messages import Note
 from forestock.resources import thread_pool
 from forestock.stored import fits, stored_as
-
-__all__ = ["PARTS", "Blend", "FittedBlend", "changed", "finished"]
 
 PARTS = ("drivers", "graph", "events", "shifts", "network", "offers", "cap")
 ROWS = 40_000  # to train on, whatever the number of series or the length of their history
@@ -58,18 +55,18 @@ class Blend:
 
     def fit(self, history: Panel, seed: int) -> "FittedBlend":
         inputs = self.choose_inputs(history)
-        return self.fit_with(self.designer(history, inputs), inputs, seed)
+        return self.fit_with(self.builder(history, inputs), inputs, seed)
 
     def fit_with(
         self,
-        designer: Designer,
+        builder: FeatureBuilder,
         inputs: Inputs | None,
         seed: int,
         fit_boosted: Callable[[TrainingSet, float, int], tuple[Boosted, Floats]] = fit_boosted,
         fit_stack: Callable[[Floats, TrainingSet, Floats], Stack] = fit_stack,
     ) -> "FittedBlend":
         """Fits the designer's history. Two of the steps can be replaced by others."""
-        training = draw_training_set(designer, int(ROWS * self.effort), seed)
+        training = draw_training_set(builder, int(ROWS * self.effort), seed)
 
         # Each member forecasts the training rows without having learned from them. The network trains meanwhile.
         members = np.hstack([fold.design.local for fold in training.folds])
@@ -86,7 +83,7 @@ class Blend:
         # Their errors give the members' shares, and the errors of the whole give its ranges.
         rows = training.rows
         stack = fit_stack(members, training, prior / prior.sum())
-        mean = stack.mix(members, stack.groups(designer.look)[rows.series])
+        mean = stack.mix(members, stack.groups(builder.lookback)[rows.series])
         spread, spreads = fit_spread(training, mean)
         errors = Errors(training.actual, mean, spreads, training.weight * mean, rows.series, rows.target)
         calibration = calibrate(errors, training.pairs)
@@ -100,7 +97,7 @@ class Blend:
         offers = fit_offers(training, mean, seed) if self._learns("offers", training) else None
 
         fitted = FittedBlend(self, inputs, boosted, stack, spread, calibration, network, network_share, offers)
-        fitted.unused_designer.append(designer)
+        fitted.unused_designer.append(builder)
         return fitted
 
     def _learns(self, part: str, training: TrainingSet) -> bool:
@@ -113,9 +110,9 @@ class Blend:
             return None
         return choose_inputs(history if "graph" in self.parts else history.without_graph())
 
-    def designer(self, history: Panel, inputs: Inputs | None) -> Designer:
+    def builder(self, history: Panel, inputs: Inputs | None) -> FeatureBuilder:
         reads_features = self.boosted or "network" in self.parts or "offers" in self.parts
-        return Designer(history, self.local, inputs, frozenset(self.parts), described=reads_features)
+        return FeatureBuilder(history, self.local, inputs, frozenset(self.parts), described=reads_features)
 
     def load(self, folder: Path) -> "FittedBlend":
         return fits.read(FittedBlend, folder)
@@ -156,32 +153,32 @@ class FittedBlend:
     network_share: float
     offers: Offers | None
     # The fit's own designer waits here for the first forecast, which is mostly of the same history.
-    unused_designer: list[Designer] = field(default_factory=list, init=False, repr=False)
+    unused_designer: list[FeatureBuilder] = field(default_factory=list, init=False, repr=False)
 
     def forecast(self, history: Panel) -> Forecast:
-        return self.forecast_with(self.designer(history), history, np.arange(len(history)))
+        return self.forecast_with(self.builder(history), history, np.arange(len(history)))
 
     def explain(self, history: Panel, series: Ints) -> Explanation:
-        return self.explain_with(self.designer(history), history, series)
+        return self.explain_with(self.builder(history), history, series)
 
-    def designer(self, history: Panel) -> Designer:
-        designer = self.unused_designer.pop() if self.unused_designer else None
-        if designer and designer.look.panel is history:
-            return designer
-        return self.settings.designer(history, self.inputs)
+    def builder(self, history: Panel) -> FeatureBuilder:
+        builder = self.unused_designer.pop() if self.unused_designer else None
+        if builder and builder.lookback.panel is history:
+            return builder
+        return self.settings.builder(history, self.inputs)
 
     def forecast_with(
-        self, designer: Designer, history: Panel, series: Ints, adjustments: Mapping[str, Adjustment] | None = None
+        self, builder: FeatureBuilder, history: Panel, series: Ints, adjustments: Mapping[str, Adjustment] | None = None
     ) -> Forecast:
         """The forecast of these series, with any further adjustments. The other series get zeros."""
-        groups = self.stack.groups(designer.look)
+        groups = self.stack.groups(builder.lookback)
         mean, spread = np.zeros((2, len(history), history.horizon), np.float32)
         grid = np.zeros((*mean.shape, len(LEVELS)), np.float32)
 
         def predict(chunk: slice) -> None:
             own = series[chunk]
             rows = ahead(history, own)
-            row_means, row_spreads, row_grids = self._distribution(designer(rows), groups[rows.series])
+            row_means, row_spreads, row_grids = self._distribution(builder(rows), groups[rows.series])
             mean[own] = row_means.reshape(len(own), -1)
             spread[own] = row_spreads.reshape(len(own), -1)
             grid[own] = row_grids.reshape(len(own), -1, len(LEVELS))
@@ -189,19 +186,19 @@ class FittedBlend:
         half_of_them = (len(series) + 1) // 2  # so that even a small panel keeps two threads busy
         in_parallel(predict, chunks(len(series), min(FORECAST_ROWS // history.horizon, half_of_them)))
         forecast = self.calibration.forecast(mean, spread, history.whole_units, grid)
-        return finished(forecast, designer.look, history, self.settings.parts, adjustments)
+        return apply_closures_and_launches(forecast, builder.lookback, history, self.settings.parts, adjustments)
 
     def explain_with(
-        self, designer: Designer, history: Panel, series: Ints, adjustments: Mapping[str, Adjustment] | None = None
+        self, builder: FeatureBuilder, history: Panel, series: Ints, adjustments: Mapping[str, Adjustment] | None = None
     ) -> Explanation:
         """The parts of what `forecast_with` gives."""
-        groups = self.stack.groups(designer.look)
+        groups = self.stack.groups(builder.lookback)
 
         def split(chunk: slice) -> dict[str, Floats]:
             rows = ahead(history, series[chunk])
-            return split_by_topic(designer.look, rows, designer(rows), partial(self._mean, group=groups[rows.series]))
+            return split_by_topic(builder.lookback, rows, builder(rows), partial(self._mean, group=groups[rows.series]))
 
-        forecast = self.forecast_with(designer, history, series, adjustments)
+        forecast = self.forecast_with(builder, history, series, adjustments)
         parts = in_parallel(split, chunks(len(series), EXPLAINED_ROWS // history.horizon))
         return assemble_explanation(parts, forecast, history, series)
 

@@ -115,7 +115,7 @@ def optional_features(history: Panel, drivers: Sequence[str]) -> frozenset[str]:
     return frozenset(names)
 
 
-class Designer:
+class FeatureBuilder:
     """Works through a history once, and then gives the design of any rows of it."""
 
     def __init__(
@@ -130,7 +130,7 @@ class Designer:
         # Beside the paid price, a list price only says how deep the cut is.
         used = [name for name in given if not (paid and name in listed)]
         groupings = inputs.groupings if inputs else ()
-        self.look = lookback = Lookback(history, groupings, tuple(name for name in used if name in known), parts)
+        self.lookback = lookback = Lookback(history, groupings, tuple(name for name in used if name in known), parts)
         self.optional = optional_features(history, wanted)
 
         makers: list[Callable[[], Describer]] = [partial(Levels, lookback)]
@@ -153,14 +153,14 @@ class Designer:
         self.methods: list[Predictor] = made[len(makers) :]
 
     def __call__(self, rows: Rows) -> Design:
-        scale = self.look.scale(rows)
-        shape = self.look.shaped(1, rows)
+        scale = self.lookback.scale(rows)
+        shape = self.lookback.shaped(1, rows)
         local = np.array([filled(method(rows) / scale, shape) for method in self.methods], np.float32)
         local = local.reshape(len(self.methods), *shape.shape)
         features = [feature for describe in self.describers for feature in describe(rows, scale)]
         for name in (LIFT, *TOPICS):
-            if name in self.look.factors:
-                log_lift = np.log(at(self.look.factors[name], rows.series, rows.target))
+            if name in self.lookback.factors:
+                log_lift = np.log(at(self.lookback.factors[name], rows.series, rows.target))
                 sign = 1 if name == LIFT else 0
                 features.append(Feature(name, log_lift, MEAN_AND_SPREAD, sign=sign, topic=TOPICS.get(name, "")))
         return Design(scale, shape, local, {feature.name: feature for feature in features}, self.optional)

@@ -27,7 +27,7 @@ def cap(lookback: Lookback, mean: Floats) -> Floats:
     return np.where(has_shown_its_best, np.minimum(divide(2 * best * unseen_lift, mean, 1), 1), 1)
 
 
-def finished(
+def apply_closures_and_launches(
     forecast: Forecast,
     lookback: Lookback,
     history: Panel,

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from forestock.arrays import Floats, Ints, in_parallel
-from forestock.demand.models.design import Design, Designer
+from forestock.demand.models.design import Design, FeatureBuilder
 from forestock.demand.patterns.rows import Rows, at, partners, sample
 
 PARTNER_ROWS = 3000  # about so many more are drawn, to see how errors persist
@@ -55,9 +55,9 @@ class TrainingSet:
         return np.split(values, [len(self.folds[0].rows)])
 
 
-def draw_training_set(designer: Designer, wanted: int, seed: int) -> TrainingSet:
+def draw_training_set(builder: FeatureBuilder, wanted: int, seed: int) -> TrainingSet:
     """About `wanted` rows of the designer's history."""
-    history = designer.look.panel
+    history = builder.lookback.panel
     random = np.random.default_rng(seed)
     rows, odds_by_level, odds_by_youth = sample(history, wanted, random)
     partner = partners(history, rows, PARTNER_ROWS, random)
@@ -70,7 +70,7 @@ def draw_training_set(designer: Designer, wanted: int, seed: int) -> TrainingSet
 
     def make_fold(chosen: Ints) -> Fold:
         own = rows[chosen]
-        design = designer(own)
+        design = builder(own)
         return Fold(
             own,
             design,

@@ -11,8 +11,8 @@ from forestock.demand.contract import Explanation
 from forestock.demand.distribution import Forecast
 from forestock.demand.models.attribution import assemble_explanation, split_by_topic
 from forestock.demand.models.design import Design
-from forestock.demand.models.finishing import finished
-from forestock.demand.models.parts import changed
+from forestock.demand.models.finishing import apply_closures_and_launches
+from forestock.demand.models.parts import switch_part
 from forestock.demand.neural.ranges import Ranges, fit_ranges
 from forestock.demand.neural.sampling import TrainingPlan, plan_training
 from forestock.demand.neural.setup import Setup
@@ -43,7 +43,7 @@ class Neural:
             return replace(self, output=name)
         if name.removeprefix("no-") not in PARTS:
             raise unknown(f"part of {self.kind}", name, [*OUTPUTS, *PARTS])
-        return replace(self, parts=changed(self.parts, name, PARTS))
+        return replace(self, parts=switch_part(self.parts, name, PARTS))
 
     def using(self, setup: Setup) -> "Neural":
         """Refuses at once what cannot run here."""
@@ -115,7 +115,9 @@ class FittedNeural:
     def explain(self, history: Panel, series: Ints) -> Explanation:
         windows = self.windows(history)
         parts = [
-            split_by_topic(windows.look, piece.rows, piece.design, partial(self._relative_mean, windows, piece.rows))
+            split_by_topic(
+                windows.lookback, piece.rows, piece.design, partial(self._relative_mean, windows, piece.rows)
+            )
             for piece in self.learned.pieces(windows, windows.latest(series))
         ]
         return assemble_explanation(parts, self._forecast_series(windows, series), history, series)
@@ -130,7 +132,7 @@ class FittedNeural:
         spread[series] = self.ranges.spread(answers)
         del answers  # to make room for the quantiles
         forecast = self.ranges.calibration.forecast(mean, spread, history.whole_units)
-        return finished(forecast, windows.look, history, self.parts)
+        return apply_closures_and_launches(forecast, windows.lookback, history, self.parts)
 
     def _relative_mean(self, windows: Windows, rows: Rows, design: Design) -> Floats:
         """Windows by periods ahead, relative to the level."""

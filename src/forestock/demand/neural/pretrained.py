@@ -16,9 +16,9 @@ from forestock.demand.calibration import Calibration, Errors, calibrate, neighbo
 from forestock.demand.contract import Explanation
 from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast
 from forestock.demand.models.attribution import assemble_explanation, split_by_topic
-from forestock.demand.models.design import Designer
-from forestock.demand.models.finishing import finished
-from forestock.demand.models.parts import changed
+from forestock.demand.models.design import FeatureBuilder
+from forestock.demand.models.finishing import apply_closures_and_launches
+from forestock.demand.models.parts import switch_part
 from forestock.demand.neural.ranges import LEAST_SPREAD, MOST_SPREAD
 from forestock.demand.neural.setup import Setup
 from forestock.demand.panel import Panel
@@ -67,8 +67,8 @@ class Reader:
     busy_only: bool
     device: str | None
 
-    def designer(self, history: Panel) -> Designer:
-        return Designer(history, (), self.inputs, frozenset(self.parts), described=False)
+    def builder(self, history: Panel) -> FeatureBuilder:
+        return FeatureBuilder(history, (), self.inputs, frozenset(self.parts), described=False)
 
     def predict_quantiles(self, sales: Floats, history: Panel, progress: Progress = silent) -> Floats:
         """From series by past periods, to series by periods ahead by our own levels."""
@@ -130,7 +130,7 @@ class Chronos:
     def with_part(self, name: str) -> "Chronos":
         if name.removeprefix("no-") not in PARTS:
             raise unknown("part of chronos-2", name, PARTS)
-        return replace(self, parts=changed(self.parts, name, PARTS))
+        return replace(self, parts=switch_part(self.parts, name, PARTS))
 
     def using(self, setup: Setup) -> "Chronos":
         """Refuses at once what cannot run here."""
@@ -156,7 +156,7 @@ def _calibrate_by_trial(reader: Reader, history: Panel, seed: int) -> Calibratio
     cutoff = max(history.length - history.horizon, history.length // 2, 1)
     started = np.flatnonzero(history.first < cutoff - 1)
     series = np.random.default_rng(seed).permutation(started)[:TRIAL_SERIES]
-    sales = reader.designer(history).look.base[series]
+    sales = reader.builder(history).lookback.base[series]
     grid = reader.predict_quantiles(sales[:, :cutoff], history)
     actual = sales[:, cutoff:]
     row, step = np.nonzero(~np.isnan(actual))
@@ -173,27 +173,29 @@ class FittedChronos:
 
     def forecast(self, history: Panel) -> Forecast:
         """A series that Chronos-2 does not read takes its level, or that of its like."""
-        look = self.reader.designer(history).look
+        lookback = self.reader.builder(history).lookback
         is_read = (~np.isnan(history.sales)).sum(1) >= FEWEST_PERIODS
         if self.reader.busy_only:
             is_read &= history.busy()
-        level = look.scale(ahead(history, np.arange(len(history)))).reshape(len(history), -1)
+        level = lookback.scale(ahead(history, np.arange(len(history)))).reshape(len(history), -1)
         grid = self.calibration.ranges(level, np.ones_like(level))
-        grid[is_read] = self.reader.predict_quantiles(look.base[is_read], history, self.progress)
-        if look.lift is not None:
-            grid *= look.lift[:, history.length :, None]
+        grid[is_read] = self.reader.predict_quantiles(lookback.base[is_read], history, self.progress)
+        if lookback.lift is not None:
+            grid *= lookback.lift[:, history.length :, None]
         mean, spread = _mean_and_spread(grid)
-        return finished(self.calibration.forecast(mean, spread, history.whole_units, grid), look, history, ())
+        return apply_closures_and_launches(
+            self.calibration.forecast(mean, spread, history.whole_units, grid), lookback, history, ()
+        )
 
     def explain(self, history: Panel, series: Ints) -> Explanation:
         """What is left of its answer beside the lifts and the cycle counts as trend."""
-        designer = self.reader.designer(history)
+        builder = self.reader.builder(history)
         rows = ahead(history, series)
-        design = designer(rows)
+        design = builder(rows)
         forecast = self.forecast(history)
         unadjusted = (forecast.mean - sum(forecast.adjustments.values()))[series].ravel()
         trend = divide(unadjusted, design.shape * design.scale, 0)
-        parts = split_by_topic(designer.look, rows, design, lambda varied: varied.shape * trend)
+        parts = split_by_topic(builder.lookback, rows, design, lambda varied: varied.shape * trend)
         return assemble_explanation([parts], forecast, history, series)
 
     def notes(self) -> list[Note]:

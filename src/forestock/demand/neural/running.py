@@ -77,7 +77,7 @@ class _Batcher:
     def _describe(self, sample: WindowSample, is_scored: Bools, favours_rare_sales: bool) -> list[WeightedBatch]:
         """`is_scored` says which periods of the calendar count in the loss."""
         rows = self.windows.rows(sample.series, sample.origin)
-        design = self.windows.designer(rows)
+        design = self.windows.builder(rows)
         batch = self.windows.batch(rows, design, self.layout)
         counts = batch.is_open & (rows.target < self.windows.panel.length) & is_scored[rows.target]
         sales = batch.sales * design.scale

@@ -51,7 +51,7 @@ class TrainedNetwork:
         size = min(MOST_WINDOWS, MOST_PERIODS // (self.layout.context + windows.panel.horizon))
         for part in chunks(len(rows), size):
             own_rows = windows.rows(rows.series[part, 0], rows.origin[part, 0])
-            yield Piece(part, own_rows, windows.designer(own_rows))
+            yield Piece(part, own_rows, windows.builder(own_rows))
 
     def moments(self, windows: Windows, rows: Rows, design: Design) -> Floats:
         """The mean and the variance, relative to the level: 2 by windows by periods ahead."""

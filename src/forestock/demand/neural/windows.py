@@ -6,7 +6,7 @@ All is relative to the level at the origin, so series of any size share a networ
 import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled, mean
-from forestock.demand.models.design import Design, Designer
+from forestock.demand.models.design import Design, FeatureBuilder
 from forestock.demand.models.driver_features import Measured
 from forestock.demand.models.standard import Columns, label_sizes, labels_of, numbers_of
 from forestock.demand.neural.batch import Batch, Layout, encode_sales
@@ -28,8 +28,8 @@ class Windows:
 
     def __init__(self, history: Panel, inputs: Inputs, parts: tuple[str, ...], output: str | None) -> None:
         self.panel = history
-        self.designer = Designer(history, (), inputs, frozenset(parts), described=True)
-        self.look = self.designer.look
+        self.builder = FeatureBuilder(history, (), inputs, frozenset(parts), described=True)
+        self.lookback = self.builder.lookback
 
         recent = history.sales[:, -2 * history.grain.year :]
         is_intermittent = divide((recent == 0).sum(1), (~np.isnan(recent)).sum(1), 1) > MANY_ZEROS
@@ -44,8 +44,8 @@ class Windows:
         """A Student-t is symmetric, so its centre is the mean only where sales stay well clear of zero."""
         if output is not None:
             return np.full(len(self.panel), output == NEGATIVE_BINOMIAL)
-        is_calm = self.look.noise < CALM_NOISE * self.look.usual
-        looks_continuous = ~self.panel.whole_units | (self.look.usual >= MANY_UNITS)
+        is_calm = self.lookback.noise < CALM_NOISE * self.lookback.usual
+        looks_continuous = ~self.panel.whole_units | (self.lookback.usual >= MANY_UNITS)
         return np.asarray(is_intermittent | ~is_calm | ~looks_continuous)
 
     def rows(self, series: Ints, origin: Ints) -> Rows:
@@ -58,7 +58,7 @@ class Windows:
 
     def choose_layout(self, rows: Rows, context: int) -> Layout:
         """The features that vary among these windows, standardised by them."""
-        design = self.designer(rows)
+        design = self.builder(rows)
         numbers = _own_numbers(design)
         by_period = {name: values for name, values in numbers.items() if values.shape[1] > 1}
         by_window = {name: values for name, values in numbers.items() if name not in by_period}
@@ -75,7 +75,7 @@ class Windows:
         panel = self.panel
         noise = np.exp(design.volatility).clip(*NOISE_LIMITS)
         design.require([*layout.future.names, *layout.fixed.names, *layout.label_sizes])
-        numbers = _own_numbers(design)
+        numbers = numbers_of(design, lambda _: True)  # the layout picks its own, whichever these series share
         in_history = rows.target < panel.length
         sales = at(panel.sales, rows.series, np.minimum(rows.target, panel.length - 1)) / design.scale
         sales = np.where(in_history, sales, np.nan)
@@ -96,7 +96,7 @@ class Windows:
     def _past_channels(self, rows: Rows, level: Floats, noise: Floats, layout: Layout) -> Floats:
         """Windows by past periods by channels: the encoded sales, whether they are known, and what went with them."""
         before = _rows_before(rows, layout.context)
-        ratio = at(self.panel.sales, rows.series, before.target) / (level * self.look.shaped(1, before) + 1e-12)
+        ratio = at(self.panel.sales, rows.series, before.target) / (level * self.lookback.shaped(1, before) + 1e-12)
         periods_back = np.arange(layout.context)[::-1]
         is_known = ~np.isnan(ratio) & (periods_back <= rows.origin)
         own = np.stack([np.where(is_known, encode_sales(ratio, noise), 0), is_known], -1, dtype=np.float32)
@@ -106,13 +106,13 @@ class Windows:
         """What went with each past period's sales. A saved model knows them by these names."""
         series = before.series
         periods = before.target
-        covariates = {"season": np.log(self.look.season(before))}
-        if self.look.lift is not None:
-            covariates["lift"] = np.log(at(self.look.lift, series, periods))
+        covariates = {"season": np.log(self.lookback.season(before))}
+        if self.lookback.lift is not None:
+            covariates["lift"] = np.log(at(self.lookback.lift, series, periods))
         if self.panel.sold_out is not None:
             covariates["sold out"] = at(self.panel.sold_out, series, periods).astype(np.float32)
         covariates["days off"] = self.panel.holidays.days_off[periods]
-        for describer in self.designer.describers:
+        for describer in self.builder.describers:
             if isinstance(describer, Measured):
                 driver_rows = describer.driver.row[series].astype(int)
                 covariates[f"driver {describer.name}"] = at(describer.values, driver_rows, periods)

@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import blocks, divide, filled, group_sums, mean
-from forestock.demand.diagnosis.keywords import KEYWORD
-from forestock.demand.panel import GRAPH, Driver, Panel
+from forestock.demand.panel import GRAPH, KEYWORD, Driver, Panel
 from forestock.messages import Note, Text, some
 from forestock.stored import stored_as
 from forestock.tables import roles

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from forestock.arrays import Floats, Ints, divide, filled, group_sums, mean
-from forestock.demand.diagnosis.keywords import KEYWORD
-from forestock.demand.panel import Panel
+from forestock.demand.panel import KEYWORD, Panel
 from forestock.demand.patterns.events import find_event_lift
 from forestock.demand.patterns.lift import MOST_LOG_LIFT, find_lifts
 from forestock.demand.patterns.rows import Rows, at

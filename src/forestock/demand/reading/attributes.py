@@ -7,15 +7,13 @@ import polars as pl
 
 from forestock.arrays import Ints
 from forestock.demand.panel import Panel
-from forestock.demand.reading.launches import grown, note_doubtful_launches, with_launches
+from forestock.demand.reading.launches import note_doubtful_launches, with_launches
 from forestock.messages import Note, Text, count, some
 from forestock.tables import UNKNOWN, Table, roles
 from forestock.tables.coded import Coded, one_spelling
-from forestock.tables.keys import identify, match, matching_columns, unmatched
+from forestock.tables.keys import identify, match, matching_columns, no_shared_labels_error
 from forestock.tables.layout import without_remarks
 from forestock.tables.order_lines import with_codes_filled
-
-__all__ = ["grown", "keyed", "with_attributes"]
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def with_attributes(panel: Panel, tables: list[Table], respell: bool, notes: lis
     return panel
 
 
-def keyed(table: Table, series: pl.DataFrame) -> tuple[Table, dict[str, str], pl.DataFrame, Ints]:
+def match_keys(table: Table, series: pl.DataFrame) -> tuple[Table, dict[str, str], pl.DataFrame, Ints]:
     """Matches a table that has some of the keys of `series`.
 
     Gives the table less its remarks; its column for each key that it has; its distinct labels; and each row's label.
@@ -75,7 +73,7 @@ def keyed(table: Table, series: pl.DataFrame) -> tuple[Table, dict[str, str], pl
 
 def _read_attributes(panel: Panel, table: Table) -> AttributeTable:
     """A label may be listed twice, but only with the same values."""
-    table, on, labels, label_of_row = keyed(table, panel.series.select(panel.keys))
+    table, on, labels, label_of_row = match_keys(table, panel.series.select(panel.keys))
     values = pl.DataFrame([table.converted(column) for column in table.columns if column not in on.values()])
     _, first_row = np.unique(label_of_row, return_index=True)
     for column in values:
@@ -94,7 +92,7 @@ def _join_attributes(series: pl.DataFrame, source: AttributeTable, panel: Panel,
     row = match(series.select(source.labels.columns), source.labels)
     is_unlisted = row < 0
     if is_unlisted.all():
-        raise unmatched(source.table, source.labels)
+        raise no_shared_labels_error(source.table, source.labels)
     if is_unlisted.any():
         text = Text(
             "{file} has no row for {series}: {names}.",

@@ -12,7 +12,7 @@ from forestock.tables import Table, roles
 from forestock.tables.order_lines import with_a_row_for_each_product, with_order_fields
 from forestock.tables.schema import SCHEMA
 from forestock.tables.units import unit_column
-from forestock.tables.wide import dated
+from forestock.tables.wide import with_dated_rows
 
 RESERVED = ("date", "mean", "level")  # columns of the output
 IN_UTC = r"(?i)(z|utc|\+00:?00)\s*$|^\d{10}(\d{3})?$"  # a time that says so, or seconds or milliseconds since 1970
@@ -32,7 +32,7 @@ def find_columns(table: Table, settings: SalesSettings) -> tuple[Table, SalesCol
     table = with_order_fields(table, order_number(table))
     if not settings.quantity:
         table = with_a_row_for_each_product(table)
-    table, date = dated(table, settings.date)
+    table, date = with_dated_rows(table, settings.date)
     if not describes_lines(table):
         table = _fill_keys_down(table)
 

@@ -13,7 +13,7 @@ from forestock.demand.reading.labels import is_area, is_label
 from forestock.demand.reading.plans import names_a_kind
 from forestock.messages import Note, Text, some
 from forestock.tables import Table, roles
-from forestock.tables.keys import identify, match, shared_columns, unmatched
+from forestock.tables.keys import identify, match, no_shared_labels_error, shared_columns
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def rows_of_series(table: Table, panel: Panel, on: dict[str, str], notes: list[N
     labels = max(len(theirs), 1)
     of_series = match(ours, theirs) if on else np.zeros(len(panel), int)
     if (of_series < 0).all():
-        raise unmatched(table, theirs)
+        raise no_shared_labels_error(table, theirs)
 
     unsold = np.setdiff1d(np.arange(labels), of_series)
     if len(unsold):

@@ -24,7 +24,7 @@ from forestock.tables import Table, roles
 from forestock.tables.coded import one_spelling
 from forestock.tables.durations import MAX_HORIZON
 from forestock.tables.keys import identify
-from forestock.tables.wide import dated
+from forestock.tables.wide import with_dated_rows
 
 STOCK_ROLES = ("in_stock", "out_of_stock")
 LONGEST_HOURS = {"day": 24, "week": 7 * 24, "month": 31 * 24}
@@ -48,7 +48,7 @@ def with_drivers(
     drivers = dict(panel.drivers)
     for table in tables:
         refuse_misnamed_keys(table, panel)
-        if len(start_and_end := plans.edges(table)) == 2:
+        if len(start_and_end := plans.start_and_end_columns(table)) == 2:
             start, end = start_and_end
             daily = plans.by_day(table, start, end, keys_of_plan(table, panel))
             read = _read_table(panel, daily, "date", notes, strict, is_plan=True)
@@ -106,7 +106,7 @@ def _read_table(
     """A plan comes with a row for each day."""
     if date and not roles.same_header(date, table.columns):
         date = None
-    table, date = dated(table, date, value=_bare_name(table))
+    table, date = with_dated_rows(table, date, value=_bare_name(table))
     on = joined_on(table, panel)
     keys = list(on.values())
     if len(table.parts) > 1 and not is_plan:  # a plan's rows add to each other

@@ -34,7 +34,7 @@ def with_launches(panel: Panel, labels: pl.DataFrame, attributes: pl.DataFrame, 
         sold_lately = (panel.sales[:, -panel.grain.block :] > 0).any(1)
         is_current = sold_lately | (panel.first == panel.length)
         added = added.join(panel.series.filter(is_current).select(other_keys).unique(maintain_order=True), how="cross")
-    larger = grown(panel, added)
+    larger = with_new_series(panel, added)
     text = Text(
         "{series} with a launch date and no sales yet: {names}.",
         series=count(len(added), "series"),
@@ -44,7 +44,7 @@ def with_launches(panel: Panel, labels: pl.DataFrame, attributes: pl.DataFrame, 
     return larger
 
 
-def grown(panel: Panel, added: pl.DataFrame) -> Panel:
+def with_new_series(panel: Panel, added: pl.DataFrame) -> Panel:
     """With more series, of which only the keys are known."""
     if added.is_empty():
         return panel

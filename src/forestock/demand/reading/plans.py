@@ -23,7 +23,7 @@ DEPTH = "promotion depth"
 NO_LABEL = "(none)"
 
 
-def edges(table: Table) -> list[str]:
+def start_and_end_columns(table: Table) -> list[str]:
     """The columns of its start and end dates, as far as it has them."""
     found = []
     for edge in ("start", "end"):
@@ -108,7 +108,7 @@ def _regular_prices(panel: Panel, promoted: Floats) -> Floats:
 
 def read_events(table: Table) -> tuple[Festival, ...]:
     """Rows of a name, a start and, if it lasts, an end. Rows with one name are occurrences of one event."""
-    date_columns = edges(table) or [column for column in table.columns if table.is_dates(column)][:1]
+    date_columns = start_and_end_columns(table) or [column for column in table.columns if table.is_dates(column)][:1]
     name_columns = [column for column in table.columns if column not in date_columns and not table.is_numeric(column)]
     if not date_columns or not name_columns or not len(table):
         raise table.error(

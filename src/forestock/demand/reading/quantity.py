@@ -9,7 +9,7 @@ from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import Note, Text, some
 from forestock.options import names
 from forestock.tables import Table, roles
-from forestock.tables.wide import stacked
+from forestock.tables.wide import stack_columns
 
 LINES = "\0lines"  # stands for the quantity where each line is one unit
 SMALL_WHOLE_NUMBER = r"^\s*-?\d{1,4}(\.0*)?\s*$"
@@ -56,7 +56,7 @@ def _stack_products(table: Table, columns: list[str], products: list[str]) -> Ta
     others = [column for column in columns if column not in products]
     dropped = [column for column in others if column in ("quantity", key) or roles.TOTAL.fullmatch(column)]
     table.note_unused(set(table.columns) - set(dropped), "--quantity")
-    return stacked(table.with_columns(without=dropped), products, key, "quantity")
+    return stack_columns(table.with_columns(without=dropped), products, key, "quantity")
 
 
 def _with_figures(table: Table, columns: list[str]) -> list[str]:

@@ -28,8 +28,6 @@ from forestock.tables.limits import check_size
 from forestock.tables.order_lines import ROUNDED_CODE
 from forestock.tables.table import ERROR_CELL
 
-__all__ = ["Larger", "Whole", "cells_of", "find_totals", "note_keys", "to_panel"]
-
 
 class Larger(Exception):
     """The sales exceed what the caller wants to hold at once."""

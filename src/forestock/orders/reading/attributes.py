@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from forestock.demand.reading.attributes import keyed
+from forestock.demand.reading.attributes import match_keys
 from forestock.orders.reading.terms import TermTable
 from forestock.orders.settings import OrderSettings
 from forestock.tables import read_table, roles
@@ -18,7 +18,7 @@ def read_attribute_terms(labels: pl.DataFrame, series: int, settings: OrderSetti
     found = []
     for source in settings.attributes:
         table = read_table(source, settings.dialect, "the attributes")
-        table, key_columns, entries, entry_of_row = keyed(table, labels)
+        table, key_columns, entries, entry_of_row = match_keys(table, labels)
         # In a product list, the origin is a country and not a supplier.
         table = table.with_columns(without=[column for column in table.columns if roles.plain(column) == "origin"])
         table.notes.clear()  # reading the attributes has told them

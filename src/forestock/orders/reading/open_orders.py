@@ -15,7 +15,7 @@ from forestock.orders.reading.totals import RowGroups, find_parts, possible_part
 from forestock.orders.settings import OrderSettings
 from forestock.tables import UNKNOWN, Table, read_table, statuses
 from forestock.tables.calendar import Calendar
-from forestock.tables.keys import unmatched
+from forestock.tables.keys import no_shared_labels_error
 from forestock.tables.order_lines import with_order_fields
 from forestock.tables.schema import SCHEMA
 
@@ -76,7 +76,7 @@ def read_open_orders(
 def _check_some_labels_match(keyed: KeyedTable) -> None:
     """Otherwise all would be ordered again. A single label may well be a new product's."""
     if (keyed.series_of_label < 0).all() and (len(keyed.series_of_label) > 1 or UNKNOWN in keyed.labels.to_numpy()):
-        raise unmatched(keyed.table, keyed.labels)
+        raise no_shared_labels_error(keyed.table, keyed.labels)
 
 
 def _find_line_quantity(table: Table, header: str, number: str, used: list[str]) -> str:
@@ -112,7 +112,7 @@ def _find_closed_lines(
     is_unclear = np.zeros(len(table), bool)
     for column in status_columns:
         is_first = column == status_columns[0]
-        meanings = statuses.of_purchases(table, column, open_statuses if is_first else [])
+        meanings = statuses.purchase_states(table, column, open_statuses if is_first else [])
         closed_by[column] = (meanings == "closed").fill_null(False).to_numpy()
         if is_first:
             is_unclear = (meanings == "unclear").fill_null(False).to_numpy()

@@ -12,7 +12,7 @@ from forestock.orders.reading.totals import RowGroups, find_parts, possible_part
 from forestock.tables import Table, roles, statuses
 from forestock.tables.keys import match
 from forestock.tables.schema import SCHEMA
-from forestock.tables.wide import stacked
+from forestock.tables.wide import stack_columns
 
 STOCK = SCHEMA["stock"]
 ON_HAND_ROLES = ("on_hand", "available", "quantity")  # any of them may stand for the stock, best first
@@ -47,7 +47,7 @@ def stack_locations(table: Table, series: pl.DataFrame) -> Table:
     )
     table.notes.append(Note("layout", text))
     table = table.changed(lambda cells: cells.drop("on_hand", strict=False))
-    table = stacked(table, list(locations), LOCATION, "on_hand")
+    table = stack_columns(table, list(locations), LOCATION, "on_hand")
     return table.with_columns(table.cells[LOCATION].replace(locations))
 
 

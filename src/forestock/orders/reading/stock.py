@@ -22,7 +22,7 @@ from forestock.orders.settings import OrderSettings
 from forestock.stored import stored_as
 from forestock.tables import Dialect, Table, read_table, roles
 from forestock.tables.calendar import Calendar
-from forestock.tables.keys import unmatched
+from forestock.tables.keys import no_shared_labels_error
 
 ENDLESS_SHELF_LIFE = 10_000  # periods from which goods count as never expiring
 HOURS_IN_DAY = 24
@@ -152,7 +152,7 @@ def _find_rows(table: Table, labels: pl.DataFrame) -> StockRows:
         raise table.error(Text("It has no rows."), Text("Give it a row for each item that is to be ordered."))
     is_unsold = keyed.series_of_label < 0
     if is_unsold.all():
-        raise unmatched(table, keyed.labels)
+        raise no_shared_labels_error(table, keyed.labels)
 
     series = max(len(labels), 1)  # sales without keys are one series
     item_of_label = np.where(is_unsold, series + is_unsold.cumsum() - 1, keyed.series_of_label)
