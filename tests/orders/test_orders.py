@@ -502,3 +502,10 @@ def test_a_line_has_its_products_name():
     named = pl.DataFrame({"product": ["a", "b"], "Product Name": ["Apples", "Beans"]})
     table = planned(certain({"a": 5, "b": 50}), attributes=named).table
     assert dict(table.select("product", "name").rows()) == {"a": "Apples", "b": "Beans"}
+
+
+def test_what_is_owed_to_customers_is_not_thrown_away_as_well():
+    """Of the 30 that come today, 5 are owed and 10 sell on each of their two days. That leaves 5 to expire."""
+    options = {"backorders": True, "shelf_life": 2, "lead_time": 2, "review": 2}
+    delivery = open_orders((30, 2), due=[TODAY])
+    assert line(10, {"on_hand": -5.0}, open_orders=delivery, **options)["expected_waste"] == 5

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from helpers import day, poisson, sales_of
+from helpers import day, poisson, said, sales_of
 from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file, save_file
 from workspaces import LENGTH, TODAY, decide, lay, serving
@@ -23,6 +23,8 @@ import forestock
 from forestock.demo.network import simulate
 from forestock.graph.features import BUCKETS, describe
 from forestock.graph.network import Network
+from forestock.workspace.decisions import Decisions
+from forestock.workspace.overrides import Override
 
 STORED = Path(__file__).parent
 VERSIONS = sorted(path.name for path in STORED.iterdir() if (path / "answers").is_dir())
@@ -97,11 +99,28 @@ def test_each_kind_of_demand_model_answers_as_it_did(name):
     assert_frame_equal(answer_of_model(at, name), then, rel_tol=1e-3, abs_tol=1e-3)
 
 
-def test_a_stored_workspace_shows_its_decisions(tmp_path):
-    with serving(copy_of("1", tmp_path) / "workspace") as server:
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_stored_workspace_shows_its_decisions_and_plans_again(version, tmp_path):
+    folder = copy_of(version, tmp_path) / "workspace"
+    before = forestock.run(folder, only="orders")
+    before_orders = before.orders
+    assert "84 days" in said(before, "periods")
+    with serving(folder) as server:
         assert all(server.ask(page).status == 200 for page in ("/", "/explore"))
         assert "a street fair" in server.ask("/overrides").text
         assert server.ask("/orders", {"tab": "all"}).field("quantity.0") == "66"
+
+    decisions = Decisions(before.space)
+    decisions.override(
+        Override({"store": "south"}, TODAY, day(LENGTH + 27), "percent", 100, "a fair", "me"), decisions.latest()
+    )
+    then, now = (
+        orders.sort("store", "product") for orders in (before_orders, forestock.run(folder, only="orders").orders)
+    )
+    assert_frame_equal(now.filter(store="north"), then.filter(store="north"), rel_tol=1e-3)
+    assert now.filter(store="south")["demand"].to_numpy() == pytest.approx(
+        2 * then.filter(store="south")["demand"].to_numpy(), rel=0.01
+    )
 
 
 def store_model(at):

@@ -14,9 +14,9 @@ from forestock.demand.panel import Panel
 from forestock.demand.registry import MODELS, Objects, base_of, check_heeded, choose, joined, lookup, members_of
 from forestock.messages import Flag, InputError, Progress, Text, silent
 from forestock.options import BacktestOptions, Fitting, Modelling, ModelOption, names
+from forestock.options.parsing import check_seed
 
 BASELINE = "seasonal-naive"
-MOST_SEED = 2**31 - 10
 _FOR_FITTING = {"model", "models", "preset", "scope", "save", "train_steps", "train_minutes"}
 _USABLE_NAME = re.compile(r"\w[\w .-]*")  # a plus joins names, and a comma lists them
 
@@ -116,7 +116,7 @@ def _choose_saved(request: Request, options: Fitting) -> ModelChoice:
 
 def _make_choice(name: str, objects: Objects, options: Modelling, progress: Progress = silent) -> ModelChoice:
     can_be_saved = all(getattr(model, "can_be_saved", True) for model in members_of(name, objects).values())
-    return ModelChoice(name, lookup(name, options, progress, objects), _seed(options), can_be_saved)
+    return ModelChoice(name, lookup(name, options, progress, objects), check_seed(options.get("seed", 0)), can_be_saved)
 
 
 def _entries(models: ModelOption) -> list[object]:
@@ -143,11 +143,3 @@ def _check_name(name: str) -> None:
             Text('A model of your own cannot be named "{name}".', name=name),
             Text("Give it a name of letters, digits and hyphens that no built-in model or part has."),
         )
-
-
-def _seed(options: Modelling) -> int:
-    seed = options.get("seed", 0)
-    if not 0 <= seed <= MOST_SEED:
-        cause = Text("{seed} is not a usable seed.", seed=seed)
-        raise InputError(cause, Text("Give --seed a whole number from 0 to 2,000,000,000."))
-    return seed

@@ -11,6 +11,7 @@ from forestock.options import File, names, pairs
 from forestock.options.graph import BuildOptions, EmbedOptions, ExportOptions, QueryOptions, SimilarOptions
 from forestock.tables import Dialect, Source
 
+_FOR_TRAINING = {"dimensions", "epochs", "sample", "meta_paths"}
 DEFAULT_DIMENSIONS = 200
 MOST_DIMENSIONS = 2048
 MOST_EPOCHS = 1000
@@ -114,6 +115,9 @@ class EmbedSettings:
 
     @staticmethod
     def of(options: EmbedOptions) -> "EmbedSettings":
+        if "load" in options and (idle := options.keys() & _FOR_TRAINING):
+            cause = Text("--load uses a fitted model as it is, so {flag} has nothing to do.", flag=Flag(min(idle)))
+            raise InputError(cause, Text("Leave one of the two out."))
         settings = EmbedSettings(
             model=options.get("model"),
             kinds=tuple(names(options.get("nodes"))),

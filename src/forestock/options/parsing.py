@@ -12,6 +12,7 @@ from forestock.options import Duration, File, Names, Quantiles, Renames, Size
 
 Options = TypeVar("Options")
 LARGEST = 1e15  # whole numbers are exact below this
+LARGEST_SEED = 2**31 - 10  # LightGBM takes 32 bits, and models add a little to it
 
 
 def parse_options(given: Mapping[str, object], declared: type[Options]) -> Options:
@@ -36,6 +37,13 @@ def parse_value(name: str, value: object, kind: object) -> Any:
     except (TypeError, ValueError, KeyError, OverflowError):
         cause = Text('"{value}" is no value for {flag}.', value=str(value)[:80], flag=Flag(name))
         raise InputError(cause, remedy) from None
+
+
+def check_seed(seed: int) -> int:
+    if not 0 <= seed <= LARGEST_SEED:
+        cause = Text("{seed} is not a usable seed.", seed=seed)
+        raise InputError(cause, Text("Give --seed a whole number from 0 to 2,000,000,000."))
+    return seed
 
 
 def _switch(value: object) -> bool:

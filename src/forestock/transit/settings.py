@@ -5,6 +5,7 @@ from typing import cast
 
 from forestock.messages import InputError, Text
 from forestock.options import File, names
+from forestock.options.parsing import check_seed
 from forestock.options.transit import BacktestOptions, FitOptions, Learning, Legs, PredictOptions
 from forestock.scores import DECILES
 from forestock.tables import Dialect, Source
@@ -15,7 +16,6 @@ from forestock.transit.registry import choose_model
 BASELINE = "historical-average"
 DEFAULT_MODELS = ("default", "kde")
 DEFAULT_HOLDOUT = 0.2
-SEED_LIMIT = 2**31 - 9
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class FitSettings:
         return FitSettings(
             reading=LogSettings.for_learning(options),
             model=choose_model(options.get("model"), options.get("preset")),
-            seed=_checked_seed(options.get("seed", 0)),
+            seed=check_seed(options.get("seed", 0)),
             save=options.get("save"),
         )
 
@@ -102,18 +102,11 @@ class BacktestSettings:
             reading=LogSettings.for_learning(options),
             models=tuple(dict.fromkeys([*models, BASELINE])),
             holdout=_checked_holdout(options.get("holdout", DEFAULT_HOLDOUT)),
-            seed=_checked_seed(options.get("seed", 0)),
+            seed=check_seed(options.get("seed", 0)),
             out=options.get("out"),
             forecasts=options.get("forecasts"),
             report=options.get("report"),
         )
-
-
-def _checked_seed(seed: int) -> int:
-    if not 0 <= seed < SEED_LIMIT:
-        cause = Text("{seed} is not a usable seed.", seed=seed)
-        raise InputError(cause, Text("Give --seed a whole number from 0 to 2,000,000,000."))
-    return seed
 
 
 def _checked_holdout(holdout: float) -> float:

@@ -82,12 +82,12 @@ class FittedWithParts:
     blend: FittedBlend
 
     def forecast(self, history: Panel) -> Forecast:
-        return self.blend.forecast_with(self._designer(history), history, np.arange(len(history)), self._adjustments())
+        return self.blend.forecast_with(self._builder(history), history, np.arange(len(history)), self._adjustments())
 
     def explain(self, history: Panel, series: Ints) -> Explanation:
-        return self.blend.explain_with(self._designer(history), history, series, self._adjustments())
+        return self.blend.explain_with(self._builder(history), history, series, self._adjustments())
 
-    def _designer(self, history: Panel) -> FeatureBuilder:
+    def _builder(self, history: Panel) -> FeatureBuilder:
         return self.blend.builder(last_stretch(history) if "change-points" in self.blend.settings.parts else history)
 
     def _adjustments(self) -> dict[str, Adjustment]:

@@ -65,7 +65,7 @@ class Blend:
         fit_boosted: Callable[[TrainingSet, float, int], tuple[Boosted, Floats]] = fit_boosted,
         fit_stack: Callable[[Floats, TrainingSet, Floats], Stack] = fit_stack,
     ) -> "FittedBlend":
-        """Fits the designer's history. Two of the steps can be replaced by others."""
+        """Fits the builder's history. Two of the steps can be replaced by others."""
         training = draw_training_set(builder, int(ROWS * self.effort), seed)
 
         # Each member forecasts the training rows without having learned from them. The network trains meanwhile.
@@ -97,7 +97,7 @@ class Blend:
         offers = fit_offers(training, mean, seed) if self._learns("offers", training) else None
 
         fitted = FittedBlend(self, inputs, boosted, stack, spread, calibration, network, network_share, offers)
-        fitted.unused_designer.append(builder)
+        fitted.unused_builder.append(builder)
         return fitted
 
     def _learns(self, part: str, training: TrainingSet) -> bool:
@@ -152,8 +152,8 @@ class FittedBlend:
     network: QuantileNetwork | None
     network_share: float
     offers: Offers | None
-    # The fit's own designer waits here for the first forecast, which is mostly of the same history.
-    unused_designer: list[FeatureBuilder] = field(default_factory=list, init=False, repr=False)
+    # The fit's own builder waits here for the first forecast, which is mostly of the same history.
+    unused_builder: list[FeatureBuilder] = field(default_factory=list, init=False, repr=False)
 
     def forecast(self, history: Panel) -> Forecast:
         return self.forecast_with(self.builder(history), history, np.arange(len(history)))
@@ -162,7 +162,7 @@ class FittedBlend:
         return self.explain_with(self.builder(history), history, series)
 
     def builder(self, history: Panel) -> FeatureBuilder:
-        builder = self.unused_designer.pop() if self.unused_designer else None
+        builder = self.unused_builder.pop() if self.unused_builder else None
         if builder and builder.lookback.panel is history:
             return builder
         return self.settings.builder(history, self.inputs)

@@ -56,7 +56,7 @@ class TrainingSet:
 
 
 def draw_training_set(builder: FeatureBuilder, wanted: int, seed: int) -> TrainingSet:
-    """About `wanted` rows of the designer's history."""
+    """About `wanted` rows of the builder's history."""
     history = builder.lookback.panel
     random = np.random.default_rng(seed)
     rows, odds_by_level, odds_by_youth = sample(history, wanted, random)
