@@ -68,7 +68,8 @@ def test_every_template_is_a_literal_and_gets_its_values():
         if path.parent.name != "messages":
             assert isinstance(call.args[0], ast.Constant), f"{path}:{call.lineno}"
             named = {name for _, name, _, _ in Formatter().parse(call.args[0].value) if name}
-            assert named == {keyword.arg for keyword in call.keywords}, f"{path}:{call.lineno}"
+            given = {keyword.arg for keyword in call.keywords}
+            assert named == given or None in given, f"{path}:{call.lineno}"  # None stands for **values
 
 
 def test_nouns_and_terms_have_their_translations():

@@ -505,7 +505,10 @@ def test_a_line_has_its_products_name():
 
 
 def test_what_is_owed_to_customers_is_not_thrown_away_as_well():
-    """Of the 30 that come today, 5 are owed and 10 sell on each of their two days. That leaves 5 to expire."""
+    """Of the 30 that come today, 5 are owed and 10 sell on each of their two days. That leaves 5 to expire.
+
+    The 10 that come tomorrow are sold the day after.
+    """
     options = {"backorders": True, "shelf_life": 2, "lead_time": 2, "review": 2}
-    delivery = open_orders((30, 2), due=[TODAY])
-    assert line(10, {"on_hand": -5.0}, open_orders=delivery, **options)["expected_waste"] == 5
+    deliveries = pl.concat([open_orders((30, 2), due=TODAY), open_orders((10, 1), due=day(PAST + 1))])
+    assert line(10, {"on_hand": -5.0}, open_orders=deliveries, **options)["expected_waste"] == 5

@@ -92,7 +92,7 @@ def test_every_job_answers(seed, tmp_path):
 
 def try_ordering_jobs(sales, model, options):
     """A history may be too short to look back on, which the job must then say."""
-    stock = sales.select(pl.col("^product$").unique()).with_columns(on_hand=5)
+    stock = sales.select(pl.col("^product$").unique(), on_hand=5)
     terms = {"stock": stock, "lead_time": 1, "review": 1, "service_level": 0.9}
     orders = forestock.plan(sales, model=model, **terms, **options).table["order"].drop_nulls()
     assert len(orders) and orders.is_finite().all() and orders.min() >= 0

@@ -1,6 +1,6 @@
 """The stages of `plan`, in their order: read the stock, fit, forecast, lay a supplied forecast over it, and plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forestock.orders.arrivals import periods_to_cover
 from forestock.orders.reading.supplied import SuppliedForecast, read_supplied
@@ -36,7 +36,8 @@ def make_plan(pipeline: Pipeline, settings: PlanSettings) -> Plan:
         demand = forecast_demand(pipeline, fit_or_load(pipeline, settings.model, horizon))
         goods = goods_of(demand)
         forecast = lay_over(demand, supplied) if supplied else demand.forecast
-    return plan_orders(pipeline.workers, inputs, goods, forecast, pipeline.notes)
+    plan = plan_orders(pipeline.workers, inputs, goods, forecast, pipeline.notes)
+    return replace(plan, sales=pipeline.whole)
 
 
 def _read_supplied(pipeline: Pipeline, settings: PlanSettings) -> SuppliedForecast | None:

@@ -6,6 +6,7 @@ import polars as pl
 
 from forestock.arrays import Floats, Ints
 from forestock.demand.panel import Panel
+from forestock.demand.reading import Sales
 from forestock.messages import InputError, Note, Text
 from forestock.options import File
 from forestock.orders import plan as lines
@@ -35,6 +36,7 @@ class Plan:
     forecast: SplitForecast
     table: pl.DataFrame  # the most money at risk first
     items: Ints  # of each line, or -1 for a stock row without sales
+    sales: Sales | None = None  # if they are held whole
 
     def projection(self, line: int, order: float | None = None) -> pl.DataFrame:
         """The projected stock of one line of the table, with its order or another."""
