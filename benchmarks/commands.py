@@ -41,7 +41,7 @@ COMMANDS = {
 def in_python(command):
     options = vars(build_parser().parse_args(shlex.split(command)))
     name = "_".join(options.pop(part) for part in ("command", "action") if part in options).replace("-", "_")
-    job, source = getattr(forestock, name), options.pop("sales", None) or options.pop("source")
+    job, source = getattr(forestock, name), options.pop("source")
     started = time.perf_counter()
     job(source, **options)
     return time.perf_counter() - started

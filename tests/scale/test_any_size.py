@@ -174,3 +174,15 @@ def test_a_workspace_runs_scores_and_shows_its_pages(sales, tmp_path):
     with serving(tmp_path) as server:
         assert all(server.ask(page).status == 200 for page in ("/", "/explore", "/orders", "/start"))
         assert "P29" in server.ask("/explore", {"by": "product"}).text
+
+
+def test_a_log_is_read_as_it_is_whole():
+    """Slow sellers have been on sale since their store opened, whatever their partition has. Voids date nothing."""
+    rate = np.where(np.arange(PRODUCTS) < 3, 3, 0.015)[:, None]
+    lines = panel(rate).filter(pl.col("quantity") > 0).with_row_index("receipt").with_columns(status=pl.lit("paid"))
+    lines = lines.filter((pl.col("store") != "S5") | (pl.col("date") >= day(60)))
+    void = lines.head(1).with_columns(date=day(LENGTH + 2), status=pl.lit("cancelled"))
+    whole, split = both(forestock.forecast, pl.concat([lines, void]), model="moving-average", horizon=7)
+    assert said(split, "absent") == said(whole, "absent") and "is a log" in said(split, "absent")
+    assert said(split, "periods") == said(whole, "periods")
+    assert_alike(whole.table, split.table, share=0.05)

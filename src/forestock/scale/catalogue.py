@@ -9,12 +9,13 @@ from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.panel import Panel
 from forestock.demand.reading import with_all_attributes
 from forestock.demand.reading.bundles import find_flows, read_recipes, split_bundles
-from forestock.demand.reading.periods import Timeline
+from forestock.demand.reading.periods import Timeline, periods_of
 from forestock.demand.reading.sales import cells_of, note_keys
 from forestock.demand.reading.settings import SalesSettings
 from forestock.demand.reading.totals import find_totals
 from forestock.messages import Note
-from forestock.scale.survey import FIGURES, LAST_SALE, LINES, TOTAL, UNIT, StagedSales, Survey
+from forestock.scale.survey import FIGURES, FIRST_LINE, LAST_SALE, LINES, ROWS, TOTAL, UNIT, StagedSales, Survey
+from forestock.tables import roles
 from forestock.tables.coded import Coded, one_spelling
 
 SERIES = "\0series"
@@ -29,6 +30,7 @@ class Catalogue:
     totals: Floats
     lines: Ints
     sells_lately: Bools
+    openings: dict[str, int]  # as `Whole` has them
     sold: pl.DataFrame  # the keys of the series that the file has, among which may be kits
     spellings: pl.DataFrame  # the keys as they are written, with the SERIES of `sold` that they stand for
     flows: pl.DataFrame  # `source`, a row of `sold`, and `target`, a series of the outline that its sales go to
@@ -40,6 +42,7 @@ def make_catalogue(sales: StagedSales, survey: Survey, settings: SalesSettings, 
     respelt = _in_one_spelling(survey.labels, keys, notes) if "labels" in settings.steps else survey.labels
     found = respelt.group_by(keys).agg(*FIGURES).filter(pl.col(LINES) > 0).sort(keys)
     note_keys(found.select(keys), notes)
+    openings = _find_openings(found, keys, timeline)
 
     panel = _last_period(found, keys, timeline)
     if "totals" in settings.steps:
@@ -64,6 +67,7 @@ def make_catalogue(sales: StagedSales, survey: Survey, settings: SalesSettings, 
         totals=summed(TOTAL),
         lines=lines,
         sells_lately=panel.sales[:, 0] > 0,
+        openings=openings,
         sold=sold,
         spellings=survey.labels.select(*keys, numbered[SERIES]),
         flows=flows,
@@ -74,8 +78,15 @@ def _in_one_spelling(labels: pl.DataFrame, keys: list[str], notes: list[Note]) -
     for key in keys:
         coded = Coded.of(labels[key])
         coded = Coded(coded.values.alias(key), coded.codes)
-        labels = labels.with_columns(coded.spread(one_spelling(coded, notes, labels[LINES].to_numpy())))
+        labels = labels.with_columns(coded.spread(one_spelling(coded, notes, labels[ROWS].to_numpy())))
     return labels
+
+
+def _find_openings(found: pl.DataFrame, keys: list[str], timeline: Timeline) -> dict[str, int]:
+    key = roles.having(keys, "location")[:1]
+    first = found.group_by(location=pl.col(key[0]) if key else pl.lit("")).agg(pl.min(FIRST_LINE)).drop_nulls()
+    periods = periods_of(timeline.calendar, first[FIRST_LINE].to_numpy().astype("M8[s]"), timeline.found)
+    return dict(zip(first["location"], periods.tolist(), strict=True))
 
 
 def _last_period(found: pl.DataFrame, keys: list[str], timeline: Timeline) -> Panel:

@@ -86,7 +86,7 @@ def lay_out(workers: FolderWorkers, source: Source, settings: SalesSettings) -> 
     sorted_sales = SortedSales(
         table=SortedTable(staged, [report.piece for report in sales_reports]),
         columns=sales.columns,
-        whole=surveyed.whole,
+        whole=replace(surveyed.whole, openings=catalogue.openings),
         drivers=sorted_drivers,
         graph_until=outline.graph_until,
         settings=_for_any_machine(settings),

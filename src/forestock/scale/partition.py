@@ -75,7 +75,8 @@ def read_partition(source: SortedSales, series: Ints, pattern: Pattern | None) -
     settings = source.settings
     if pattern:
         known = tuple(name for name, driver in pattern.drivers.items() if driver.known)
-        settings = replace(settings, absent=settings.absent or pattern.absent, known=(), known_exactly=known)
+        guessed = None if source.columns.is_log else pattern.absent  # a log says so itself
+        settings = replace(settings, absent=settings.absent or guessed, known=(), known_exactly=known)
     is_wanted = pl.col(SERIES).is_in(series.tolist())
     wanted = scan_parquet(source.series_file).filter(is_wanted).collect()
     table = _read_sales_rows(source, scan_parquet(source.sold_file).filter(is_wanted).collect())

@@ -63,7 +63,7 @@ def _find_activity(piece: SalesPiece, locations: pl.Series, timeline: Timeline) 
     rows = pl.LazyFrame(
         {"location": locations, "period": periods.astype(np.int32).take(piece.times.codes), "volume": piece.quantities}
     )
-    sales = rows.filter(pl.col("volume") > 0, pl.col("location").is_not_null())
+    sales = rows.filter(pl.col("volume") > 0, pl.Series(piece.is_sale), pl.col("location").is_not_null())
     return sales.group_by("location", "period").agg(pl.len().alias("sellers"), pl.sum("volume")).collect()
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from forestock.arrays import Bools
 from forestock.demand.reading.columns import SalesColumns, find_columns
 from forestock.demand.reading.lines import VOID, as_sales
 from forestock.demand.reading.overlaps import parts_of, spans_of
@@ -30,11 +31,13 @@ SURVEYING = Stage("Finding the series", 0.05, 0.1)
 DATE_EXAMPLES = 500
 
 # What is found out about each series. No header of a user's starts with a NUL.
-LINES = "\0lines"
+ROWS = "\0rows"
+LINES = "\0lines"  # the rows that are not void
+FIRST_LINE = "\0first line"
 TOTAL = "\0total"
 LAST_SALE = "\0last sale"
 UNIT = "\0unit"
-FIGURES = pl.sum(LINES, TOTAL), pl.max(LAST_SALE, UNIT)
+FIGURES = pl.sum(ROWS, LINES, TOTAL), pl.min(FIRST_LINE), pl.max(LAST_SALE, UNIT)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,13 @@ class SalesPiece:
     table: Table
     times: Coded
     quantities: pl.Series
+
+    @property
+    def is_sale(self) -> Bools:
+        """For each row: it is not void."""
+        if VOID not in self.table.cells.columns:
+            return np.ones(len(self.table), bool)
+        return ~self.table.cells[VOID].fill_null(False).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -138,10 +148,12 @@ def _survey_piece(sales: StagedSales, number: int, label_file: Path, moment_file
     rows = pl.DataFrame({"series": series, "time": piece.times.spread().cast(pl.Datetime("us"))})
     rows = rows.with_columns(
         quantity=piece.quantities,
-        is_sale=~pl.lit(table.cells[VOID]) if VOID in table.cells.columns else pl.lit(True),
+        is_sale=piece.is_sale,
         unit=table.labels(sales.unit_column).spread() if sales.unit_column else pl.lit(None, pl.String),
     )
     figures = rows.group_by("series").agg(
+        pl.len().cast(pl.Int64).alias(ROWS),
+        pl.when("is_sale", pl.col("quantity").is_not_null()).then("time").min().alias(FIRST_LINE),
         pl.sum("is_sale").cast(pl.Int64).alias(LINES),
         pl.first("unit").alias(UNIT),
         pl.sum("quantity").alias(TOTAL),
@@ -153,9 +165,9 @@ def _survey_piece(sales: StagedSales, number: int, label_file: Path, moment_file
         write_parquet(moments.unique(), moment_file)
 
     minutes = piece.times.values.cast(pl.Datetime("us")).dt.truncate("1m")  # a till's seconds would be too many
-    has_quantity = piece.quantities.is_not_null().to_numpy()
+    has_quantity = piece.quantities.is_not_null().to_numpy() & piece.is_sale
     counts = np.bincount(piece.times.codes, has_quantity, len(minutes)).astype(int)
     times = pl.DataFrame({"time": minutes, "rows": counts})
-    is_in_piece = np.bincount(piece.times.codes, minlength=len(minutes)) > 0
+    is_in_piece = np.bincount(piece.times.codes, piece.is_sale, minlength=len(minutes)) > 0
     times = times.filter(is_in_piece).drop_nulls().group_by("time").sum()
     return _PieceSurvey(times, table.notes)

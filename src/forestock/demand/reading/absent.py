@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled
 from forestock.demand.panel import Panel
@@ -26,16 +27,17 @@ NEVER_NEAR_ZERO = Guess("unknown", Text("these series never come near zero"))
 
 
 def with_absent_rows(
-    panel: Panel, present: Bools, stop: int, absent: str | None, is_log: bool, notes: list[Note]
+    panel: Panel, present: Bools, stop: int, absent: str | None, opened: Ints | None, notes: list[Note]
 ) -> tuple[Floats, str | None]:
     """The sales with any zeros filled in, and the meaning of a missing row that was given or guessed.
 
     `present` says which cells have a row. Only the periods before `stop` can lack one.
+    If the sales are a log, `opened` has the first period of each series' location.
     """
     if absent not in (None, *MEANINGS):
         raise unknown("meaning of a missing row", absent, MEANINGS)
     sales = panel.sales
-    first = _on_sale_since(panel, stop) if is_log and absent != "unknown" else panel.first
+    first = _on_sale_since(panel, opened, stop) if opened is not None and absent != "unknown" else panel.first
     missing = ~present & (np.arange(panel.length) >= first[:, None])
     missing[:, stop:] = False
     gaps = missing.sum(1)
@@ -44,7 +46,7 @@ def with_absent_rows(
 
     reason = None
     if absent is None:
-        absent, reason = IS_A_LOG if is_log else _guess_meaning(sales[:, :stop], missing[:, :stop], gaps)
+        absent, reason = IS_A_LOG if opened is not None else _guess_meaning(sales[:, :stop], missing[:, :stop], gaps)
     if absent == "zero":
         sales = np.where(missing, np.float32(0), sales)
     notes.append(Note("absent", _describe(gaps, absent, reason), "--absent", lambda: panel.rows(*np.nonzero(missing))))
@@ -62,13 +64,20 @@ def _describe(gaps: Ints, absent: str, reason: Text | None) -> Text:
     return Text("{rows} in {series} taken as {meaning}, since {reason}.", **values, reason=reason)
 
 
-def _on_sale_since(panel: Panel, stop: int) -> Ints:
-    """A slow seller is on the shelf long before its first line. It is new only if that is too late for chance."""
-    location = panel.groups(*roles.having(panel.keys, "location")[:1])
+def find_openings(panel: Panel, of_whole: dict[str, int] | None) -> Ints:
+    """For each series, the first period in which its location has a row. A partition is told those of the whole."""
+    key = roles.having(panel.keys, "location")[:1]
+    if of_whole is not None:
+        labels = panel.series[key[0]] if key else pl.Series([""] * len(panel))
+        return labels.replace_strict(of_whole, default=panel.length, return_dtype=pl.Int64).to_numpy()
+    location = panel.groups(*key)
     opening = np.full(location.max() + 1, panel.length)
     np.minimum.at(opening, location, panel.first)
-    opened = opening[location]
+    return opening[location]
 
+
+def _on_sale_since(panel: Panel, opened: Ints, stop: int) -> Ints:
+    """A slow seller is on the shelf long before its first line. It is new only if that is too late for chance."""
     # Had it always been on sale, each period with a line would fall this late with this chance.
     chance_of_each = divide(stop - panel.first, stop - opened, 0).clip(0, 1)
     periods_with_lines = (~np.isnan(panel.sales[:, :stop])).sum(1)

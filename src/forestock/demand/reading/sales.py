@@ -8,7 +8,7 @@ import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, filled, renumber
 from forestock.demand.panel import Panel
-from forestock.demand.reading.absent import with_absent_rows
+from forestock.demand.reading.absent import find_openings, with_absent_rows
 from forestock.demand.reading.cells import Cells
 from forestock.demand.reading.columns import SalesColumns
 from forestock.demand.reading.lines import VOID, in_one_unit
@@ -39,6 +39,7 @@ class Whole:
 
     timeline: Timeline
     spans: dict[int, Span]  # of each file
+    openings: dict[str, int] | None = None  # the first period of each location with a row; "" if they have no key
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ def to_panel(
         panel = Panel(rows.series, tuple(columns.keys), timeline.calendar, sales, lines=lines, largest=largest)
 
     present = cells.shaped(cells.present)
-    sales, absent = with_absent_rows(panel, present, timeline.stop, settings.absent, columns.is_log, notes)
+    opened = find_openings(panel, whole.openings if whole else None) if columns.is_log else None
+    sales, absent = with_absent_rows(panel, present, timeline.stop, settings.absent, opened, notes)
     panel = _with_rest_of_table(replace(panel, sales=sales), table, columns, cells, timeline, settings)
 
     totals = np.asarray(np.bincount(rows.row, filled(values) if amounts.has_nulls() else values, series_count), float)
