@@ -8,6 +8,7 @@ demo: $(VENV)/.core
 	$(BIN)/forestock demo
 
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q src  # once, and not in each command that a test starts
 	$(BIN)/pytest -n auto $(ARGS)
 
 lint: $(VENV)/.dev

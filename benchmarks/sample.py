@@ -1,4 +1,4 @@
-"""Whether the bounded training sample costs accuracy: the whole M5 store, with ten times the rows and in blocks.
+"""Whether the bounded training sample costs accuracy: the whole M5 store, with ten times the rows and in partitions.
 
 python benchmarks/sample.py --data DIR
 """
@@ -17,7 +17,7 @@ from forestock.scores import DECILES, range_scores
 CASES = {
     "as it is": (blend.ROWS, layout.WHOLE, layout.BLOCK),
     "ten times the rows": (10 * blend.ROWS, layout.WHOLE, layout.BLOCK),
-    "in ten blocks, fitted on a tenth of the series": (blend.ROWS, 0, 640_000),
+    "in ten partitions, fitted on a tenth of the series": (blend.ROWS, 0, 640_000),
 }
 for name, (blend.ROWS, layout.WHOLE, layout.BLOCK) in CASES.items():
     with tempfile.TemporaryDirectory() as folder:

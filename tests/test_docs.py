@@ -27,6 +27,7 @@ def commands_of(page):
 @pytest.mark.parametrize(
     "page", ["forecasting", "graph", "studies", "orders", "scale", "transit", "neural", "workbench"]
 )
+@pytest.mark.slow
 def test_commands(page, cli, tmp_path):
     write_files(tmp_path)
     for command in commands_of(page):

@@ -53,6 +53,7 @@ def planner(tmp_path):
     assert not faults
 
 
+@pytest.mark.slow
 def test_the_whole_week(planner):
     page, tables = planner.page, chain()
 

@@ -101,6 +101,7 @@ def test_the_demo_keeps_out_of_a_folder_in_use(cli, tmp_path):
     assert (tmp_path / "sales.csv").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_built_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout

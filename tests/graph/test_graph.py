@@ -214,6 +214,7 @@ def test_the_csv_export_has_the_users_ids(tables, graph, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_commands(cli, tables, tmp_path):
     tables["transactions"].write_csv(tmp_path / "till.csv")
     assert "traded_product" in cli("graph", "build", "till.csv", "--until", "2026-01-10")

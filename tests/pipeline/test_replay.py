@@ -31,6 +31,7 @@ def log():
     return pl.DataFrame({"origin": "mill", "destination": "shop", "ready": ready, "arrived": arrived})
 
 
+@pytest.mark.slow
 def test_a_service_level_is_met_and_not_overshot():
     """With some 3,000 cycles of fast movers, chance moves the share by less than half a point."""
     result = forestock.replay(shop(600), lead_time=2, review=7, service_level=0.95, rounds=11)

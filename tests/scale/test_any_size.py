@@ -159,6 +159,7 @@ def test_a_replay_shares_one_budget(sales):
     assert split.table["fill_rate"][0] == pytest.approx(whole.table["fill_rate"][0], abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_workspace_runs_scores_and_shows_its_pages(sales, tmp_path):
     sales.select(KEYS).unique().with_columns(on_hand=30).write_csv(tmp_path / "stock.csv")
     sales.filter(pl.col("date") < day(LENGTH - 7)).write_csv(tmp_path / "sales.csv")

@@ -177,6 +177,7 @@ def cluster(tmp_path_factory):
 
 
 @pytest.mark.usefixtures("small_blocks")
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(chain, expected, cluster, tmp_path, monkeypatch):
     client, workers = cluster
     ordering = {"stock": chain / "stock.parquet", "out": tmp_path / "orders.csv", "model": "ets", **ORDERING}
@@ -203,6 +204,7 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(chain, expe
         forecast(chain, tmp_path / "out.parquet", cluster=client, progress=kill_the_last)
 
 
+@pytest.mark.slow
 def test_a_small_job_is_the_same_on_a_local_cluster(chain, cli, tmp_path):
     options = ["--drivers", chain / "prices.parquet", "--attributes", chain / "products.parquet", "--preset", "fast"]
     cli("forecast", chain / "sales", *options, "--out", "here.csv", "--totals", "here totals.csv")
