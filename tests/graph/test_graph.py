@@ -5,6 +5,7 @@ from datetime import date
 
 import polars as pl
 import pytest
+import xlsxwriter
 from polars.testing import assert_frame_equal
 
 import forestock
@@ -222,3 +223,19 @@ def test_the_commands(cli, tables, tmp_path):
     assert "pairs a second" in cli("graph", "embed", "graph", "--epochs", "0.2", "--dimensions", "16")
     assert "similarity" in cli("graph", "similar", "vectors.parquet", "--about", "Station 01")
     assert "no such file" in cli("graph", "embed", "nothing.csv", ok=False)
+
+
+def test_sheet_and_rows_are_those_of_the_log_alone(tmp_path):
+    log = pl.DataFrame({"date": [date(2024, 1, 1)] * 3, "station": "S1", "product": ["a", "b", "c"]})
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        log.head(1).write_excel(book, "trial")
+        log.write_excel(book, "real")
+    pl.DataFrame({"station": ["S1", "S2", "S3"]}).write_csv(tmp_path / "stations.csv")
+    built = forestock.graph_build(tmp_path / "log.xlsx", stations=tmp_path / "stations.csv", sheet="real", rows="1:3")
+    sizes = {kind: number for kind, *_, number in built.graph.summary().rows()}
+    assert (sizes["Product"], sizes["Station"]) == (2, 3)
+
+
+def test_a_saved_embedder_takes_no_options_of_training(graph, tmp_path):
+    with pytest.raises(InputError, match="--epochs has nothing to do"):
+        forestock.graph_embed(graph, load=tmp_path, epochs=3)

@@ -313,3 +313,17 @@ def test_a_forecast_that_the_disk_cannot_hold_is_refused_before_the_fit(chain, t
     with pytest.raises(InputError, match="of disk"):
         forecast(chain, tmp_path / "out.csv", progress=lambda doing, done: stages.add(doing))
     assert "Fitting" not in stages
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_job_resumes_rightly_with_other_memory(chain, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(layout, "BYTES_PER_ROW", 20_000)  # so that the memory decides the size of a piece
+
+    def interrupt(doing, done):
+        if doing == "Sorting the rows" and done > 0.12:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        forecast(chain, tmp_path / "out.parquet", memory="900MB", threads=1, progress=interrupt)
+    resumed = forecast(chain, tmp_path / "out.parquet", memory="2GB", threads=1)
+    assert_frame_equal(resumed.table, expected, check_exact=True)

@@ -35,7 +35,10 @@ class _Contents:
 
 def build_graph(settings: BuildSettings, progress: Progress) -> Built:
     progress("Reading", 0)
-    tables = {name: read_table(source, settings.dialect, f"the {name}") for name, source in settings.tables.items()}
+    tables = {}
+    for name, source in settings.tables.items():
+        dialect = settings.dialect if name == LOG else settings.dialect.for_other_tables()
+        tables[name] = read_table(source, dialect, f"the {name}")
     cells = sum(len(table) * len(table.columns) for table in tables.values())
     remedy = Text("Build it from a shorter period, or leave out columns that it does not need.")
     check_memory(BUILD_BYTES * cells, remedy)

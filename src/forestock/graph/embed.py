@@ -27,7 +27,9 @@ def embed_graph(source: Source, settings: EmbedSettings, progress: Progress) -> 
     kinds = _choose_kinds(graph, settings.kinds)
     dimensions = settings.dimensions if settings.load is None else saved_dimensions(settings.load)
     check_room(graph.vector_count(kinds), dimensions, settings.out)
-    valid = None if settings.valid is None else read_table(settings.valid, settings.dialect, "the validation edges")
+    valid = None
+    if settings.valid is not None:
+        valid = read_table(settings.valid, settings.dialect.for_other_tables(), "the validation edges")
 
     with seeded(settings.seed):
         if settings.load is None:

@@ -23,7 +23,7 @@ EXPORT_FORMATS = ("arango", "csv")
 class BuildSettings:
     schema: Schema
     tables: dict[str, Source]  # by their names in the schema
-    dialect: Dialect
+    dialect: Dialect  # of the main table
     until: date | None
     out: File | None
 
@@ -37,7 +37,7 @@ class BuildSettings:
         return BuildSettings(
             schema=schema,
             tables=tables,
-            dialect=Dialect.of(options).for_other_tables(),
+            dialect=Dialect.of(options),
             until=_parse_until(options["until"]) if "until" in options else None,
             out=options.get("out"),
         )
@@ -108,7 +108,7 @@ class EmbedSettings:
     device: str | None
     seed: int
     valid: Source | None  # held-out edges
-    dialect: Dialect
+    dialect: Dialect  # of the main table
     save: File | None
     load: File | None
     out: File | None
@@ -128,7 +128,7 @@ class EmbedSettings:
             device=options.get("device"),
             seed=options.get("seed", 0),
             valid=options.get("valid"),
-            dialect=Dialect.of(options).for_other_tables(),
+            dialect=Dialect.of(options),
             save=options.get("save"),
             load=options.get("load"),
             out=options.get("out"),

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
+from uuid import uuid4
 
 from forestock import language, resources
 from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import Note, Progress
-from forestock.options import Files, Reading
+from forestock.options import Files, Reading, sources
 from forestock.options.parsing import parse_options
 from forestock.pipeline.files import JobFiles
 from forestock.pipeline.settings import Job
@@ -37,6 +38,9 @@ def sales_job(name: str, sales: Source, options: Reading, progress: Progress) ->
     """What the pipeline is to read, and the job's outputs by their options, which are checked."""
     files = JobFiles.of(sales, options).check()
     bearing = sorted((option, repr(value)) for option, value in options.items() if option not in MACHINE)
+    models = [*sources(options.get("model")), *sources(options.get("models"))]
+    if not all(isinstance(model, str) for model in models):
+        bearing.append(("own model", uuid4().hex))  # its code may have changed, so such a job never resumes
     made = Job(
         sales=sales,
         settings=SalesSettings.of(options),

@@ -13,32 +13,24 @@ import polars as pl
 
 from forestock import resources
 from forestock.arrays import Ints
-from forestock.demand.cleaning.activity import LocationActivity
+from forestock.demand.cleaning.activity import LocationActivity, location_key
 from forestock.demand.panel import Panel
-from forestock.demand.reading.driver_scope import joined_on
 from forestock.demand.reading.drivers import note_known_drivers
-from forestock.demand.reading.periods import Timeline
 from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import Note, Text, count, without_kinds_of
 from forestock.options import sources
-from forestock.scale import sorting
-from forestock.scale.catalogue import SERIES, Catalogue, make_catalogue
+from forestock.scale.catalogue import make_catalogue
 from forestock.scale.kept import Computed, Kept
-from forestock.scale.partition import DRIVER_PLACE, Partition, Pattern, SortedSales, SortedTable, read_partition
-from forestock.scale.pieces import StagedTable, is_path, stage_table
+from forestock.scale.partition import Partition, Pattern, SortedSales, SortedTable, read_partition
+from forestock.scale.pieces import is_path, stage_table
 from forestock.scale.sample import (
-    PLACE,
-    Stratum,
-    Variety,
     draw_sample,
-    merge_variety,
     strata_of_series,
-    strata_of_table,
 )
-from forestock.scale.sorting import LOCATION, PieceReport
-from forestock.scale.survey import StagedSales, find_sales_columns, survey
-from forestock.scale.work_folder import write_parquet
-from forestock.scale.workers import FolderWorkers, Stage
+from forestock.scale.sorter import SORTING, Sorter
+from forestock.scale.sorting import PieceReport
+from forestock.scale.survey import find_sales_columns, survey
+from forestock.scale.workers import FolderWorkers
 from forestock.tables import Source, roles
 from forestock.tables.limits import BYTES_PER_CELL
 
@@ -46,7 +38,6 @@ WHOLE = 8_000_000  # cells, or rows, up to which a job is one partition
 BLOCK = 2_500_000  # cells in each partition of a larger job, and in its sample
 BYTES_PER_ROW = 200  # at the peak of reading a piece
 STAGING_BYTES = 0.5e9
-SORTING = Stage("Sorting the rows", 0.1, 0.2)
 
 
 @dataclass(frozen=True)
@@ -63,7 +54,7 @@ def lay_out(workers: FolderWorkers, source: Source, settings: SalesSettings) -> 
     """None if the sales are not a row for each date and series, and so can only be read whole."""
     workers.task_bytes = STAGING_BYTES
     staged = stage_table(workers, source, settings.dialect, "the sales")
-    piece_rows = int(np.clip(resources.memory() / 4 / resources.threads() / BYTES_PER_ROW, BLOCK // 10, BLOCK * 1.6))
+    piece_rows = workers.as_at_first(_rows_in_a_piece())
     sales, notes = find_sales_columns(staged, settings, piece_rows)
     if sales is None:
         return None
@@ -80,7 +71,7 @@ def lay_out(workers: FolderWorkers, source: Source, settings: SalesSettings) -> 
     is_large = max(catalogue.lines.sum(), catalogue.cells.sum()) > WHOLE
     rows: list[Ints] = _cut(order, catalogue.cells, product) if is_large else [np.arange(len(outline))]
 
-    sorter = _Sorter(workers, catalogue, place=np.argsort(order))
+    sorter = Sorter(workers, catalogue, place=np.argsort(order))
     sales_reports = sorter.sort_sales(sales, surveyed.whole.timeline)
     sorted_drivers = [sorter.sort_drivers(table, piece_rows, notes) for table in drivers]
     sorted_sales = SortedSales(
@@ -97,7 +88,7 @@ def lay_out(workers: FolderWorkers, source: Source, settings: SalesSettings) -> 
     workers.task_bytes = 2 * BYTES_PER_CELL * max(catalogue.cells[series].sum() for series in rows)
     sampled = rows[0]
     if is_large:
-        location = outline.groups(*_location_key(outline))
+        location = outline.groups(*location_key(outline))
         strata = [*sorter.strata, *strata_of_series(catalogue)]
         sampled = draw_sample(order, catalogue.cells, product, location, BLOCK, strata)
         sorted_sales = replace(sorted_sales, activity=workers.keep(_sum_activity(outline, sales_reports)))
@@ -112,6 +103,12 @@ def lay_out(workers: FolderWorkers, source: Source, settings: SalesSettings) -> 
     return Layout(seen.name, outline, partitions, rows, sample, notes)
 
 
+def _rows_in_a_piece() -> int:
+    """The pieces that all threads read at once may take a quarter of the memory."""
+    fitting = resources.memory() / 4 / resources.threads() / BYTES_PER_ROW
+    return int(np.clip(fitting, BLOCK // 10, BLOCK * 1.6))
+
+
 def _note_partitions(partitions: int, sampled: int) -> Note:
     message = Text(
         "Worked through in {partitions:,} blocks, with the model fitted on {series}.",
@@ -119,11 +116,6 @@ def _note_partitions(partitions: int, sampled: int) -> Note:
         series=count(sampled, "series"),
     )
     return Note("blocks", message)
-
-
-def _location_key(outline: Panel) -> list[str]:
-    """The one that there is, or none."""
-    return roles.having(outline.keys, "location")[:1]
 
 
 def _product_keys(outline: Panel) -> list[str]:
@@ -159,7 +151,7 @@ def _cut(order: Ints, cells: Ints, product: Ints) -> list[Ints]:
 
 
 def _sum_activity(outline: Panel, reports: Sequence[PieceReport]) -> LocationActivity:
-    key = _location_key(outline)
+    key = location_key(outline)
     locations = outline.series[key[0]].unique().sort() if key else pl.Series([""])
     sellers, volume = np.zeros((2, len(locations), outline.length))
     for rows in (report.activity for report in reports if report.activity is not None):
@@ -187,91 +179,3 @@ def _for_any_machine(settings: SalesSettings) -> SalesSettings:
         attributes=(),
         graph=None,
     )
-
-
-class _Sorter:
-    """Gives the rows of each table their places, and gathers what the sample must represent."""
-
-    def __init__(self, workers: FolderWorkers, catalogue: Catalogue, place: Ints) -> None:
-        self.workers = workers
-        self.catalogue = catalogue
-        self.place = place  # of each series of the outline
-        self.driver_places: list[pl.Series] = []
-        self.strata: list[Stratum] = []
-        # A kit's rows lie beside those of its first component.
-        first = catalogue.flows.select("source", place=place[catalogue.flows["target"]]).group_by("source").min()
-        self.place_of_sold = np.argsort(np.argsort(first.sort("source")["place"].to_numpy(), kind="stable"))
-
-    def sort_sales(self, sales: StagedSales, timeline: Timeline) -> list[PieceReport]:
-        catalogue = self.catalogue
-        series = catalogue.spellings[SERIES]
-        location = np.zeros(len(catalogue.sold), int)
-        location[catalogue.flows["source"]] = catalogue.outline.groups(*_location_key(catalogue.outline))[
-            catalogue.flows["target"]
-        ]
-        places = catalogue.spellings.drop(SERIES).with_columns(
-            pl.Series(PLACE, self.place_of_sold, pl.Int32).gather(series),
-            pl.Series(LOCATION, location, pl.Int32).gather(series),
-        )
-        places_file = self._write("places", places)
-        files = self.workers.new_paths("sales", sales.pieces)
-        tasks = [partial(sorting.sort_sales, sales, n, places_file, timeline, file) for n, file in enumerate(files)]
-        place_of_series = np.full(len(catalogue.outline), -1)
-        place_of_series[catalogue.flows["target"]] = self.place_of_sold[catalogue.flows["source"]]
-        return self._run(tasks, place_of_series)
-
-    def sort_drivers(self, table: StagedTable, piece_rows: int, notes: list[Note]) -> SortedTable:
-        """A driver's rows go with the first of the series that share them."""
-        outline = self.catalogue.outline
-        on = joined_on(table.read((0, 1000)), outline)
-        series = outline.series.select(list(on)) if on else pl.DataFrame()
-        series = pl.DataFrame([*series, pl.Series(PLACE, self.place, pl.Int32)])
-        series = series.with_columns(pl.col(PLACE).min().over(list(on) or pl.lit(0)))
-        places_file = self._write("places", series.unique(PLACE, maintain_order=True))
-        self.driver_places.append(series[PLACE].alias(DRIVER_PLACE.format(len(self.driver_places))))
-
-        starts = range(0, max(len(table), 1), piece_rows)
-        files = self.workers.new_paths("drivers", len(starts))
-        tasks = [
-            partial(sorting.sort_drivers, table, (start, start + piece_rows), on, places_file, file)
-            for start, file in zip(starts, files, strict=True)
-        ]
-        reports = self._run(tasks, series[PLACE].to_numpy())
-        whole = table.as_table(pl.DataFrame())
-        if not any(report.piece.rows for report in reports):
-            cause = Text("None of its labels is in the sales.")
-            raise whole.error(cause, Text("Write the keys as the sales file does."))
-        notes += table.notes()
-        if left_out := sum(report.left_out for report in reports):
-            message = Text(
-                "{file}: no sales for the labels of {rows}, left out.", file=whole.title, rows=count(left_out, "row")
-            )
-            notes.append(Note("drivers", message))
-        return SortedTable(table, [report.piece for report in reports])
-
-    def write_series(self) -> Path:
-        """The file in which a partition finds its series, with their attributes and the places of their drivers."""
-        series = self.catalogue.outline.series.with_columns(self.driver_places)
-        return self._write("series", series.with_row_index(SERIES))
-
-    def write_sold(self) -> Path:
-        """The file in which it finds the keys and places of the sales that go to each series."""
-        source = self.catalogue.flows["source"]
-        series = self.catalogue.flows["target"].alias(SERIES)
-        places = pl.Series(PLACE, self.place_of_sold[source], pl.Int32)
-        return self._write("sold", self.catalogue.sold[source].with_columns(series, places))
-
-    def _write(self, name: str, table: pl.DataFrame) -> Path:
-        (file,) = self.workers.new_paths(name, 1)
-        write_parquet(table, file)
-        return file
-
-    def _run(self, tasks: list[partial[PieceReport]], place_of_series: Ints) -> list[PieceReport]:
-        reports = []
-        variety = Variety({}, {})
-        for result in self.workers.run(SORTING, tasks):
-            report = result.open()
-            variety = merge_variety(variety, report.variety)  # at once, since each may be large
-            reports.append(replace(report, variety=Variety({}, {})))
-        self.strata += strata_of_table(variety, place_of_series)
-        return reports

@@ -84,6 +84,14 @@ class FolderWorkers(Workers):
         stage_number = next(self._stage_numbers)
         return [self.folder / f"{stage_number:03}-{name.strip('_')}-{task}" for task in range(number)]
 
+    def as_at_first(self, number: int) -> int:
+        """This number, unless the job is resumed. Its files must then go on as they began, whatever the machine."""
+        (file,) = self.new_paths("number", 1)
+        if not file.exists():
+            with replacing(file) as draft:
+                draft.write_text(str(number), "utf-8")
+        return int(file.read_text("utf-8"))
+
     def keep(self, value: Result) -> Kept[Result]:
         """For a record that many tasks need."""
         (file,) = self.new_paths(type(value).__name__, 1)

@@ -99,6 +99,11 @@ class Run:
     def index(self) -> Index:
         return Index(self.history)
 
+    @property
+    def has_model(self) -> bool:
+        """A user's own model need not be one that can be saved."""
+        return (self.folder / MODEL).exists()
+
     @cached_property
     def fitted(self) -> Fitted:
         return storage.load(self.folder / MODEL)[0]

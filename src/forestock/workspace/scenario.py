@@ -37,6 +37,8 @@ class Outcome:
 
 def levers(run: Run) -> dict[str, str]:
     """The drivers that the model reads ahead as the "price" and as the "promotion", as far as it has them."""
+    if not run.has_model:
+        return {}
     drivers = run.history.drivers
     known = [name for name in run.fitted.needs() if name in drivers and drivers[name].known]
     numeric = [name for name in known if not drivers[name].labels]

@@ -21,6 +21,7 @@ from forestock import InputError
 from forestock.demand.choice import choose_model, choose_rivals
 from forestock.demand.constructors import forecast_from_quantiles, forecast_from_samples
 from forestock.demand.paths import over_time
+from forestock.workspace import scenario
 
 SALES = sales_of({"tea": poisson(40, 100), "milk": poisson(10, 100, seed=1)})
 
@@ -238,6 +239,7 @@ class TestEntryPoints:
         (tmp_path / "workspace").mkdir()
         run = forestock.run(lay(tmp_path / "workspace", model=name))
         assert run.forecast["mean"].n_unique() == 1 and run.forecast["date"].min() == day(84)
+        assert scenario.levers(run.run) == {}  # which every page of Explore asks for
 
     def test_a_built_in_name_imports_no_package(self):
         assert len(forestock.forecast(SALES, model="ets+log").table)
