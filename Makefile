@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.core
 	$(BIN)/forestock demo
 
+# The source is compiled once, and not in each command that a test starts.
 test: $(VENV)/.dev
-	$(BIN)/python -m compileall -q src  # once, and not in each command that a test starts
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto $(ARGS)
 
 lint: $(VENV)/.dev

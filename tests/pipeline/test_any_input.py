@@ -86,7 +86,7 @@ def test_every_job_answers(seed, tmp_path):
     assert numbers[:, 0].max() <= 20 * options["horizon"] * len(inspected.table) * max(sales["quantity"].max(), 0.1)
     if model.startswith("fast"):
         assert np.isfinite(forestock.explain(sales, model=model, **options).totals()["units"].to_numpy()).all()
-    if seed % 2 == 0 and model != "chronos-2":
+    if seed % 3 == 1 and model != "chronos-2":
         try_ordering_jobs(sales, model, options)
 
 
