@@ -30,6 +30,7 @@ HOUR, DAY, WEEK, MONTH = 1, 24, 168, 730  # each grain's period, in hours
 REACHES = {HOUR: (84, 336), DAY: (3, 14), WEEK: (1, 3), MONTH: (1, 2)}
 
 DAYS_OFF = "days off"
+MAKE_UP_DAYS = "make-up days"
 UNTIL_HOLIDAY = "until a holiday"
 SINCE_HOLIDAY = "since a holiday"
 FESTIVAL = "festival"
@@ -132,6 +133,8 @@ class Dates:
         self.by_period = []
         if holidays.names:
             self.by_period.append(Feature(DAYS_OFF, holidays.days_off, MEAN_AND_SPREAD, topic=HOLIDAY))
+        if hours == WEEK and holidays.make_up_days.any():
+            self.by_period.append(Feature(MAKE_UP_DAYS, holidays.make_up_days, MEAN, topic=HOLIDAY))
         if hours <= WEEK:
             self.by_period.append(Feature("day of month", day_of_month(starts), TREES))
         if hours <= DAY:
@@ -165,7 +168,8 @@ def _working_days(panel: Panel) -> Floats:
     """
     edges = panel.calendar.starts(np.arange(-12, panel.length + panel.horizon + 1)).astype("M8[D]")
     days = np.busday_count(edges[:-1], edges[1:]) + 0.4 * np.busday_count(edges[:-1], edges[1:], "Sat")
-    days -= np.r_[np.resize(panel.holidays.days_off, 12), panel.holidays.days_off]
+    days_lost = panel.holidays.days_off - panel.holidays.make_up_days
+    days -= np.r_[np.resize(days_lost, 12), days_lost]
     month = np.arange(len(days)) % 12
     usual = np.bincount(month, days) / np.bincount(month)
     return np.asarray(10 * np.log(days / usual[month]), np.float32)

@@ -94,6 +94,8 @@ def optional_features(history: Panel, drivers: Sequence[str]) -> frozenset[str]:
     """What a model may have been trained on, and a later history or a partition of the series may rightly lack."""
     # A lift is there only if these series show it, and the features that follow from it come and go with it.
     names = {LIFT, *TOPICS, driver_features.PULL, driver_features.STEADY_LEVEL, driver_features.OFFERS_SAY}
+    # Some countries have make-up days only in some years.
+    names.add(calendar_features.MAKE_UP_DAYS)
     # Products are rivals only where their offers differ.
     names |= {Aspect.RIVALS.of(driver) for driver in drivers}
     if not history.holidays.names:

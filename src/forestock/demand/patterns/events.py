@@ -4,6 +4,7 @@ import numpy as np
 
 from forestock.arrays import Floats, Ints, divide, filled, group_sums
 from forestock.demand.panel import Panel
+from forestock.demand.patterns.make_up_days import without_make_up_days
 from forestock.demand.patterns.seasons import fixed_pattern
 from forestock.demand.windows import Running
 
@@ -20,6 +21,8 @@ def find_event_lift(panel: Panel, sales: Floats, groupings: list[Ints]) -> Float
     ordinary = np.flatnonzero(~holidays.near[: panel.length])
     if not len(past_events) or len(ordinary) < 8:
         return None
+
+    sales = without_make_up_days(panel, sales)  # their lift is no doing of the festival beside them
 
     # The past events, and then some ordinary periods, which show how much sales vary by chance.
     periods = np.r_[past_events, ordinary[:: len(ordinary) // 150 + 1]]

@@ -9,18 +9,20 @@ from forestock.arrays import Floats, Ints, divide, filled, group_sums, mean
 from forestock.demand.panel import KEYWORD, Panel
 from forestock.demand.patterns.events import find_event_lift
 from forestock.demand.patterns.lift import MOST_LOG_LIFT, find_lifts
+from forestock.demand.patterns.make_up_days import find_make_up_lift
 from forestock.demand.patterns.rows import Rows, at
 from forestock.demand.patterns.seasons import cycle_index, year_profile
 from forestock.demand.patterns.shifts import find_shifts
 from forestock.demand.patterns.stl import yearly_season
 from forestock.demand.windows import Running, Spans
 
-# The factors that are taken out of the sales. All but the last are also features, so their names are stored keys.
+# The factors that are taken out of the sales. The first four are also features, so their names are stored keys.
 LIFT = "lift"
 RIVAL_LIFT = "rival lift"
 EVENT_LIFT = "event lift"
 YEARLY_SEASON = "yearly season"
 SHIFT = "shift"
+MAKE_UP_LIFT = "make-up lift"  # not a feature, since a slope on so few days would be chance
 
 # Topics of an explanation, and the factors that count under them. The lift counts under each of its drivers.
 HOLIDAY = "holiday"
@@ -78,6 +80,7 @@ class Lookback:
         self._take_out(RIVAL_LIFT, lifts.rivalry)
         if "events" in parts:
             self._take_out(EVENT_LIFT, find_event_lift(panel, self.base, self.groupings))
+            self._take_out(MAKE_UP_LIFT, find_make_up_lift(panel, self.base))
         if "stl" in parts:
             by_keyword = [panel.groups(KEYWORD)] if KEYWORD in panel.series.columns else []
             self._take_out(YEARLY_SEASON, yearly_season(panel, self.base, self.groupings + by_keyword, hindsight))
@@ -138,7 +141,7 @@ class Lookback:
         for term in self.terms:
             effect = at(term.values, term.row[rows.series].astype(int), rows.target) * term.slope[rows.series]
             multiply(term.driver, np.exp(effect.clip(-MOST_LOG_LIFT, MOST_LOG_LIFT)))
-        for name, topic in TOPICS.items():
+        for name, topic in (TOPICS | {MAKE_UP_LIFT: HOLIDAY}).items():
             if name in self.factors:
                 multiply(topic, at(self.factors[name], rows.series, rows.target))
         multiply(self.cycle_topic, self.season(rows))
