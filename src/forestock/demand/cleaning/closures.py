@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Bools, Floats, blocks, group_sums
+from forestock.arrays import Bools, Floats, Ints, blocks, group_sums
 from forestock.demand.cleaning.activity import (
     LocationActivity,
     LocationEvidence,
@@ -159,7 +159,8 @@ def _weekly_closures(sellers: Bools | Floats, started: Bools, panel: Panel) -> B
     """
     week = panel.grain.week
     lately = slice(-RECENT_WEEKS * week, None)
-    recent = np.where(started[:, lately], sellers[:, lately], np.nan).astype(np.float32)
+    is_ordinary = panel.holidays.make_up_days[: panel.length] == 0
+    recent = np.where(started[:, lately] & is_ordinary[lately], sellers[:, lately], np.nan).astype(np.float32)
     recent = blocks(recent, week)  # rows by weeks by slots of the week
     weeks_seen = (~np.isnan(recent)).sum(1)
     sellers_in_slot = np.nansum(recent, 1)
@@ -177,4 +178,16 @@ def _weekly_closures(sellers: Bools | Floats, started: Bools, panel: Panel) -> B
     never = (sellers_in_slot == 0) & is_sure & is_regular[:, None]
     never &= (~never).sum(1, keepdims=True) > week / 7  # one selling day a week is a rhythm, not six closures
     slot = (np.arange(panel.length + panel.horizon) - panel.length) % week
-    return np.asarray(never[:, slot])
+    return _open_on_make_up_days(never, slot, sellers, started, panel)
+
+
+def _open_on_make_up_days(never: Bools, slot: Ints, sellers: Bools | Floats, started: Bools, panel: Panel) -> Bools:
+    """The closures of each period's slot, but for working weekends ahead, unless a row stayed shut on the past ones."""
+    closed = never[:, slot]
+    make_up = np.flatnonzero(panel.holidays.make_up_days)
+    past, ahead = make_up[make_up < panel.length], make_up[make_up >= panel.length]
+    at_night = np.tile(never.reshape(len(never), 7, -1).all(1), 7)  # the hours that are closed every day
+    could_open = closed[:, past] & ~at_night[:, slot[past]] & started[:, past]
+    stayed_shut = could_open.any(1) & ~(could_open & (sellers[:, past] > 0)).any(1)
+    closed[:, ahead] &= at_night[:, slot[ahead]] | stayed_shut[:, None]
+    return closed
