@@ -19,6 +19,7 @@ from forestock.demand.models.attribution import assemble_explanation, split_by_t
 from forestock.demand.models.design import FeatureBuilder
 from forestock.demand.models.finishing import apply_closures_and_launches
 from forestock.demand.models.parts import switch_part
+from forestock.demand.neural import hub
 from forestock.demand.neural.ranges import LEAST_SPREAD, MOST_SPREAD
 from forestock.demand.neural.setup import Setup
 from forestock.demand.panel import Panel
@@ -39,8 +40,28 @@ CAP_FROM_LEVEL = 0.899  # quantiles above p90 are capped,
 CAP_FACTOR = 3  # at so many times the best period
 
 
+def _cannot_load(source: str, revision: str | None = None) -> InputError:
+    pinned = f"{source}@{revision}" if revision else source
+    return InputError(
+        Text('Chronos-2 could not be loaded from "{source}".', source=pinned),
+        Text("Its first use downloads it. Without a connection, give --pretrained a folder that holds its files."),
+    )
+
+
+def _find_weights(source: str, revision: str | None) -> Path:
+    """Their folder: the source itself, or the hub's files in the local cache."""
+    if Path(source).is_dir():
+        return Path(source)
+    try:
+        return hub.fetch(source, revision)
+    except Exception as error:  # the hub and the file system each have errors of their own
+        raise _cannot_load(source, revision) from error
+
+
 @lru_cache(1)
-def _load_pipeline(source: str, device: str | None) -> Any:
+def _load_pipeline(source: str, revision: str | None, device: str | None) -> Any:
+    folder = _find_weights(source, revision)
+
     from chronos import Chronos2Pipeline
     from transformers.utils.logging import disable_progress_bar
 
@@ -48,20 +69,26 @@ def _load_pipeline(source: str, device: str | None) -> Any:
 
     disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
-        return Chronos2Pipeline.from_pretrained(source, device_map=choose_device(device), use_safetensors=True)
-    except Exception as error:  # the hub, the file system and transformers each have errors of their own
-        raise InputError(
-            Text('Chronos-2 could not be loaded from "{source}".', source=source),
-            Text("Its first use downloads it. Without a connection, give --pretrained a folder that holds its files."),
-        ) from error
+        return Chronos2Pipeline.from_pretrained(str(folder), device_map=choose_device(device), use_safetensors=True)
+    except Exception as error:  # the file system and transformers each have errors of their own
+        raise _cannot_load(source, revision) from error
 
 
-@stored_as(source="source", inputs="inputs", parts="parts", busy_only="busy_only", device="device")
+@stored_as(
+    lambda stored: {"revision": None} | stored,
+    source="source",
+    revision="revision",
+    inputs="inputs",
+    parts="parts",
+    busy_only="busy_only",
+    device="device",
+)
 @dataclass(frozen=True)
 class Reader:
     """How a history is put to Chronos-2, and how its answer is read."""
 
     source: str  # the hub name or the folder of the weights
+    revision: str | None  # the hub's commit; None for a folder, and in a model saved without one
     inputs: Inputs
     parts: tuple[str, ...]
     busy_only: bool
@@ -75,7 +102,7 @@ class Reader:
         from scipy.interpolate import make_interp_spline
         from scipy.special import ndtri
 
-        pipeline = _load_pipeline(self.source, self.device)
+        pipeline = _load_pipeline(self.source, self.revision, self.device)
         context = HOURLY_CONTEXT if history.grain.hours == 1 else CONTEXT
         grid = np.zeros((len(sales), history.horizon, len(SCORES)))
         for part in chunks(len(sales), SERIES_AT_ONCE):
@@ -115,7 +142,7 @@ def _mean_and_spread(grid: Floats) -> tuple[Floats, Floats]:
 @stored_as(reader="reader", calibration="calibration")
 @dataclass(frozen=True)
 class _Saved:
-    """The pretrained weights are named, and not copied."""
+    """The pretrained weights are named with their revision, and not copied."""
 
     reader: Reader
     calibration: Calibration
@@ -141,13 +168,17 @@ class Chronos:
         """Nothing is trained. Its ranges say nothing of totals, so it is tried once to see how its errors persist."""
         source = self.setup.pretrained or SOURCE
         if Path(source).is_dir():
-            source = str(Path(source).resolve())  # a saved model may be used from another folder
-        reader = Reader(source, choose_inputs(history), self.parts, self.busy_only, self.setup.device)
+            source, revision = str(Path(source).resolve()), None  # a saved model may be used from another folder
+        else:
+            revision = _find_weights(source, None).name
+        reader = Reader(source, revision, choose_inputs(history), self.parts, self.busy_only, self.setup.device)
         return FittedChronos(reader, _calibrate_by_trial(reader, history, seed), self.setup.progress)
 
     def load(self, folder: Path) -> "FittedChronos":
         saved = fits.read(_Saved, folder)
-        reader = replace(saved.reader, source=self.setup.pretrained or saved.reader.source, device=self.setup.device)
+        reader = replace(saved.reader, device=self.setup.device)
+        if self.setup.pretrained and self.setup.pretrained != reader.source:
+            reader = replace(reader, source=self.setup.pretrained, revision=None)
         return FittedChronos(reader, saved.calibration, self.setup.progress)
 
 
