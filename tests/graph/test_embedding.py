@@ -81,7 +81,7 @@ def log_of(length=200, seed=0):
     product = pl.Series(random.integers(0, 10, 4000) * 2 + station % 2).cast(pl.String)
     return pl.DataFrame(
         {
-            "date": np.datetime64(day(0)) + when,
+            "date": np.datetime64(day(0)) + when.astype("m8[D]"),
             "station": "S" + pl.Series(station).cast(pl.String),
             "product": "P" + product,
         }

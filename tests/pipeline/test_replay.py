@@ -27,7 +27,7 @@ def sales():
 def log():
     sent = np.arange(0, DAYS - 12)
     taken = np.random.default_rng(0).choice([1, 2, 8], len(sent), p=[0.5, 0.3, 0.2])
-    ready, arrived = (np.datetime64(day(0)) + when for when in (sent, sent + taken))
+    ready, arrived = (np.datetime64(day(0)) + when.astype("m8[D]") for when in (sent, sent + taken))
     return pl.DataFrame({"origin": "mill", "destination": "shop", "ready": ready, "arrived": arrived})
 
 

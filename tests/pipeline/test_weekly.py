@@ -91,7 +91,9 @@ def pairs(length):
     random = np.random.default_rng(0)
     keys = {"store": np.arange(200_000) % 2000, "item": np.arange(200_000) // 4}
     frame = pl.DataFrame(keys).cast(pl.String).cast(pl.Categorical)
-    return frame.with_columns(date=pl.Series(np.datetime64(START) + random.integers(0, length, 200_000)), quantity=1)
+    return frame.with_columns(
+        date=pl.Series(np.datetime64(START) + random.integers(0, length, 200_000).astype("m8[D]")), quantity=1
+    )
 
 
 def test_memory_follows_the_pairs_that_exist():

@@ -109,12 +109,8 @@ def test_the_mixture_scores_agree_with_scoringrules_and_a_worked_case():
         random.uniform(1, 9, (50, 5)),
     )
     times, actual = Mixture(weights, means, widths), random.uniform(50, 99, 50)
-    assert times.crps(actual) == pytest.approx(
-        scoringrules.crps_mixnorm(actual, means, widths, weights, backend="numpy")
-    )
-    assert times.log_density(actual) == pytest.approx(
-        -scoringrules.logs_mixnorm(actual, means, widths, weights, backend="numpy")
-    )
+    assert times.crps(actual) == pytest.approx(scoringrules.crps_mixnorm(actual, means, widths, weights))
+    assert times.log_density(actual) == pytest.approx(-scoringrules.logs_mixnorm(actual, means, widths, weights))
     assert times.cdf(times.quantiles([0.01, 0.5, 0.99])) == pytest.approx(np.tile([0.01, 0.5, 0.99], (50, 1)), abs=1e-5)
     assert times.grid().crps(actual) == pytest.approx(times.crps(actual), rel=0.01)
 

@@ -12,6 +12,7 @@ from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
 from forestock.messages import InputError, Text, count, span
 from forestock.scores import column_of
+from forestock.tables.calendar import ONE_DAY
 
 MOST_WINDOWS = 3  # by default
 
@@ -35,7 +36,7 @@ def choose_cutoffs(panel: Panel, horizon: int, windows: int | None, most: int = 
 
 def sees_ahead(panel: Panel, cutoff: int) -> bool:
     """Whether the graph behind the panel's vectors saw a day that ends after this cutoff."""
-    return bool(panel.graph_until and np.datetime64(panel.graph_until) + 1 > panel.calendar.starts(cutoff))
+    return bool(panel.graph_until and np.datetime64(panel.graph_until) + ONE_DAY > panel.calendar.starts(cutoff))
 
 
 def heard_of(panel: Panel, cutoff: int, horizon: int) -> Bools:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.festivals import place_holidays
-from forestock.tables.calendar import Calendar, day_of_year, weekday
+from forestock.tables.calendar import ONE_DAY, Calendar, day_of_year, weekday
 
 LAST_DAY = date(2026, 1, 31)  # so that the horizon holds the Spring Festival
 CITIES = {"Northport": 4.0, "Lakeside": 15.0, "Southbay": 22.0}  # invented, with their mean temperatures
@@ -132,7 +132,7 @@ def _spells(random: Generator, shape: tuple[int, ...], length: int, chance: floa
 
 
 def _draw_world(days: int, span: int, random: Generator) -> World:
-    calendar = Calendar("day", (np.datetime64(LAST_DAY) - days + 1).astype("M8[h]"))
+    calendar = Calendar("day", (np.datetime64(LAST_DAY) - (days - 1) * ONE_DAY).astype("M8[h]"))
     day = np.arange(span)
     cities = len(CITIES)
     products = len(PRODUCTS)

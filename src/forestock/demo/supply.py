@@ -7,6 +7,7 @@ import polars as pl
 from numpy.random import Generator
 
 from forestock.demo.chain import FUEL_CATEGORIES, LAST_DAY
+from forestock.tables.calendar import ONE_DAY
 
 TODAY = LAST_DAY + timedelta(1)
 # Days that a delivery takes, with their chances. The wholesaler sometimes misses its weekly truck.
@@ -91,9 +92,9 @@ def _draw_deliveries(items: pl.DataFrame, random: Generator) -> pl.DataFrame:
     """A year of them, one in each review period from each supplier to each station. The latest are under way."""
     trips = []
     for supplier, station, review in items.select("supplier", "station", "review").unique(maintain_order=True).rows():
-        ready = np.datetime64(TODAY) - np.arange(364, 0, -review)
+        ready = np.datetime64(TODAY) - np.arange(364, 0, -review) * ONE_DAY
         lead_times, chances = LEAD_TIMES.get(supplier, LEAD_TIMES["depot"])
-        arrived = ready + random.choice(lead_times, len(ready), p=chances)
+        arrived = ready + random.choice(lead_times, len(ready), p=chances) * ONE_DAY
         trips.append(pl.DataFrame({"origin": supplier, "destination": station, "ready": ready, "arrived": arrived}))
     log = pl.concat(trips).sort("ready", maintain_order=True)
     log = log.with_columns(pl.when(pl.col("arrived") < TODAY).then("arrived"))

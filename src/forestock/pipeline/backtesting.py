@@ -21,6 +21,7 @@ from forestock.pipeline.settings import quantile_levels
 from forestock.scale.kept import Kept
 from forestock.scale.workers import Stage
 from forestock.scores import DECILES
+from forestock.tables.calendar import ONE_DAY
 
 BACKTESTING = Stage("Backtesting", 0.2, 0.9)
 
@@ -49,7 +50,7 @@ def backtest_models(pipeline: Pipeline, settings: BacktestSettings) -> BacktestR
     message = Text("{cutoffs}: {dates}.", cutoffs=count(len(cutoffs), "cutoff"), dates=dates)
     pipeline.notes.append(Note("windows", message, "--windows"))
     if sees_ahead(outline, cutoffs[0]):
-        last_day = outline.calendar.starts(cutoffs[0]).astype("M8[D]") - 1
+        last_day = outline.calendar.starts(cutoffs[0]).astype("M8[D]") - ONE_DAY
         raise InputError(
             Text("The vectors' graph saw transactions up to {date}, after the first cutoff.", date=outline.graph_until),
             Text("Build it with --until {date} and embed it again, or use fewer --windows.", date=last_day),

@@ -13,6 +13,7 @@ from forestock.stored import stored_as
 Times = NDArray[np.datetime64]
 
 HOURS_IN_WEEK = 168
+ONE_HOUR, ONE_DAY, ONE_MONTH = (np.timedelta64(1, unit) for unit in ("h", "D", "M"))
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ class Calendar:
     def starts(self, periods: Any) -> Times:
         """When each of these periods begins, in hours. `periods` is a number or an array of them."""
         if self.every == "month":
-            return np.asarray(self.start.astype("M8[M]") + np.asarray(periods)).astype("M8[h]")
-        return np.asarray(self.start.astype("M8[h]") + np.asarray(periods) * self.grain.hours)
+            return np.asarray(self.start.astype("M8[M]") + np.asarray(periods) * ONE_MONTH).astype("M8[h]")
+        return np.asarray(self.start.astype("M8[h]") + np.asarray(periods) * self.grain.hours * ONE_HOUR)
 
     def index(self, times: Times) -> Ints:
         """The period that each time falls in."""
@@ -75,7 +76,7 @@ class Calendar:
         if self.every == "hour":
             return pl.Series("date", self.starts(periods).astype("M8[us]"))
         counted_from = periods + 1 if self.label < 0 else periods  # a last day is the one before the next period
-        return pl.Series("date", self.starts(counted_from).astype("M8[D]") + self.label)
+        return pl.Series("date", self.starts(counted_from).astype("M8[D]") + self.label * ONE_DAY)
 
     def show(self, period: int) -> str:
         """One period's date as text, without seconds."""
@@ -108,4 +109,4 @@ def day_of_year(times: Times) -> Ints:
 
 def days_in_month(times: Times) -> Ints:
     months = times.astype("M8[M]")
-    return _between(months, months + 1, "D")
+    return _between(months, months + ONE_MONTH, "D")

@@ -37,7 +37,7 @@ class Column:
     # These two depend on the dialect, so the table works them out.
     as_numbers: pl.Series | None = None
     as_dates: Coded | None = None
-    # Not cached_property, which in Python 3.11 makes threads wait for each other's columns.
+    # Worked out when first asked for.
     _coded: Coded | None = None
     _labels: Coded | None = None
     _sample: pl.Series | None = None

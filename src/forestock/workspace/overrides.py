@@ -68,7 +68,7 @@ def check_range(amount: float, lowest: float, highest: float) -> None:
 def steps_between(history: Panel, start: date, end: date) -> tuple[slice, int]:
     """The periods of the horizon that these days touch, and how many periods they touch in all."""
     midnights = np.array([start, end], "M8[D]").astype("M8[h]")
-    first_and_last_hour = midnights + np.array([0, 23])
+    first_and_last_hour = midnights + np.array([0, 23], "m8[h]")
     first, last = (int(period) - history.length for period in history.calendar.index(first_and_last_hour))
 
     def within_horizon(step: int) -> int:

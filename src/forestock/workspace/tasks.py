@@ -86,7 +86,7 @@ def status(space: Workspace, kind: str) -> Status:
 
 def _open_lock(space: Workspace, kind: str, wait_seconds: float) -> "closing[sqlite3.Connection]":
     """SQLite's lock works on every system, and ends with the process that holds it, however that ends."""
-    return closing(sqlite3.connect(space.scratch / f"{kind}.lock", wait_seconds, isolation_level=None))
+    return closing(sqlite3.connect(space.scratch / f"{kind}.lock", timeout=wait_seconds, isolation_level=None))
 
 
 def _status_path(space: Workspace, kind: str) -> Path:

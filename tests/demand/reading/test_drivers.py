@@ -90,7 +90,7 @@ def test_a_higher_price_never_raises_the_forecast(tmp_path):
 def test_the_week_of_thanksgiving_gets_the_lift():
     weeks = days(52 * 4, date(2020, 11, 2), "1w").to_numpy()
     feasts = np.array(["2020-11-26", "2021-11-25", "2022-11-24", "2023-11-23", "2024-11-28"], "M8[D]")
-    holds = ((feasts >= weeks[:, None]) & (feasts < weeks[:, None] + 7)).any(1)
+    holds = ((feasts >= weeks[:, None]) & (feasts < weeks[:, None] + np.timedelta64(7, "D"))).any(1)
     table = forestock.forecast(
         sales_of(poisson(300 * (1 + holds)), date(2020, 11, 2), "1w"), country="US", horizon=8
     ).table

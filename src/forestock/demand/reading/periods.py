@@ -9,7 +9,7 @@ from forestock.demand.reading.settings import SalesSettings
 from forestock.demand.reading.spacing import SECONDS_IN_DAY, days_to_month_end, spacing
 from forestock.messages import Term, Text, unknown
 from forestock.tables import Table, roles
-from forestock.tables.calendar import GRAINS, Calendar, Times, day_of_month, days_in_month, weekday
+from forestock.tables.calendar import GRAINS, ONE_DAY, Calendar, Times, day_of_month, days_in_month, weekday
 
 MAX_PERIODS = 500_000
 # From a file's spacing to a period. Weeks straddle months.
@@ -104,13 +104,13 @@ def _calendar_of_weeks(times: Times, found: str, header: str) -> Calendar:
     """Summed weeks start on Monday. A weekly file's dates are first days, unless the header says "ending"."""
     first = times.min().astype("M8[D]")
     if found != "week":
-        return Calendar("week", (first - weekday(first)).astype("M8[h]"))
+        return Calendar("week", (first - weekday(first) * ONE_DAY).astype("M8[h]"))
     usual_weekday = int(np.bincount(weekday(np.unique(times))).argmax())
-    latest = first + 3  # a holiday may have moved the first date
-    first_label = latest - (weekday(latest) - usual_weekday) % 7
+    latest = first + 3 * ONE_DAY  # a holiday may have moved the first date
+    first_label = latest - (weekday(latest) - usual_weekday) % 7 * ONE_DAY
     are_last_days = not {"end", "ending", "ended"}.isdisjoint(roles.plain(header).split("_"))
     label = 6 if are_last_days else 0
-    return Calendar("week", (first_label - label).astype("M8[h]"), label)
+    return Calendar("week", (first_label - label * ONE_DAY).astype("M8[h]"), label)
 
 
 def _unfinished_ends(calendar: Calendar, times: Times, rows: Ints, found: str) -> tuple[bool, bool]:
