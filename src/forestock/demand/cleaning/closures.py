@@ -160,7 +160,7 @@ def _weekly_closures(sellers: Bools | Floats, started: Bools, panel: Panel) -> B
     week = panel.grain.week
     lately = slice(-RECENT_WEEKS * week, None)
     is_ordinary = panel.holidays.make_up_days[: panel.length] == 0
-    recent = np.where(started[:, lately] & is_ordinary[lately], sellers[:, lately], np.nan).astype(np.float32)
+    recent: Floats = np.where(started[:, lately] & is_ordinary[lately], sellers[:, lately], np.nan).astype(np.float32)
     recent = blocks(recent, week)  # rows by weeks by slots of the week
     weeks_seen = (~np.isnan(recent)).sum(1)
     sellers_in_slot = np.nansum(recent, 1)
