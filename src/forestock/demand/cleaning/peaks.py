@@ -1,4 +1,7 @@
-"""Sales far above the usual, for no known reason: bulk orders, outliers and lesser peaks."""
+"""Sales far above the usual, for no known reason: bulk orders, outliers and lesser peaks.
+
+Only one-offs are changed. What recurs is demand, and the mean would be too low without it.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,6 +10,7 @@ import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints, blocks, divide, filled, mean, quantile
 from forestock.demand.cleaning.edits import Edit, Places, edit_sales
+from forestock.demand.cleaning.recurrence import recurs
 from forestock.demand.panel import Driver, Panel
 from forestock.messages import Note, Text
 
@@ -48,9 +52,12 @@ class Peaks(NamedTuple):
     third_best: Floats  # of each one's neighbours
     level: Floats  # their mean
 
+    def keep(self, which: Bools) -> "Peaks":
+        return Peaks(self.places.keep(which), self.third_best[which], self.level[which])
+
 
 def without_bulk_orders(panel: Panel, notes: list[Note]) -> Panel:
-    """Sets apart a rare line that is twenty times the usual one, and several periods' worth by itself."""
+    """Sets apart a one-off line that is twenty times the usual one, and several periods' worth by itself."""
     if panel.lines is None or panel.largest is None:
         return panel
     lines = filled(panel.lines)
@@ -68,36 +75,42 @@ def without_bulk_orders(panel: Panel, notes: list[Note]) -> Panel:
     # Days summed to a week are rows too, and a promoted day is no bulk order: the rest must look as usual.
     rest = (sales[large] - panel.largest[large]).clip(0)
     is_bulk = (rest < 4 * usual_period[large.series]) & ~_has_reason(panel, large)
-    return replace(panel, sales=edit_sales(panel, large.keep(is_bulk), rest[is_bulk], BULK, notes))
+    bulk = large.keep(is_bulk)
+    rest = rest[is_bulk]
+    size = panel.largest[bulk] / usual_period[bulk.series]
+    is_one_off = ~recurs(panel, bulk.series, size)
+    return replace(panel, sales=edit_sales(panel, bulk.keep(is_one_off), rest[is_one_off], BULK, notes))
 
 
 def without_outliers(panel: Panel, notes: list[Note]) -> Panel:
     """Replaces the highest peaks by the level around them."""
-    peaks = _find_peaks(panel, OUTLIER_TIMES)
+    peaks = _find_peaks(panel)
+    peaks = peaks.keep(panel.sales[peaks.places] > OUTLIER_TIMES * peaks.third_best)
     return replace(panel, sales=edit_sales(panel, peaks.places, peaks.level, OUTLIERS, notes))
 
 
 def with_smoothing(panel: Panel, notes: list[Note]) -> Panel:
     """Lesser peaks stay in what the model must foresee, and in its ranges, but do not lift the level."""
-    peaks = _find_peaks(panel, PEAK_TIMES)
+    peaks = _find_peaks(panel)
     return replace(panel, smoothed=edit_sales(panel, peaks.places, DAMPED_TIMES * peaks.third_best, SMOOTHING, notes))
 
 
-def _find_peaks(panel: Panel, times: float) -> Peaks:
-    """The periods that sold `times` their neighbours' third best, and that nothing accounts for."""
+def _find_peaks(panel: Panel) -> Peaks:
+    """The periods that sold far more than their neighbours' third best, for no reason, and as a one-off."""
     sales, grain = panel.sales, panel.grain
     reach = max(grain.block // 2, 12)
-    places = _possible_peaks(panel, times, reach)
+    places = _possible_peaks(panel, PEAK_TIMES, reach)
     distances = np.arange(1, reach + 1)
     neighbours = _values_around(sales, places, np.r_[-distances, distances])
     third_best = np.sort(filled(neighbours), 1)[:, -3]
 
-    stands_out = (sales[places] > times * third_best) & ((neighbours > 0).sum(1) >= FEWEST_NEIGHBOURS)
+    stands_out = (sales[places] > PEAK_TIMES * third_best) & ((neighbours > 0).sum(1) >= FEWEST_NEIGHBOURS)
     stands_out &= grain.cycle < grain.year or panel.length >= 2 * grain.year  # one December is not yet an outlier
     peaks = Peaks(places.keep(stands_out), third_best[stands_out], mean(neighbours[stands_out]))
 
-    is_lone = ~(_has_reason(panel, peaks.places) | _is_event(panel, peaks.places))
-    return Peaks(peaks.places.keep(is_lone), peaks.third_best[is_lone], peaks.level[is_lone])
+    peaks = peaks.keep(~_has_reason(panel, peaks.places))
+    is_demand = recurs(panel, peaks.places.series, sales[peaks.places] / peaks.level - 1)
+    return peaks.keep(~(is_demand | _is_event(panel, peaks.places)))
 
 
 def _possible_peaks(panel: Panel, times: float, reach: int) -> Places:
@@ -123,11 +136,11 @@ def _is_event(panel: Panel, peaks: Places) -> Bools:
     leeway = 0 if panel.calendar.every == "month" else max(4 * 24 // grain.hours, 1)
     nearby = np.arange(-leeway, leeway + 1)
     other_years = _values_around(panel.sales, peaks, np.r_[nearby - grain.year, nearby + grain.year])
-    recurs = filled(other_years).max(1, initial=0) > 0.4 * panel.sales[peaks]
+    is_yearly = filled(other_years).max(1, initial=0) > 0.4 * panel.sales[peaks]
 
     peaks_in_period = np.bincount(peaks.periods, minlength=panel.length)[peaks.periods]
     is_shared = peaks_in_period > max(2, 0.1 * len(panel))
-    return np.asarray(recurs | is_shared)
+    return np.asarray(is_yearly | is_shared)
 
 
 def _has_reason(panel: Panel, peaks: Places) -> Bools:

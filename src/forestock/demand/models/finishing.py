@@ -5,18 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from forestock import arrays
 from forestock.arrays import Floats, divide, filled
 from forestock.demand.distribution import Forecast
 from forestock.demand.models.launches import with_launches
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.lookback import Lookback
 
+MOST_GROWTH = 10  # times in a year
+
 Adjustment = Callable[[Lookback, Floats], Floats]
 """Given the mean, it returns a factor on it. Both are series by periods ahead."""
 
 
 def cap(lookback: Lookback, mean: Floats) -> Floats:
-    """No mean is over twice the best period ever, unless a driver or event lifts it further than one ever did."""
+    """No mean is over twice the best period ever, unless growth, or a greater lift than ever, takes it further."""
     panel = lookback.panel
     lift = lookback.lift
     if lift is None:
@@ -24,7 +27,16 @@ def cap(lookback: Lookback, mean: Floats) -> Floats:
     unseen_lift = (lift[:, panel.length :] / lift[:, : panel.length].max(1, keepdims=True)).clip(1)
     best = filled(np.fmax.reduce(panel.sales, 1))[:, None]
     has_shown_its_best = (panel.length - panel.first >= panel.grain.year)[:, None] & (best > 0)
-    return np.where(has_shown_its_best, np.minimum(divide(2 * best * unseen_lift, mean, 1), 1), 1)
+    years_ahead = np.arange(1, mean.shape[1] + 1, dtype=np.float32) / panel.grain.year
+    most = 2 * best * unseen_lift * _yearly_growth(panel)[:, None] ** years_ahead
+    return np.where(has_shown_its_best, np.minimum(divide(most, mean, 1), 1), 1)
+
+
+def _yearly_growth(panel: Panel) -> Floats:
+    """Each series' latest sales over those of a year before, from 1 to MOST_GROWTH."""
+    lately = panel.sales[:, -panel.block :]
+    year_before = panel.sales[:, : -panel.grain.year][:, -panel.block :]
+    return filled(divide(arrays.mean(lately), arrays.mean(year_before)), 1).clip(1, MOST_GROWTH)
 
 
 def apply_closures_and_launches(
