@@ -144,7 +144,19 @@ class Panel:
         wanted = self.series.with_columns(pl.col(named[0]).alias(product)).select(self.keys)
         numbered = self.series.select(self.keys).with_row_index("\0row")
         found = wanted.join(numbered, self.keys, "left", maintain_order="left")
-        return np.asarray(found["\0row"].cast(pl.Int64).fill_null(-1), int)
+        predecessor = np.asarray(found["\0row"].cast(pl.Int64).fill_null(-1), int)
+        return np.where(predecessor == np.arange(len(self)), -1, predecessor)
+
+    def lineage(self, series: Ints) -> list[Ints]:
+        """These series, their predecessors, the predecessors of those, and so on. -1 is for a line that has ended."""
+        predecessor = self.predecessors()
+        generations = [series]
+        while True:
+            older = np.where(generations[-1] >= 0, predecessor[generations[-1]], -1)
+            older[(older == np.array(generations)).any(0)] = -1  # two products may name each other
+            if (older < 0).all():
+                return generations
+            generations.append(older)
 
     def without_graph(self) -> "Panel":
         return replace(

@@ -26,6 +26,7 @@ STEPS = (
     "labels",
     "returns",
     "closed",
+    "stopped",
     "bulk",
     "prices",
     "gaps",

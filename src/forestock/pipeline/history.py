@@ -23,6 +23,7 @@ class Cut:
     cutoff: int | None = None  # how many periods are known; None: all
     series: Literal["all", "started", "heard of"] = "all"  # by the cutoff
     uses_graph: bool = True
+    expects_gaps: bool = False  # the user has declared missing rows unknown
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Cleaner:
         if len(series) < len(panel):
             panel = panel.take(series)
         notes: list[Note] = []
-        history = prepare(panel, cut.horizon, notes, cut.steps, cut.cutoff, self._activity)
+        history = prepare(panel, cut.horizon, notes, cut.steps, cut.cutoff, self._activity, cut.expects_gaps)
         return History(history, series, notes)
 
 

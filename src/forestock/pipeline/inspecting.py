@@ -11,7 +11,6 @@ from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
 from forestock.messages import Note
 from forestock.pipeline.description import Description, describe
-from forestock.pipeline.history import Cut
 from forestock.pipeline.reading import Pipeline
 from forestock.tables.changes import changes
 
@@ -42,7 +41,7 @@ class Inspection:
 def inspect_sales(pipeline: Pipeline, search: Search) -> Inspection:
     """The pipeline holds the sales whole."""
     cleaner = pipeline.sample.open()
-    cleaned = cleaner.history(Cut(0, pipeline.settings.steps))
+    cleaned = cleaner.history(pipeline.cut(0))
     history = cleaned.panel
     pipeline.notes += cleaned.notes
     pipeline.workers.progress("Finding seasons and changes", 0.5)

@@ -66,7 +66,7 @@ class Pipeline:
         largest = max(map(len, self.rows))
         check_size(largest, min(self.outline.length, self.outline.grain.memory) + CELLS_AHEAD * horizon)
         self.workers.check_disk(BYTES_AHEAD * len(self.outline) * horizon)
-        return Cut(horizon, self.settings.steps)
+        return Cut(horizon, self.settings.steps, expects_gaps=self.settings.absent == "unknown")
 
     def note_horizon(self, horizon: int) -> None:
         self.notes.append(Note("horizon", Text("{span} ahead.", span=span(horizon, self.every)), "--horizon"))

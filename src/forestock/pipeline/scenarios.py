@@ -47,7 +47,7 @@ def try_scenario(pipeline: Pipeline, model: ModelSettings, scenario: Sequence[Ta
     pipeline.workers.progress("Forecasting the scenario", 0.8)
     planned = with_drivers(pipeline.outline, list(scenario), [], pipeline.settings.date, [], strict=True)
     _refuse_unlearned(fitted, history, pipeline.outline, planned, scenario[0].name)
-    cleaned = prepare(planned, history.horizon, [], pipeline.settings.steps)
+    cleaned = prepare(planned, history.horizon, [], fit.cut.steps, expects_gaps=fit.cut.expects_gaps)
     changed = fitted.forecast(_with_future_of(cleaned, history)).mean
 
     horizon = pipeline.asked_horizon() or history.horizon

@@ -10,6 +10,7 @@ import numpy as np
 from forestock.demand.cleaning.activity import LocationActivity
 from forestock.demand.cleaning.closures import with_closures
 from forestock.demand.cleaning.drivers import with_checked_prices, with_filled_drivers
+from forestock.demand.cleaning.life_cycles import expected_ahead, with_life_cycles
 from forestock.demand.cleaning.peaks import with_smoothing, without_bulk_orders, without_outliers
 from forestock.demand.cleaning.returns import without_returns
 from forestock.demand.cleaning.stock_outs import with_lost_sales
@@ -27,13 +28,16 @@ def prepare(
     steps: frozenset[str] = frozenset(STEPS),
     cutoff: int | None = None,
     activity: LocationActivity | None = None,
+    expects_gaps: bool = False,
 ) -> Panel:
     """The clean history up to the cutoff, with drivers and closures over the horizon.
 
     A panel that holds only some of its locations' series needs their `activity`, to tell when a location was shut.
+    `expects_gaps` is for sales whose missing rows the user has declared unknown.
     """
     cutoff = panel.length if cutoff is None else cutoff
     start = max(cutoff - panel.grain.memory, 0)
+    forgotten = panel.sales[:, :start]
     panel = panel.between(start, cutoff, horizon)
     if activity is not None:
         activity = activity.between(start, cutoff)
@@ -42,7 +46,10 @@ def prepare(
     panel = without_returns(panel, "returns" in steps, notes)
     if "prices" in steps:
         panel = with_checked_prices(panel, notes)
+    is_expected = expected_ahead(panel, forgotten)  # while the drivers that open a store are still there
     panel = with_closures(panel, "closed" in steps, notes, activity)
+    if "stopped" in steps:
+        panel = with_life_cycles(panel, is_expected, expects_gaps, notes, activity)
     panel = with_filled_drivers(panel, "gaps" in steps, notes)
     if "bulk" in steps:
         panel = without_bulk_orders(panel, notes)

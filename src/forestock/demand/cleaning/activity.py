@@ -58,10 +58,7 @@ def evidence_from_series(panel: Panel, location: Ints, sold: Bools, started: Boo
 
 def evidence_from_activity(panel: Panel, location: Ints, activity: LocationActivity) -> LocationEvidence:
     """`activity` has been cut to the panel's periods. A location that it lacks has never sold."""
-    row = np.zeros(1, int)
-    if key := location_key(panel):
-        first_series = np.unique(location, return_index=True)[1]
-        row = match(panel.series.select(key)[first_series], activity.locations.to_frame())
+    row = _rows_of_activity(panel, location, activity)
     is_listed = (row >= 0)[:, None]
     sellers = np.where(is_listed, activity.sellers[row], 0).astype(np.float32)
     return LocationEvidence(
@@ -70,6 +67,25 @@ def evidence_from_activity(panel: Panel, location: Ints, activity: LocationActiv
         started=np.logical_or.accumulate(sellers > 0, axis=1),
         chance_of_no_sale=_chance_of_no_sellers(sellers),
     )
+
+
+def _rows_of_activity(panel: Panel, location: Ints, activity: LocationActivity) -> Ints:
+    """For each of the panel's locations, or -1."""
+    if not (key := location_key(panel)):
+        return np.zeros(1, int)
+    first_series = np.unique(location, return_index=True)[1]
+    return match(panel.series.select(key)[first_series], activity.locations.to_frame())
+
+
+def location_sells(panel: Panel, periods: int, activity: LocationActivity | None) -> Bools:
+    """For each series, whether its location sold anything in the last so many periods."""
+    location = panel.groups(*location_key(panel))
+    if activity is None:
+        sells = (panel.sales[:, -periods:] > 0).any(1)
+        return np.asarray(np.bincount(location, sells)[location] > 0)
+    sells = (activity.sellers[:, -periods:] > 0).any(1)
+    row = _rows_of_activity(panel, location, activity)
+    return np.asarray((sells[row] & (row >= 0))[location])
 
 
 def _chance_of_no_sellers(sellers: Floats) -> Floats:
