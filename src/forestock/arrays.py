@@ -67,6 +67,11 @@ def last_true(mask: Bools) -> Ints:
     return np.maximum.accumulate(np.where(mask, positions, np.int32(-1)), axis=-1)
 
 
+def last_of(mask: Bools) -> Ints:
+    """For each row, the last position that is true, or -1."""
+    return np.where(mask.any(1), mask.shape[1] - 1 - mask[:, ::-1].argmax(1), -1)
+
+
 def forward_fill(values: Floats) -> Floats:
     """Each NaN takes the last known value before it. Those at the start stay."""
     return np.take_along_axis(values, np.maximum(last_true(_is_known(values)), 0), -1)

@@ -69,6 +69,7 @@ class GroupSums:
     sales: Floats  # a member's unknown period counts as its level, or the sum would dip
     known: Floats  # how many members have a figure in each period
     open: Floats  # how many are not closed, over the history and the horizon
+    unplanned: Floats  # the size of those that are beyond their plan of offers, likewise
     loose: Floats  # how many are not sold in whole units
     size: Floats  # their recent sales, which weigh their drivers
     weighted: dict[str, Floats]  # each numeric driver that is known ahead, times the size
@@ -97,6 +98,7 @@ def sum_groups(history: Panel, memberships: list[Ints]) -> GroupSums:
         sales=total(filled(history.sales) + _guess_unknown(history)),
         known=total(~np.isnan(history.sales)),
         open=total(is_open),
+        unplanned=total(size * (False if history.unplanned is None else history.unplanned)),
         loose=total(~history.whole_units[:, None]),
         size=total(size),
         weighted=weighted,
@@ -148,6 +150,7 @@ def panel_of_groups(parts: Sequence[GroupSums], levels: list[Level], like: Panel
             drivers[name] = Driver(role, True, total(partial(weighted, name=name), span) / size, np.arange(number))
     has_figure = total(attrgetter("known"), like.length) > 0
     closed = total(attrgetter("open"), span) == 0
+    unplanned = total(attrgetter("unplanned"), span) > size / 2
     return Panel(
         series=pl.DataFrame({"level": [level.name for level in levels for _ in range(len(level))]}),
         keys=(),
@@ -159,6 +162,7 @@ def panel_of_groups(parts: Sequence[GroupSums], levels: list[Level], like: Panel
         events=like.events,
         whole=total(attrgetter("loose"), 1)[:, 0] == 0,
         closed=closed if any(part.open.shape[1] > 1 for part in parts) else None,
+        unplanned=unplanned if unplanned.any() else None,
     )
 
 

@@ -52,7 +52,13 @@ def is_flag(driver: Driver) -> bool:
     return driver.role not in PRICES and not ((values != 0) & (values != 1) & ~np.isnan(values)).any()
 
 
+def _upgrade_panel(stored: dict[str, Any]) -> dict[str, Any]:
+    """Earlier releases took every plan to cover the horizon."""
+    return {"unplanned": None} | stored
+
+
 @stored_as(
+    _upgrade_panel,
     series="series",
     keys="keys",
     calendar="calendar",
@@ -68,6 +74,7 @@ def is_flag(driver: Driver) -> bool:
     whole="whole",
     closed="closed",
     smoothed="smoothed",
+    unplanned="unplanned",
 )
 @dataclass(frozen=True)
 class Panel:
@@ -88,6 +95,7 @@ class Panel:
     whole: Bools | None = None  # set by cleaning: for each series, whether it sells in whole units
     closed: Bools | None = None  # set by cleaning: nothing can sell
     smoothed: Floats | None = None  # set by cleaning: sales with their peaks damped, to judge levels by
+    unplanned: Bools | None = None  # set by cleaning, over the horizon too: beyond the plan, where an offer may come
 
     def __len__(self) -> int:
         return len(self.sales)
@@ -193,7 +201,8 @@ class Panel:
         return replace(self, calendar=self.calendar.moved(start), horizon=horizon, drivers=drivers, **matrices)
 
     def _matrices(self, rows: Ints | slice, past: slice, whole: slice) -> dict[str, Any]:
-        spans = {"sales": past, "sold_out": past, "lines": past, "largest": past, "smoothed": past, "closed": whole}
+        spans = dict.fromkeys(["sales", "sold_out", "lines", "largest", "smoothed"], past)
+        spans |= dict.fromkeys(["closed", "unplanned"], whole)
         return {name: matrix[rows, span] for name, span in spans.items() if (matrix := getattr(self, name)) is not None}
 
     def groups(self, *columns: str) -> Ints:

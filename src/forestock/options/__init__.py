@@ -26,7 +26,7 @@ STEPS = (
     "labels",
     "returns",
     "closed",
-    "stopped",
+    "life-cycles",
     "bulk",
     "prices",
     "gaps",

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 import polars as pl
 
+from forestock.demand import outlook
 from forestock.demand.backtest import Window, choose_cutoffs, sees_ahead
 from forestock.demand.choice import ModelChoice, choose_rivals
 from forestock.demand.diagnosis.describe import classify, seasonality
@@ -91,7 +92,8 @@ def _backtest_partition(partition: Kept[Cleaner], fits: list[Fit], levels: Seque
         history = cleaner.history(cut)
         window = Window.after(read, history.series, cut.cutoff or read.length, cut.horizon)
         for fit in (fit for fit in fits if fit.cut == cut):
-            frames.append(window.beside(fit.fitted.open().forecast(history.panel), fit.choice.name, levels))
+            forecast = outlook.forecast(fit.fitted.open(), history.panel)
+            frames.append(window.beside(forecast, fit.choice.name, levels))
     rows = pl.concat(frames)
     classes = partial(_classes_at, cleaner, replace(fits[0].cut, horizon=0, series="all"))
     return PartitionBacktest(rows.clone, len(rows), read.series.clone, classes, cleaner.sales.notes)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Ints
-from forestock.demand import explanation
+from forestock.demand import explanation, outlook
 from forestock.demand.contract import BASELINE, Fitted
 from forestock.demand.panel import Panel
 from forestock.demand.reading import Sales
@@ -117,7 +117,7 @@ def select_series(panel: Panel, where: Conditions) -> Ints:
 
 def _table_of_parts(fitted: Fitted, history: Panel, series: Ints) -> pl.DataFrame:
     check_unused(history.keys, [BASELINE])
-    parts, mean = explanation.explain(fitted, history, series)
+    parts, mean = outlook.explain(fitted, history, series)
     taken = (*history.keys, "date", "mean")
     columns = {f"{name} (driver)" if name in taken else name: values for name, values in parts.items()}
     numbers = [pl.Series(name, values.ravel(), pl.Float64) for name, values in (columns | {"mean": mean}).items()]

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints, mean
-from forestock.demand import plausibility
+from forestock.demand import outlook, plausibility
 from forestock.demand.distribution import Forecast
 from forestock.demand.money import unit_prices
 from forestock.demand.panel import Panel
@@ -29,7 +29,10 @@ ADJUSTMENTS = {
     "dip": Text("A dip after a big promotion is allowed for"),
     "cap": Text("An implausible forecast is capped"),
     "launch": Text("Similar launches set the forecast"),
+    outlook.OFFERS: Text("Offers beyond the plan are allowed for"),
+    outlook.OVERLAP: Text("Demand is shared with a predecessor"),
 }
+ALWAYS_ON = ("launch", outlook.OFFERS, outlook.OVERLAP)  # these are no parts of a model
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,7 @@ def _forecast_partition(partition: Kept[Cleaner], fit: Fit, keeps_history: bool)
     cleaned = cleaner.history(fit.cut)
     history = cleaned.panel
     read = cleaner.sales.panel
-    forecast = fit.fitted.open().forecast(history)
+    forecast = outlook.forecast(fit.fitted.open(), history)
     prices = unit_prices(history)
     return PartitionForecast(
         forecast=forecast,
@@ -168,7 +171,7 @@ def _note_adjustment(outline: Panel, name: str, touched: Ints, units: Floats) ->
         units=total(units.sum()),
         series=outline.some(np.isin(np.arange(len(outline)), touched)),
     )
-    flag = f"--model default+no-{name}" if name in ADJUSTMENTS and name != "launch" else ""
+    flag = f"--model default+no-{name}" if name in ADJUSTMENTS and name not in ALWAYS_ON else ""
     return Note(f"{name} adjustment", message, flag, partial(outline.rows, touched, units=units[touched]))
 
 

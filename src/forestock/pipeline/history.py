@@ -39,6 +39,7 @@ class Cleaner:
     def __init__(self, partition: Partition) -> None:
         self.sales: Sales = partition.sales
         self._activity = partition.activity
+        self._reach = partition.plan_reach
         self._latest: tuple[Cut, History] | None = None
 
     def history(self, cut: Cut) -> History:
@@ -53,7 +54,9 @@ class Cleaner:
         if len(series) < len(panel):
             panel = panel.take(series)
         notes: list[Note] = []
-        history = prepare(panel, cut.horizon, notes, cut.steps, cut.cutoff, self._activity, cut.expects_gaps)
+        history = prepare(
+            panel, cut.horizon, notes, cut.steps, cut.cutoff, self._activity, cut.expects_gaps, self._reach
+        )
         return History(history, series, notes)
 
 

@@ -75,6 +75,9 @@ def join_panels(parts: Sequence[Panel], rows: Sequence[Ints], allocate: Allocate
         given = [otherwise(part) if one is None else one for part, one in zip(parts, matrices, strict=True)]
         return join_arrays(given, rows, allocate)
 
+    def never(part: Panel) -> Any:
+        return np.zeros((1, part.length + part.horizon), bool)
+
     first = parts[0]
     shared_drivers = [name for name in first.drivers if all(name in part.drivers for part in parts)]
     return replace(
@@ -84,7 +87,8 @@ def join_panels(parts: Sequence[Panel], rows: Sequence[Ints], allocate: Allocate
         drivers={name: _join_driver([part.drivers[name] for part in parts], rows, allocate) for name in shared_drivers},
         whole=optional([part.whole for part in parts], lambda part: part.whole_units),
         sold_out=optional([part.sold_out for part in parts], lambda part: np.zeros((1, part.length), bool)),
-        closed=optional([part.closed for part in parts], lambda part: np.zeros((1, part.length + part.horizon), bool)),
+        closed=optional([part.closed for part in parts], never),
+        unplanned=optional([part.unplanned for part in parts], never),
         lines=optional([part.lines for part in parts], lambda part: np.ones((1, part.length), np.float32)),
         largest=optional([part.largest for part in parts], lambda part: part.sales),
         smoothed=optional([part.smoothed for part in parts], lambda part: part.sales),

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from forestock.arrays import Floats, Ints, group_sums
+from forestock.demand import outlook
 from forestock.demand.distribution import Forecast
 from forestock.demand.hierarchy import GroupSums, Level, first_groups, panel_of_groups, reconcile, sum_groups
 from forestock.demand.panel import Panel
@@ -38,7 +39,7 @@ def forecast_levels(demand: Demand, levels: list[Level], method: str) -> Reconci
     ]
     sums = [part.open() for part in pipeline.workers.run(GROUPING, tasks)]
     history = panel_of_groups(sums, levels, demand.outline)
-    own = demand.fit.choice.fit(history).forecast(history)
+    own = outlook.forecast(demand.fit.choice.fit(history), history)
 
     series = demand.forecast
     if method != "bottom-up":

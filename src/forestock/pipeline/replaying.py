@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints
+from forestock.demand import outlook
 from forestock.demand.backtest import sees_ahead
 from forestock.demand.choice import ModelChoice
 from forestock.demand.distribution import Forecast
@@ -179,7 +180,7 @@ class _PastForecast:
 
 def _forecast_partition(partition: Kept[Cleaner], fit: Fit) -> _PastForecast:
     history = partition.open().history(fit.cut)
-    return _PastForecast(fit.fitted.open().forecast(history.panel), history.series)
+    return _PastForecast(outlook.forecast(fit.fitted.open(), history.panel), history.series)
 
 
 def _our_orders(

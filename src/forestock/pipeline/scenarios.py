@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from forestock.demand import outlook
 from forestock.demand.cleaning import prepare
 from forestock.demand.contract import Fitted
 from forestock.demand.panel import Driver, Panel
@@ -42,13 +43,13 @@ def try_scenario(pipeline: Pipeline, model: ModelSettings, scenario: Sequence[Ta
     history = note_history(pipeline, fit)
     check_unused(history.keys, ["base", "scenario", "difference", "change"])
     fitted = fit.fitted.open()
-    base = fitted.forecast(history).mean
+    base = outlook.forecast(fitted, history).mean
 
     pipeline.workers.progress("Forecasting the scenario", 0.8)
     planned = with_drivers(pipeline.outline, list(scenario), [], pipeline.settings.date, [], strict=True)
     _refuse_unlearned(fitted, history, pipeline.outline, planned, scenario[0].name)
     cleaned = prepare(planned, history.horizon, [], fit.cut.steps, expects_gaps=fit.cut.expects_gaps)
-    changed = fitted.forecast(_with_future_of(cleaned, history)).mean
+    changed = outlook.forecast(fitted, _with_future_of(cleaned, history)).mean
 
     horizon = pipeline.asked_horizon() or history.horizon
     series, step = np.indices((len(history), horizon)).reshape(2, -1)

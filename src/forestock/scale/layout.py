@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from forestock import resources
-from forestock.arrays import Ints
+from forestock.arrays import Ints, renumber
 from forestock.demand.cleaning.activity import LocationActivity, location_key
 from forestock.demand.panel import Panel
 from forestock.demand.reading.drivers import note_known_drivers
@@ -66,8 +66,9 @@ def lay_out(workers: FolderWorkers, source: Source, settings: SalesSettings) -> 
     notes = surveyed.notes
     catalogue = make_catalogue(sales, surveyed, settings, notes)
     outline = catalogue.outline
-    product = outline.groups(*_product_keys(outline))
-    order = _product_by_product(outline, product)
+    founder = _founders(outline)
+    product, _ = renumber(outline.groups(*_product_keys(outline))[founder])
+    order = _product_by_product(outline, product, founder)
     is_large = max(catalogue.lines.sum(), catalogue.cells.sum()) > WHOLE
     rows: list[Ints] = _cut(order, catalogue.cells, product) if is_large else [np.arange(len(outline))]
 
@@ -123,15 +124,23 @@ def _product_keys(outline: Panel) -> list[str]:
     return others or list(outline.keys)
 
 
-def _product_by_product(outline: Panel, product: Ints) -> Ints:
+def _founders(outline: Panel) -> Ints:
+    """For each series, the first of its line. A successor counts as that product, since it needs its history."""
+    founder = np.arange(len(outline))
+    for ancestor in outline.lineage(founder):
+        founder = np.where(ancestor >= 0, ancestor, founder)
+    return founder
+
+
+def _product_by_product(outline: Panel, product: Ints, founder: Ints) -> Ints:
     """The series, with a product's locations side by side, and a category's products, since those are its rivals."""
     text = outline.series.select(pl.col(pl.String)).columns
     ranks = [product]
     for column in roles.having(text, "group"):
-        group = outline.groups(column)
+        group = outline.groups(column)[founder]
         if len(np.unique(product * (group.max() + 1) + group)) == product.max() + 1:  # it describes the product
             ranks.append(group)
-    return np.lexsort(sorted(ranks, key=lambda rank: -rank.max()))
+    return np.lexsort([founder, *sorted(ranks, key=lambda rank: -rank.max())])
 
 
 def _cut(order: Ints, cells: Ints, product: Ints) -> list[Ints]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from forestock.arrays import Floats, Ints
 from forestock.demand.cleaning.activity import LocationActivity
+from forestock.demand.offers import plan_reach
 from forestock.demand.panel import Driver, Panel
 from forestock.demand.reading import Sales, with_drivers_and_events
 from forestock.demand.reading.attributes import with_attributes
@@ -31,6 +32,7 @@ DRIVER_PLACE = "\0place in drivers {}"
 class Partition:
     sales: Sales
     activity: LocationActivity | None = None  # of all series; None if the partition has them all
+    plan_reach: int | None = None  # likewise
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,14 @@ class Pattern:
     absent: str | None  # what a missing row means
     attributes: dict[str, pl.DataType]
     drivers: dict[str, Driver]  # without their values
+    plan_reach: int  # the first period for which offers are not planned
 
     @staticmethod
     def of(sample: Sales) -> "Pattern":
         panel = sample.panel
         empty = np.zeros((0, 0), np.float32)
         drivers = {name: replace(one, values=empty, row=np.zeros(0, int)) for name, one in panel.drivers.items()}
-        return Pattern(sample.absent, dict(panel.series.schema), drivers)
+        return Pattern(sample.absent, dict(panel.series.schema), drivers, plan_reach(panel))
 
 
 def read_partition(source: SortedSales, series: Ints, pattern: Pattern | None) -> Partition:
@@ -94,7 +97,7 @@ def read_partition(source: SortedSales, series: Ints, pattern: Pattern | None) -
     panel = with_drivers_and_events(panel, [one for one in driver_tables if len(one)], settings, notes)
     panel = _like_the_sample(panel, pattern) if pattern else panel
     activity = source.activity.open() if source.activity else None
-    return Partition(Sales(table.name, panel, totals, notes, absent), activity)
+    return Partition(Sales(table.name, panel, totals, notes, absent), activity, pattern.plan_reach if pattern else None)
 
 
 def _read_sales_rows(source: SortedSales, sold: pl.DataFrame) -> Table:

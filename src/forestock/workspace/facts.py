@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from forestock.arrays import Bools, Floats, filled
-from forestock.demand import explanation
+from forestock.demand import outlook
 from forestock.demand.choice import baseline
 from forestock.demand.diagnosis.describe import level_changes
 from forestock.demand.distribution import Forecast
@@ -73,7 +73,7 @@ def find_facts(demand: Demand) -> tuple[dict[str, Floats], dict[str, Any]]:
 def _find_partition_facts(kept: Kept[Panel], forecast: Kept[Forecast], fit: Fit) -> _PartitionFacts:
     history = kept.open()
     try:
-        parts, _ = explanation.explain(fit.fitted.open(), history, np.arange(len(history)))
+        parts, _ = outlook.explain(fit.fitted.open(), history, np.arange(len(history)))
     except InputError:
         parts = {WHOLE: forecast.open().mean}
     prices = unit_prices(history, past=True)

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 
 from forestock.arrays import Floats, Ints, divide
+from forestock.demand import outlook
 from forestock.demand.panel import PRICES, Driver, Panel
 from forestock.messages import InputError, Term, Text
 from forestock.tables import roles
@@ -59,9 +60,9 @@ def try_out(run: Run, members: Ints, scenario: Scenario, cells: int = CELLS) -> 
     shown, asked = _sample_series(run, members, cells)
     panel = run.history.take(shown)
     rows = np.searchsorted(shown, asked)
-    before = run.fitted.forecast(panel).mean[rows].sum(0, dtype=float)
+    before = outlook.forecast(run.fitted, panel).mean[rows].sum(0, dtype=float)
     changed_panel = _with_scenario(panel, rows, steps, scenario, levers(run))
-    after = run.fitted.forecast(changed_panel).mean[rows].sum(0, dtype=float)
+    after = outlook.forecast(run.fitted, changed_panel).mean[rows].sum(0, dtype=float)
 
     base = run.sum(run.demand.mean, members)
     changed = base * divide(after, before, 1)
@@ -86,7 +87,8 @@ def _sample_series(run: Run, members: Ints, cells: int) -> tuple[Ints, Ints]:
     pools.append(all_series)
     from_each = (room - len(asked)) // len(pools)
     others = [random.choice(pool, min(from_each, len(pool)), replace=False) for pool in pools]
-    return np.unique(np.concatenate([asked, *others])), asked
+    shown = np.unique(np.concatenate([*history.lineage(asked), *others]))
+    return shown[shown >= 0], asked
 
 
 def _with_scenario(panel: Panel, rows: Ints, steps: slice, scenario: Scenario, levers: dict[str, str]) -> Panel:

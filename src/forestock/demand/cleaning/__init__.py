@@ -12,8 +12,10 @@ from forestock.demand.cleaning.closures import with_closures
 from forestock.demand.cleaning.drivers import with_checked_prices, with_filled_drivers
 from forestock.demand.cleaning.life_cycles import expected_ahead, with_life_cycles
 from forestock.demand.cleaning.peaks import with_smoothing, without_bulk_orders, without_outliers
+from forestock.demand.cleaning.plans import note_untried_offers, with_unplanned
 from forestock.demand.cleaning.returns import without_returns
 from forestock.demand.cleaning.stock_outs import with_lost_sales
+from forestock.demand.offers import plan_reach
 from forestock.demand.panel import Panel
 from forestock.messages import Note
 from forestock.options import STEPS
@@ -29,14 +31,18 @@ def prepare(
     cutoff: int | None = None,
     activity: LocationActivity | None = None,
     expects_gaps: bool = False,
+    reach: int | None = None,
 ) -> Panel:
     """The clean history up to the cutoff, with drivers and closures over the horizon.
 
-    A panel that holds only some of its locations' series needs their `activity`, to tell when a location was shut.
+    A panel that holds only some of its locations' series needs their `activity`, to tell when a location was shut,
+    and the `reach` of the plan of offers as a whole.
     `expects_gaps` is for sales whose missing rows the user has declared unknown.
     """
     cutoff = panel.length if cutoff is None else cutoff
     start = max(cutoff - panel.grain.memory, 0)
+    if reach is None:
+        reach = plan_reach(panel) if cutoff + horizon > panel.length else panel.length
     forgotten = panel.sales[:, :start]
     panel = panel.between(start, cutoff, horizon)
     if activity is not None:
@@ -48,9 +54,12 @@ def prepare(
         panel = with_checked_prices(panel, notes)
     is_expected = expected_ahead(panel, forgotten)  # while the drivers that open a store are still there
     panel = with_closures(panel, "closed" in steps, notes, activity)
-    if "stopped" in steps:
+    if "life-cycles" in steps:
         panel = with_life_cycles(panel, is_expected, expects_gaps, notes, activity)
+    as_given = panel
     panel = with_filled_drivers(panel, "gaps" in steps, notes)
+    panel = with_unplanned(panel, as_given, reach - start, notes)
+    notes += note_untried_offers(panel)
     if "bulk" in steps:
         panel = without_bulk_orders(panel, notes)
     panel = with_lost_sales(panel, notes)

@@ -77,15 +77,13 @@ def _rows_of_activity(panel: Panel, location: Ints, activity: LocationActivity) 
     return match(panel.series.select(key)[first_series], activity.locations.to_frame())
 
 
-def location_sells(panel: Panel, periods: int, activity: LocationActivity | None) -> Bools:
-    """For each series, whether its location sold anything in the last so many periods."""
+def location_sellers(panel: Panel, periods: slice, activity: LocationActivity | None) -> tuple[Ints, Floats]:
+    """Each series' location, and locations by these periods: how many series sold something."""
     location = panel.groups(*location_key(panel))
     if activity is None:
-        sells = (panel.sales[:, -periods:] > 0).any(1)
-        return np.asarray(np.bincount(location, sells)[location] > 0)
-    sells = (activity.sellers[:, -periods:] > 0).any(1)
+        return location, group_sums(panel.sales[:, periods] > 0, location)
     row = _rows_of_activity(panel, location, activity)
-    return np.asarray((sells[row] & (row >= 0))[location])
+    return location, np.where(row[:, None] >= 0, activity.sellers[row, periods], 0)
 
 
 def _chance_of_no_sellers(sellers: Floats) -> Floats:

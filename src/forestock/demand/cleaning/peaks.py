@@ -11,6 +11,7 @@ import numpy as np
 from forestock.arrays import Bools, Floats, Ints, blocks, divide, filled, mean, quantile
 from forestock.demand.cleaning.edits import Edit, Places, edit_sales
 from forestock.demand.cleaning.recurrence import recurs
+from forestock.demand.offers import PRICE_CUT
 from forestock.demand.panel import Driver, Panel
 from forestock.messages import Note, Text
 
@@ -20,7 +21,6 @@ PEAK_TIMES = 2.5  # likewise
 DAMPED_TIMES = 1.5  # likewise: what a lesser peak is brought down to
 FEWEST_LINES = 30  # from which a series' usual line is known
 FEWEST_NEIGHBOURS = 8  # with a sale, among which a peak can stand out
-PRICE_CUT = 0.93  # of the usual price
 
 BULK = Edit(
     "bulk",

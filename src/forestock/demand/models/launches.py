@@ -8,14 +8,13 @@ import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, divide, filled, mean
 from forestock.demand.distribution import SHARES, Forecast
-from forestock.demand.models.launch_levels import MOST_EXAMPLES, Examples, LogLevels, predict_log_levels
+from forestock.demand.models.launch_levels import MOST_EXAMPLES, Examples, predict_log_levels
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.lookback import Lookback
 from forestock.demand.patterns.rows import ahead
 from forestock.demand.windows import Spans
 
 HANDOVER = 3.0  # periods of its own sales after which a series counts as much as its like
-SUCCESSOR_DEVIATION = 0.35  # of a product's log level from that of the one it replaces
 
 
 class FromTheirLike(NamedTuple):
@@ -88,8 +87,7 @@ def _forecast_from_their_like(
     curves = np.take_along_axis(lookback.base[known.series], known.start[:, None] + np.arange(span), 1)
     levels = filled(mean(curves))
     floor = 0.3 * float(np.median(levels)) + 1e-9  # so that a flop has a logarithm
-    log_levels = predict_log_levels(history, known, wanted, np.log(levels + floor))
-    centre, deviation, scores = _with_predecessors(log_levels, history, lookback, wanted.series, floor)
+    centre, deviation, scores = predict_log_levels(history, known, wanted, np.log(levels + floor))
     level = (np.exp(centre[:, None] + deviation[:, None] * scores) @ SHARES - floor).clip(floor / 10)
     deviation = np.minimum(deviation * (1 + floor / level), 1.8)  # of the level itself, without the floor
 
@@ -105,20 +103,6 @@ def _forecast_from_their_like(
     of_level = deviation**2
     grid = _skewed_quantiles(by_chance + of_level[:, None], scores) * expected[..., None]
     return FromTheirLike(expected, grid, lasting=of_level / (of_level + by_chance.min(1)))
-
-
-def _with_predecessors(log_levels: LogLevels, history: Panel, lookback: Lookback, new: Ints, floor: float) -> LogLevels:
-    """A product that replaces another starts near that one's last level in the same place."""
-    predecessor = history.predecessors()[new]
-    sold = history.sales[predecessor] > 0
-    last_sale = history.length - 1 - sold[:, ::-1].argmax(1)
-    level = lookback.level.mean(predecessor.clip(0), last_sale - history.block + 1, last_sale)
-    succeeds = (predecessor >= 0) & sold.any(1)
-    centre = np.log(filled(level) + floor) - SUCCESSOR_DEVIATION**2 / 2
-    return log_levels._replace(
-        centre=np.where(succeeds, centre, log_levels.centre),
-        deviation=np.where(succeeds, SUCCESSOR_DEVIATION, log_levels.deviation),
-    )
 
 
 def _launch_curve(curves: Floats, levels: Floats, week: int) -> Floats:
