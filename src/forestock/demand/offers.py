@@ -53,16 +53,20 @@ def is_given(driver: Driver) -> Bools:
     return np.asarray(driver.values > 0 if driver.beyond == 0 else ~np.isnan(driver.values))
 
 
-def plan_reach(panel: Panel) -> int:
-    """The first period for which offers are not planned, in sales as read. It is the same for all series."""
+def plan_reach(panel: Panel, enough: float = np.inf) -> int:
+    """The first period for which offers are not planned, in sales as read. It is the same for all series.
+
+    The search ends once the plan is known to cover `enough` periods ahead.
+    """
     start = max(panel.length - panel.grain.year, 0)
     reach = 0
     for driver in planning_drivers(panel):
         if driver.values.shape[1] > panel.length or driver.beyond == 0:
             lately = Driver(driver.role, True, driver.values[:, start:], driver.row, beyond=driver.beyond)
             # A plan may write every period, or only its offers, whatever the past does.
-            for entries in (is_given(lately), offers_of(lately, panel.grain)):
-                reach = max(reach, _periods_covered(entries.sum(0), panel.length - start))
+            reach = max(reach, _periods_covered(is_given(lately).sum(0), panel.length - start))
+            if reach < enough:
+                reach = max(reach, _periods_covered(offers_of(lately, panel.grain).sum(0), panel.length - start))
     return panel.length + reach
 
 

@@ -20,6 +20,7 @@ GRAPH = "graph: "  # starts the names of the attributes that come from graph vec
 KEYWORD = "season keyword"  # the attribute with the season that a series' labels give away
 PRICES = ("price", "list_price")
 LONG_AGO = datetime(1800, 1, 1)
+NEVER = datetime(2999, 1, 1)
 
 
 @stored_as(role="role", known="known", values="values", row="row", labels="labels", beyond="beyond")
@@ -142,6 +143,14 @@ class Panel:
         for name in roles.having(dates.columns, "launch"):
             launch = np.maximum(launch, self.calendar.index(dates[name].fill_null(LONG_AGO).to_numpy()))
         return launch
+
+    def delist_periods(self) -> Ints:
+        """The last period on sale of each series by its attributes, or one far ahead."""
+        dates = self.series.select(pl.col(pl.Datetime))
+        last = np.full(len(self), 10**7)
+        for name in roles.having(dates.columns, "delist"):
+            last = np.minimum(last, self.calendar.index(dates[name].fill_null(NEVER).to_numpy()))
+        return last
 
     def predecessors(self) -> Ints:
         """The series that each one replaces: the named product, under the same other keys; or -1."""

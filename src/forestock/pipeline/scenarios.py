@@ -13,8 +13,11 @@ from forestock.demand.panel import Driver, Panel
 from forestock.demand.reading.drivers import with_drivers
 from forestock.messages import InputError, Note, Term, Text, check_unused, some
 from forestock.pipeline.fitting import fit_or_load, note_history
+from forestock.pipeline.forecasting import note_adjustments
 from forestock.pipeline.reading import Pipeline
 from forestock.pipeline.settings import ModelSettings
+from forestock.pipeline.split import SplitForecast
+from forestock.scale.kept import Held
 from forestock.tables import Table
 
 
@@ -43,7 +46,9 @@ def try_scenario(pipeline: Pipeline, model: ModelSettings, scenario: Sequence[Ta
     history = note_history(pipeline, fit)
     check_unused(history.keys, ["base", "scenario", "difference", "change"])
     fitted = fit.fitted.open()
-    base = outlook.forecast(fitted, history).mean
+    forecast = outlook.forecast(fitted, history)
+    pipeline.notes += note_adjustments(history, SplitForecast([Held(forecast)], pipeline.rows))
+    base = forecast.mean
 
     pipeline.workers.progress("Forecasting the scenario", 0.8)
     planned = with_drivers(pipeline.outline, list(scenario), [], pipeline.settings.date, [], strict=True)

@@ -51,6 +51,31 @@ def test_a_bulk_order_is_set_apart_from_regular_demand():
     )
 
 
+@pytest.mark.parametrize(("chance", "size"), [(0.02, 500), (0.002, 2000), (0.04, 35)])
+def test_peaks_that_recur_are_demand_and_a_one_off_among_them_is_not(chance, size):
+    """They come often to each series, or about once to most, or are lesser peaks."""
+    values = poisson(10 + size * (np.random.default_rng(0).random((40, 500)) < chance))
+    values[0, 250] = 50_000
+    history = forestock.inspect(sales_of(values)).history
+    assert history.sales[0, 250] < 100
+    assert history.smoothed[1:].mean() == pytest.approx(values[1:].mean(), rel=0.02)
+
+
+def test_bulk_orders_that_recur_stay_in_a_log():
+    log = till_log(300).filter(Store=1, Item="tea")
+    bulk = log[[500, 2500, 4500]].with_columns(Qty=pl.lit(400, pl.Int64))
+    result = forestock.inspect(pl.concat([log, bulk]))
+    assert result.history.smoothed.sum() == log["Qty"].sum() + 1200
+
+
+@pytest.mark.parametrize(("sold", "returned"), [(2, 0.8), (0.3, 0.1)])
+def test_frequent_returns_leave_the_net_rate(sold, returned):
+    values = poisson(sold, 30, 300) - poisson(returned, 30, 300, seed=1)
+    history = forestock.inspect(sales_of(values)).history
+    assert history.sales.min() == 0
+    assert history.sales.mean() == pytest.approx(values.mean(), rel=0.02)
+
+
 def test_kits_become_their_components():
     sales = sales_of({"brush": [1, 2], "kit": [10, 20], "gift box": [100, 0], "soap": [5, 5]})
     recipes = [("kit", "brush", 1), ("kit", "paste", 2), ("gift box", "kit", 2), ("gift box", "soap", 1)]

@@ -59,6 +59,13 @@ def test_an_item_without_rows_out_of_season_comes_back_in_it(every, absent):
     assert "item 000" in said(result, "off-season")
 
 
+def test_lumpy_sales_have_no_season_and_no_end():
+    random = np.random.default_rng(0)
+    values = poisson(30, 100, 48) * (random.random((100, 48)) < 0.2)
+    result = forestock.inspect(with_gaps(values, "1mo"))
+    assert not said(result, "off-season") + said(result, "stopped")
+
+
 def test_a_closed_store_gets_no_order_and_a_reopened_one_does():
     values = poisson(3, 3, 12, 400)
     values[0, :, -70:] = 0
@@ -104,6 +111,7 @@ def test_successors_take_over_level_season_weekdays_and_offers():
         "d0": (None, 0, 879, 1 - overlap), "d1": ("d0", 841, None, overlap),  # an overlap that is over
         "e0": (None, 0, 913, 1 - 0.5 * (periods >= 880)), "e1": ("e0", 880, None, 0.5 + 0.5 * (periods > 913)),
         "f0": (None, 0, 879, 1), "f1": ("f0", 880, None, 0.5),  # it sells less
+        "g0": (None, 0, 913, 1), "g1": ("g0", 900, None, 0.5 + 0.5 * (periods > 913)),  # an overlap to come
     }  # fmt: skip
     sales, plan, rows, expected = [], [], [], {}
     for seed, (name, (predecessor, first, last, share)) in enumerate(lives.items()):

@@ -40,6 +40,12 @@ def test_without_any_plan_a_model_counts_the_offers_once(model):
     assert result.table["mean"].mean() == pytest.approx(150, rel=0.05)
 
 
+def test_a_planned_rise_in_price_outlasts_the_plan():
+    plan = sales_of(np.r_[np.full(NOW, 10), 10, 12, 12], every="1w").select("date", price="quantity")
+    table = forestock.forecast(SALES, drivers=plan, horizon=6, model="tsb", value=True).table
+    assert of(table, "item 000", "value_mean") / of(table, "item 000") == pytest.approx([10] + [12] * 5, rel=1e-3)
+
+
 def test_one_far_offer_does_not_make_the_plan_reach_that_far():
     far = pl.DataFrame({"product": ["item 000"], "start": day(7 * (NOW + 24)), "end": day(7 * (NOW + 24) + 6)})
     plan = pl.concat([plan_as("list"), far])

@@ -65,13 +65,14 @@ def test_a_plan_with_holes_uses_stated_defaults():
     plan = plan.filter(pl.col("date") < pl.when(pl.col("product") == "item 003").then(day(400)).otherwise(day(414)))
     result = forestock.forecast(sales_of(poisson(30 * (1 + on[:, :400]))), drivers=plan, horizon=28)
 
-    assert of(result, "item 000") == pytest.approx(30 * (1 + on[0, 400:]), rel=0.15)
-    assert of(result, "item 003") == pytest.approx(30, rel=0.15)
+    assert of(result, "item 000")[:14] == pytest.approx(30 * (1 + on[0, 400:414]), rel=0.15)
+    assert of(result, "item 003")[:14] == pytest.approx(30, rel=0.15)
+    assert of(result, "item 000")[14:] == pytest.approx(30 * (1 + on[0, :400].mean()), rel=0.15)
     assert all(
-        words in said(result, "plan") for words in ("No plan at all: item 003", str(day(427)), "last regular price")
+        words in said(result, "plan") for words in ("No plan at all: item 003", str(day(413)), "last regular price")
     )
-    assert result.changes().filter(step="plan", column="promo", product="item 000")["date"].to_list() == [
-        day(n) for n in range(414, 428)
+    assert result.changes().filter(step="plan", column="promo", product="item 003")["date"].to_list() == [
+        day(n) for n in range(400, 414)
     ]
 
 

@@ -42,7 +42,8 @@ def prepare(
     cutoff = panel.length if cutoff is None else cutoff
     start = max(cutoff - panel.grain.memory, 0)
     if reach is None:
-        reach = plan_reach(panel) if cutoff + horizon > panel.length else panel.length
+        ahead = cutoff + horizon - panel.length
+        reach = plan_reach(panel, enough=ahead) if ahead > 0 else panel.length
     forgotten = panel.sales[:, :start]
     panel = panel.between(start, cutoff, horizon)
     if activity is not None:
@@ -56,9 +57,8 @@ def prepare(
     panel = with_closures(panel, "closed" in steps, notes, activity)
     if "life-cycles" in steps:
         panel = with_life_cycles(panel, is_expected, expects_gaps, notes, activity)
-    as_given = panel
+    panel = with_unplanned(panel, reach - start, notes)
     panel = with_filled_drivers(panel, "gaps" in steps, notes)
-    panel = with_unplanned(panel, as_given, reach - start, notes)
     notes += note_untried_offers(panel)
     if "bulk" in steps:
         panel = without_bulk_orders(panel, notes)

@@ -1,10 +1,8 @@
 """Periods in which nothing can sell: they do not lower the level, and their forecast is zero."""
 
 from dataclasses import replace
-from datetime import datetime
 
 import numpy as np
-import polars as pl
 
 from forestock.arrays import Bools, Floats, blocks, group_sums
 from forestock.demand.cleaning.activity import (
@@ -16,13 +14,11 @@ from forestock.demand.cleaning.activity import (
 )
 from forestock.demand.panel import Driver, Panel
 from forestock.messages import Note, Text, count, total
-from forestock.tables import roles
 
 RECENT_WEEKS = 13  # that must agree before a weekday counts as closed
 FEWEST_WEEKS = 3  # of history from which that can be told
 SURE = 9  # expected selling periods: none at all then happens by chance once in 8,000 times
 OPENING_ROLES = ("open", "closed")
-NEVER = datetime(2999, 1, 1)
 
 
 def with_closures(panel: Panel, infer: bool, notes: list[Note], activity: LocationActivity | None = None) -> Panel:
@@ -73,9 +69,8 @@ def _declared_closed(panel: Panel) -> Bools:
         first_sale = np.where(sold.any(1), sold.argmax(1), len(periods))
         closed |= periods < np.minimum(launch, first_sale)[:, None]
 
-    dated_attributes = panel.series.select(pl.col(pl.Datetime)).columns
-    for name in roles.having(dated_attributes, "delist"):
-        last_period = panel.calendar.index(panel.series[name].fill_null(NEVER).to_numpy())
+    last_period = panel.delist_periods()
+    if (last_period < periods[-1]).any():
         closed |= periods > last_period[:, None]
     return closed
 

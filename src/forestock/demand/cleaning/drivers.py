@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, filled, forward_fill, mean, quantile
+from forestock.demand.offers import offer_drivers
 from forestock.demand.panel import PRICES, Driver, Panel, is_flag
 from forestock.messages import Note, Text, count, some
 
@@ -85,6 +86,8 @@ def with_filled_drivers(panel: Panel, carry: bool, notes: list[Note]) -> Panel:
         else:
             past = _fill_past(driver.values, now, carry)
             default, assumed = _default_ahead(past, driver.role, panel)
+            if driver.role in PRICES:  # a planned rise stays too
+                default = np.fmax(default, forward_fill(driver.values[:, now:]))
             values = np.hstack([past, filled(driver.values[:, now:], default)])
             change = DriverChange(panel, name, driver.values, values)
             notes += _note_gaps(change, missing, carry)
@@ -157,11 +160,16 @@ def _note_unplanned(change: DriverChange, missing: Bools, assumed: Text) -> list
     unplanned = missing[panel.drivers[change.name].row, now:]
     if panel.closed is not None:
         unplanned &= ~panel.closed[:, now:]
+    if panel.unplanned is not None and change.name in offer_drivers(panel):  # those have a note of their own
+        is_within_reach = ~panel.unplanned[:, now:]
+    else:
+        is_within_reach = np.ones_like(unplanned)
+    unplanned &= is_within_reach
     if not unplanned.any():
         return []
-    has_no_plan = np.asarray(unplanned.all(1))
+    has_no_plan = np.asarray(unplanned.any(1) & (unplanned == is_within_reach).all(1))
     has_holes = np.asarray(unplanned.any(1)) & ~has_no_plan
-    missing_ahead = missing & (np.arange(missing.shape[1]) >= now)
+    missing_ahead = missing & np.r_[np.zeros(now, bool), is_within_reach.any(0)]
     groups = [
         (has_holes, Text("Series: {names}.", names=panel.some(has_holes))),
         (has_no_plan, Text("No plan at all: {names}.", names=panel.some(has_no_plan))),

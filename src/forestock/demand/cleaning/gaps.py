@@ -10,6 +10,8 @@ LONG_GAP = {"hour": 56 * 24, "day": 56, "week": 8, "month": 3}  # a shorter one 
 LONGEST_PAUSE = 0.57  # years: a refurbishment or a gap in supply can last half of one
 STEADY = 0.6  # the share of periods with a sale, from which a long run of zeros is no chance
 UNBROKEN = 0.95  # that share within a season that starts and ends at once, so that its zeros are no lack of demand
+FEWEST_UNITS = 5  # in a period of such a season, on average
+BY_CHANCE = 1e-6  # for a run of periods without a sale
 FEWEST_SELLERS = 3  # series, whose silence is that of their shop
 HOURS_IN_YEAR = 8766
 
@@ -43,7 +45,9 @@ def find_pauses(panel: Panel, activity: LocationActivity | None) -> Bools | None
     lengths = gap_lengths(is_selling)
     is_paused = lengths >= shortest
     selling = is_selling.sum(1)
-    is_steady = selling >= STEADY * (selling + ((lengths > 0) & ~is_paused).sum(1))
+    is_steady = selling >= STEADY * (selling + (lengths > 0).sum(1))
+    missed = ((lengths > 0) & ~is_paused).sum(1)
+    is_paused &= ((missed + 1) / (missed + selling + 1))[:, None] ** lengths < BY_CHANCE
     year = year_of(panel)
     is_yearly = (is_paused[:, year:] & is_paused[:, :-year]).any(1)
     is_paused &= (lengths < LONGEST_PAUSE * year) & (is_steady & is_shop(panel, sellers) & ~is_yearly)[:, None]
@@ -69,7 +73,7 @@ def find_off_seasons(panel: Panel, series: Ints) -> Bools:
     width = panel.length + panel.horizon
     if panel.length <= year:
         return np.zeros((len(series), width), bool)
-    is_away = _long_absences(panel, series)
+    is_away, by_zeros = _long_absences(panel, series)
 
     # Each period from the first absence on is compared with that of a year before.
     periods = np.arange(panel.length)
@@ -80,20 +84,27 @@ def find_off_seasons(panel: Panel, series: Ints) -> Bools:
     now, then = is_away[:, year:], is_away[:, :-year]
     away_again = (now & then & counts).sum(1)
     differing = ((now != then) & counts).sum(1)
-    back_again = (~now & ~then & counts).any(1)
-    is_seasonal = came_back & back_again & (away_again > differing)
+    back_again = (~now & ~then & counts).sum(1)
+    # Lumpy sales also have long runs of zeros, so a season between zeros must keep its dates closely.
+    is_punctual = back_again >= np.where(by_zeros, np.maximum(2 * differing, 2), 1)
+    is_seasonal = came_back & is_punctual & (away_again > differing)
 
     always_away = filled(blocks(is_away.astype(np.float32), year), 1).all(1)  # at each time of the year
     return np.asarray(always_away[:, (np.arange(width) - panel.length) % year] & is_seasonal[:, None])
 
 
-def _long_absences(panel: Panel, series: Ints) -> Bools:
-    """These series by periods: long gaps in their rows or in unbroken sales, and the times before and after all."""
-    has_row, sold = np.zeros((2, len(series), panel.length), bool)
+def _long_absences(panel: Panel, series: Ints) -> tuple[Bools, Bools]:
+    """These series by periods: long gaps in their rows or in unbroken sales, and the times before and after all.
+
+    Also returns whether each series' gaps have zeros in them.
+    """
+    has_row = np.zeros((len(series), panel.length), bool)
+    units = np.zeros(has_row.shape, np.float32)
     for ancestor in panel.lineage(series):  # a successor keeps the seasons of its line
         sales = np.where(ancestor[:, None] >= 0, panel.sales[ancestor], np.nan)
         has_row |= ~np.isnan(sales)
-        sold |= sales > 0
+        units += filled(sales)
+    sold = units > 0
 
     def absences(is_present: Bools) -> Bools:
         lengths = gap_lengths(is_present)
@@ -101,4 +112,6 @@ def _long_absences(panel: Panel, series: Ints) -> Bools:
 
     without_sales = absences(sold)
     is_unbroken = divide(sold.sum(1), (has_row & ~without_sales).sum(1), 0) >= UNBROKEN
-    return np.where(is_unbroken[:, None], without_sales, absences(has_row))
+    is_unbroken &= units.sum(1) >= FEWEST_UNITS * sold.sum(1)
+    is_away = np.where(is_unbroken[:, None], without_sales, absences(has_row))
+    return is_away, np.asarray((is_away & has_row).any(1))

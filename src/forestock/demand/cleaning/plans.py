@@ -5,21 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from forestock.arrays import Bools
-from forestock.demand.offers import PRICE_CUT, is_given, offer_drivers, on_offer, planning_drivers
+from forestock.demand.offers import PRICE_CUT, is_given, offer_drivers, offers_of, planning_drivers
 from forestock.demand.panel import Driver, Panel
 from forestock.messages import Note, Text
 
 
-def with_unplanned(panel: Panel, as_given: Panel, reach: int, notes: list[Note]) -> Panel:
-    """Marks the periods from `reach` on of which the plan says nothing, if there have been offers.
-
-    `as_given` is the same panel before the gaps in its drivers were filled.
-    """
+def with_unplanned(panel: Panel, reach: int, notes: list[Note]) -> Panel:
+    """Marks the periods from `reach` on of which the plan says nothing, if there have been offers."""
     width = panel.length + panel.horizon
-    if reach >= width or not on_offer(panel)[:, : panel.length].any():
+    if reach >= width or not _has_had_offers(panel):
         return panel
     unplanned = np.tile(np.arange(width) >= reach, (len(panel), 1))
-    for driver in planning_drivers(as_given):
+    for driver in planning_drivers(panel):
         unplanned &= ~is_given(driver)[driver.row]
     text = Text(
         "From {date} on, where the plan is silent, offers are expected as often as in the past.",
@@ -27,6 +24,11 @@ def with_unplanned(panel: Panel, as_given: Panel, reach: int, notes: list[Note])
     )
     notes.append(Note("plan", text, "--drivers"))
     return replace(panel, unplanned=unplanned)
+
+
+def _has_had_offers(panel: Panel) -> bool:
+    drivers = offer_drivers(panel).values()
+    return any(driver.labels or offers_of(driver, panel.grain)[:, : panel.length].any() for driver in drivers)
 
 
 def note_untried_offers(panel: Panel) -> list[Note]:

@@ -32,7 +32,8 @@ def with_expected_offers(forecast: Forecast, fitted: Fitted, history: Panel) -> 
     if not unplanned.any():
         return forecast
     stretches = _stretches_to_replay(history, is_on)
-    factors = _factors(_replayed_lifts(fitted, history, stretches), is_on[:, stretches.ravel()])
+    lifts = _replayed_lifts(fitted, history, stretches, history.unplanned.any(0))
+    factors = _factors(lifts, is_on[:, stretches.ravel()])
 
     series, step = np.nonzero(unplanned)
     chance = _chance_of_offer(history, is_on)[series, step % history.grain.week, None]
@@ -58,7 +59,7 @@ def _stretches_to_replay(history: Panel, is_on: Bools) -> Ints:
     return np.asarray(stretches[np.argsort(-offers, kind="stable")[:MOST_REPLAYS]])
 
 
-def _replayed_lifts(fitted: Fitted, history: Panel, stretches: Ints) -> Floats:
+def _replayed_lifts(fitted: Fitted, history: Panel, stretches: Ints, is_beyond_plan: Bools) -> Floats:
     """Series by the replayed periods, in a row: the mean under those offers, over the mean without any."""
     now = history.length
     ordinary = {}
@@ -68,8 +69,8 @@ def _replayed_lifts(fitted: Fitted, history: Panel, stretches: Ints) -> Floats:
         ordinary[name] = np.zeros((len(driver.values), 1), np.float32)
         if driver.role == "price":  # past cuts are taken from today's regular price
             regular = regular_prices(past[name], history.grain)
-            ordinary[name] = driver.values[:, -1:]
-            past[name] = divide(past[name], regular, 1) * regular[:, -1:]
+            ordinary[name] = np.median(driver.values[:, is_beyond_plan], 1, keepdims=True)
+            past[name] = divide(past[name], regular, 1) * np.maximum(regular[:, -1:], ordinary[name])
 
     def mean_under(ahead: dict[str, Floats]) -> Floats:
         drivers = dict(history.drivers)

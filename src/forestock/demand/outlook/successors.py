@@ -30,17 +30,16 @@ class Inheritance:
 
     history: Panel
     heirs: Ints
-    share: Floats  # heirs by periods ahead: of the joint demand, which is below 1 while both are on sale
+    share: Floats | None  # series by periods ahead: what each keeps of its forecast, while both of a pair are on sale
     doubt: Floats  # for each heir, the variance of its log level against the predecessor's
 
     def applied_to(self, forecast: Forecast) -> Forecast:
-        if not len(self.heirs):
+        if self.share is None:
             return forecast
         heirs = self.heirs
-        means = forecast.mean.copy()
-        means[heirs] *= self.share
-        grid = forecast.grid.copy()
-        grid[heirs] = _with_unsure_level(grid[heirs] * self.share[..., None], self.doubt)
+        means = forecast.mean * self.share
+        grid = forecast.grid * self.share[..., None]
+        grid[heirs] = _with_unsure_level(grid[heirs], self.doubt)
 
         # The doubt about the level stays over the horizon.
         by_chance = divide((forecast.take(heirs).deviation() ** 2).sum(1), (forecast.mean[heirs] ** 2).sum(1), 1)
@@ -69,8 +68,10 @@ def inherit(history: Panel) -> Inheritance:
     start = np.where(sold.any(1), sold.argmax(1), history.length)
     is_young = start > history.length - YEARS * history.grain.year
     heirs, start = heirs[is_young], start[is_young]
-    share = np.ones((len(heirs), history.horizon), np.float32)
     doubt = np.zeros(len(heirs))
+    if not len(heirs):
+        return Inheritance(history, heirs, None, doubt)
+    share = np.ones((len(history), history.horizon), np.float32)
 
     # In a chain the oldest come first, so that each hands on what it has inherited.
     ancestors = (np.array(history.lineage(heirs)) >= 0).sum(0)
@@ -80,7 +81,9 @@ def inherit(history: Panel) -> Inheritance:
         if chosen.any():
             pairs = Handover(heirs[chosen], predecessor[heirs[chosen]], start[chosen], end[chosen])
             ratio, doubt[chosen] = _level_ratio(history, pairs)
-            share[chosen] = _share_of_heir(history, pairs) * ~_never_open(history, pairs)
+            in_overlap = _announced_overlap(history, pairs)
+            share[pairs.heirs] *= np.where(in_overlap, 0.5, _share_of_heir(history, pairs))
+            share[pairs.predecessors] *= np.where(in_overlap, 0.5, 1)
             history = _with_past_of_predecessors(history, pairs, ratio)
     return Inheritance(history, heirs, share, doubt)
 
@@ -98,10 +101,10 @@ def _with_past_of_predecessors(history: Panel, pairs: Handover, ratio: Floats) -
         sales[pairs.heirs] = np.where(is_before[:, : history.length], earlier, sales[pairs.heirs] + filled(inherited))
         return sales
 
-    closed = history.closed
+    closed = None if history.closed is None else history.closed.copy()
     if closed is not None:
-        closed = closed.copy()
         closed[pairs.heirs] = np.where(is_before, closed[pairs.predecessors], closed[pairs.heirs])
+        closed[pairs.heirs, history.length :] |= _never_open(history, pairs)
     whole = history.whole_units.copy()
     whole[pairs.heirs] = whole[np.where(pairs.start < history.length, pairs.heirs, pairs.predecessors)]
     return replace(
@@ -187,6 +190,16 @@ def _share_of_heir(history: Panel, pairs: Handover) -> Floats:
     if history.closed is not None:
         is_on_sale &= ~history.closed[pairs.predecessors, history.length :]
     return np.where(is_on_sale, divide(own, own + other, 1)[:, None], 1)
+
+
+def _announced_overlap(history: Panel, pairs: Handover) -> Bools:
+    """Pairs by periods ahead: from the launch of an heir without sales to the delisting of its predecessor."""
+    periods = history.length + np.arange(history.horizon)
+    launch = history.launch_periods()[pairs.heirs, None]
+    last = history.delist_periods()[pairs.predecessors, None]
+    is_announced = (pairs.start == history.length) & ~_has_ended(history, pairs)
+    ends_soon = last < history.length + history.grain.year
+    return np.asarray(is_announced[:, None] & ends_soon & (periods >= launch) & (periods <= last))
 
 
 def _never_open(history: Panel, pairs: Handover) -> Bools:
