@@ -69,7 +69,7 @@ def last_true(mask: Bools) -> Ints:
 
 def last_of(mask: Bools) -> Ints:
     """For each row, the last position that is true, or -1."""
-    return np.where(mask.any(1), mask.shape[1] - 1 - mask[:, ::-1].argmax(1), -1)
+    return np.asarray(np.where(mask.any(1), mask.shape[1] - 1 - mask[:, ::-1].argmax(1), -1))
 
 
 def forward_fill(values: Floats) -> Floats:

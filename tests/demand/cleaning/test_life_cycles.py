@@ -57,6 +57,7 @@ def test_an_item_without_rows_out_of_season_comes_back_in_it(every, absent):
     result = forestock.forecast(with_gaps(values, every), horizon=year, absent=absent, **QUICK)
     assert of(result, "item 000") == pytest.approx(truth[3 * year :], rel=0.2)
     assert "item 000" in said(result, "off-season")
+    assert of(forestock.inspect(with_gaps(values, every), absent=absent), "item 000", "class") == "seasonal"
 
 
 def test_lumpy_sales_have_no_season_and_no_end():

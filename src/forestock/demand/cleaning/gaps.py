@@ -9,8 +9,8 @@ from forestock.demand.panel import Panel
 LONG_GAP = {"hour": 56 * 24, "day": 56, "week": 8, "month": 3}  # a shorter one is neither an end nor an off-season
 LONGEST_PAUSE = 0.57  # years: a refurbishment or a gap in supply can last half of one
 STEADY = 0.6  # the share of periods with a sale, from which a long run of zeros is no chance
-UNBROKEN = 0.95  # that share within a season that starts and ends at once, so that its zeros are no lack of demand
-FEWEST_UNITS = 5  # in a period of such a season, on average
+UNBROKEN = 0.97  # the share of periods in full swing, in a season that starts and ends at once
+FEWEST_UNITS = 5  # in a period of such a season, on average; full swing is from that fraction of the average
 BY_CHANCE = 1e-6  # for a run of periods without a sale
 FEWEST_SELLERS = 3  # series, whose silence is that of their shop
 HOURS_IN_YEAR = 8766
@@ -26,7 +26,7 @@ def gap_lengths(is_present: Bools) -> Ints:
     length = is_present.shape[1]
     before = last_true(is_present)
     after = length - 1 - last_true(is_present[:, ::-1])[:, ::-1]
-    return np.where(~is_present & (before >= 0) & (after < length), after - before - 1, 0)
+    return np.asarray(np.where(~is_present & (before >= 0) & (after < length), after - before - 1, 0))
 
 
 def is_shop(panel: Panel, sellers: Floats) -> Bools:
@@ -111,7 +111,8 @@ def _long_absences(panel: Panel, series: Ints) -> tuple[Bools, Bools]:
         return np.asarray(~is_present & ((lengths == 0) | (lengths >= LONG_GAP[panel.calendar.every])))
 
     without_sales = absences(sold)
-    is_unbroken = divide(sold.sum(1), (has_row & ~without_sales).sum(1), 0) >= UNBROKEN
-    is_unbroken &= units.sum(1) >= FEWEST_UNITS * sold.sum(1)
+    level = divide(units.sum(1), sold.sum(1), 0)
+    in_full_swing = (units >= level[:, None] / FEWEST_UNITS).sum(1)
+    is_unbroken = (level >= FEWEST_UNITS) & (in_full_swing >= UNBROKEN * (has_row & ~without_sales).sum(1))
     is_away = np.where(is_unbroken[:, None], without_sales, absences(has_row))
     return is_away, np.asarray((is_away & has_row).any(1))

@@ -127,7 +127,7 @@ def _has_stopped(
     # Zeros prove less: they may be a gap in supply, or the off-season of a series that is not yet a year old.
     periods_on_sale = last_of(is_alive) + 1 - has_row.argmax(1)
     was_steady = is_alive.sum(1) >= np.maximum(STEADY * periods_on_sale, soon)
-    own_zeros = was_steady & (periods_on_sale >= year) & is_overdue(is_alive, np.asarray(late))
+    own_zeros = was_steady & is_overdue(is_alive, np.where(periods_on_sale >= year, late, year))
     shared_zeros = _location_has_stopped(panel, late if expects_gaps else soon, activity)[series] & ~is_seasonal
     return np.asarray(rows_stopped | own_zeros | shared_zeros)
 

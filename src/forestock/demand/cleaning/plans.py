@@ -36,6 +36,8 @@ def note_untried_offers(panel: Panel) -> list[Note]:
     notes = []
     for name, driver in offer_drivers(panel).items():
         planned, tried = _planned_and_tried(panel, driver)
+        for ancestor in panel.lineage(np.arange(len(panel)))[1:]:  # a successor learns from its line
+            tried |= tried[ancestor] & (ancestor >= 0)[:, None]
         is_untried = planned & ~tried
         if (is_unknown := (is_untried & ~tried.any(0)).any(1)).any():
             text = Text(

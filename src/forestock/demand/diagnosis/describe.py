@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints, blocks, divide, filled, group_sums, mean
+from forestock.demand.cleaning.gaps import find_off_seasons, may_have_off_season
 from forestock.demand.diagnosis.changes import Search, change_points
 from forestock.demand.diagnosis.periods import find_periods
 from forestock.demand.money import unit_prices
@@ -32,6 +33,7 @@ class Seasonality:
 
 def seasonality(history: Panel) -> Seasonality:
     """Whether each series has a yearly season, on what evidence, and the lengths of its short and long cycles."""
+    history = replace(history, sales=np.where(_out_of_season(history), np.float32(0), history.sales))
     long_cycle, by_spectrum = _long_cycles(history)
     shares, by_shares = _monthly_shares(history)
     keyword = history.series.get_column(KEYWORD, default=pl.Series([UNKNOWN] * len(history))).replace(UNKNOWN, None)
@@ -49,6 +51,15 @@ def seasonality(history: Panel) -> Seasonality:
         peak=pl.when(pl.Series(by_spectrum | by_shares)).then(best_month).when(pl.Series(by_keyword)).then(keyword),
     )
     return Seasonality(table, by_spectrum | by_shares | by_keyword, shares)
+
+
+def _out_of_season(history: Panel) -> Bools:
+    """Series by periods: the off-seasons, whose sales cleaning has made unknown."""
+    is_off = np.zeros(history.sales.shape, bool)
+    if history.closed is not None:
+        series = np.flatnonzero(may_have_off_season(history))
+        is_off[series] = (find_off_seasons(history, series) & history.closed[series])[:, : history.length]
+    return is_off
 
 
 def _short_cycles(history: Panel) -> Ints:
@@ -142,7 +153,9 @@ def _find_new_and_ended(history: Panel, seasonal: Bools) -> tuple[Bools, Bools]:
     is_long_silent = silence >= np.where(seasonal, grain.year, a_while)
     has_ended = is_long_silent & ((silence * rate > 5) | ~has_sold)
     if history.closed is not None:
-        has_ended |= history.closed[:, -2 * grain.week :].all(1) & has_sold
+        is_listed = history.delist_periods() >= history.length
+        is_resting = _out_of_season(history)[:, -1] & (since_last_sale < grain.year) & is_listed
+        has_ended |= history.closed[:, -2 * grain.week :].all(1) & has_sold & ~is_resting
     for status in roles.having(history.series.select(pl.col(pl.String)).columns, "status"):
         has_ended |= history.series[status].str.contains(ENDED_STATUS).to_numpy()
 

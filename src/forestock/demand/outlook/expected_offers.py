@@ -62,7 +62,7 @@ def _stretches_to_replay(history: Panel, is_on: Bools) -> Ints:
 def _replayed_lifts(fitted: Fitted, history: Panel, stretches: Ints, is_beyond_plan: Bools) -> Floats:
     """Series by the replayed periods, in a row: the mean under those offers, over the mean without any."""
     now = history.length
-    ordinary = {}
+    ordinary: dict[str, Floats] = {}
     past = {}
     for name, driver in offer_drivers(history).items():
         past[name] = driver.values[:, :now]
