@@ -20,6 +20,7 @@ GRAPH = "graph: "  # starts the names of the attributes that come from graph vec
 KEYWORD = "season keyword"  # the attribute with the season that a series' labels give away
 PRICES = ("price", "list_price")
 LONG_AGO = datetime(1800, 1, 1)
+NEVER = datetime(2999, 1, 1)
 
 
 @stored_as(role="role", known="known", values="values", row="row", labels="labels", beyond="beyond")
@@ -52,7 +53,13 @@ def is_flag(driver: Driver) -> bool:
     return driver.role not in PRICES and not ((values != 0) & (values != 1) & ~np.isnan(values)).any()
 
 
+def _upgrade_panel(stored: dict[str, Any]) -> dict[str, Any]:
+    """Earlier releases took every plan to cover the horizon."""
+    return {"unplanned": None} | stored
+
+
 @stored_as(
+    _upgrade_panel,
     series="series",
     keys="keys",
     calendar="calendar",
@@ -68,6 +75,7 @@ def is_flag(driver: Driver) -> bool:
     whole="whole",
     closed="closed",
     smoothed="smoothed",
+    unplanned="unplanned",
 )
 @dataclass(frozen=True)
 class Panel:
@@ -88,6 +96,7 @@ class Panel:
     whole: Bools | None = None  # set by cleaning: for each series, whether it sells in whole units
     closed: Bools | None = None  # set by cleaning: nothing can sell
     smoothed: Floats | None = None  # set by cleaning: sales with their peaks damped, to judge levels by
+    unplanned: Bools | None = None  # set by cleaning, over the horizon too: beyond the plan, where an offer may come
 
     def __len__(self) -> int:
         return len(self.sales)
@@ -135,6 +144,14 @@ class Panel:
             launch = np.maximum(launch, self.calendar.index(dates[name].fill_null(LONG_AGO).to_numpy()))
         return launch
 
+    def delist_periods(self) -> Ints:
+        """The last period on sale of each series by its attributes, or one far ahead."""
+        dates = self.series.select(pl.col(pl.Datetime))
+        last = np.full(len(self), 10**7)
+        for name in roles.having(dates.columns, "delist"):
+            last = np.minimum(last, self.calendar.index(dates[name].fill_null(NEVER).to_numpy()))
+        return last
+
     def predecessors(self) -> Ints:
         """The series that each one replaces: the named product, under the same other keys; or -1."""
         named = roles.having(self.series.columns, "predecessor")
@@ -144,7 +161,19 @@ class Panel:
         wanted = self.series.with_columns(pl.col(named[0]).alias(product)).select(self.keys)
         numbered = self.series.select(self.keys).with_row_index("\0row")
         found = wanted.join(numbered, self.keys, "left", maintain_order="left")
-        return np.asarray(found["\0row"].cast(pl.Int64).fill_null(-1), int)
+        predecessor = np.asarray(found["\0row"].cast(pl.Int64).fill_null(-1), int)
+        return np.where(predecessor == np.arange(len(self)), -1, predecessor)
+
+    def lineage(self, series: Ints) -> list[Ints]:
+        """These series, their predecessors, the predecessors of those, and so on. -1 is for a line that has ended."""
+        predecessor = self.predecessors()
+        generations = [series]
+        while True:
+            older = np.where(generations[-1] >= 0, predecessor[generations[-1]], -1)
+            older[(older == np.array(generations)).any(0)] = -1  # two products may name each other
+            if (older < 0).all():
+                return generations
+            generations.append(older)
 
     def without_graph(self) -> "Panel":
         return replace(
@@ -181,7 +210,8 @@ class Panel:
         return replace(self, calendar=self.calendar.moved(start), horizon=horizon, drivers=drivers, **matrices)
 
     def _matrices(self, rows: Ints | slice, past: slice, whole: slice) -> dict[str, Any]:
-        spans = {"sales": past, "sold_out": past, "lines": past, "largest": past, "smoothed": past, "closed": whole}
+        spans = dict.fromkeys(["sales", "sold_out", "lines", "largest", "smoothed"], past)
+        spans |= dict.fromkeys(["closed", "unplanned"], whole)
         return {name: matrix[rows, span] for name, span in spans.items() if (matrix := getattr(self, name)) is not None}
 
     def groups(self, *columns: str) -> Ints:

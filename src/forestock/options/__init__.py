@@ -26,6 +26,7 @@ STEPS = (
     "labels",
     "returns",
     "closed",
+    "life-cycles",
     "bulk",
     "prices",
     "gaps",

@@ -23,6 +23,7 @@ class Cut:
     cutoff: int | None = None  # how many periods are known; None: all
     series: Literal["all", "started", "heard of"] = "all"  # by the cutoff
     uses_graph: bool = True
+    expects_gaps: bool = False  # the user has declared missing rows unknown
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Cleaner:
     def __init__(self, partition: Partition) -> None:
         self.sales: Sales = partition.sales
         self._activity = partition.activity
+        self._reach = partition.plan_reach
         self._latest: tuple[Cut, History] | None = None
 
     def history(self, cut: Cut) -> History:
@@ -52,7 +54,9 @@ class Cleaner:
         if len(series) < len(panel):
             panel = panel.take(series)
         notes: list[Note] = []
-        history = prepare(panel, cut.horizon, notes, cut.steps, cut.cutoff, self._activity)
+        history = prepare(
+            panel, cut.horizon, notes, cut.steps, cut.cutoff, self._activity, cut.expects_gaps, self._reach
+        )
         return History(history, series, notes)
 
 

@@ -6,14 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from forestock.demand import outlook
 from forestock.demand.cleaning import prepare
 from forestock.demand.contract import Fitted
 from forestock.demand.panel import Driver, Panel
 from forestock.demand.reading.drivers import with_drivers
 from forestock.messages import InputError, Note, Term, Text, check_unused, some
 from forestock.pipeline.fitting import fit_or_load, note_history
+from forestock.pipeline.forecasting import note_adjustments
 from forestock.pipeline.reading import Pipeline
 from forestock.pipeline.settings import ModelSettings
+from forestock.pipeline.split import SplitForecast
+from forestock.scale.kept import Held
 from forestock.tables import Table
 
 
@@ -42,13 +46,15 @@ def try_scenario(pipeline: Pipeline, model: ModelSettings, scenario: Sequence[Ta
     history = note_history(pipeline, fit)
     check_unused(history.keys, ["base", "scenario", "difference", "change"])
     fitted = fit.fitted.open()
-    base = fitted.forecast(history).mean
+    forecast = outlook.forecast(fitted, history)
+    pipeline.notes += note_adjustments(history, SplitForecast([Held(forecast)], pipeline.rows))
+    base = forecast.mean
 
     pipeline.workers.progress("Forecasting the scenario", 0.8)
     planned = with_drivers(pipeline.outline, list(scenario), [], pipeline.settings.date, [], strict=True)
     _refuse_unlearned(fitted, history, pipeline.outline, planned, scenario[0].name)
-    cleaned = prepare(planned, history.horizon, [], pipeline.settings.steps)
-    changed = fitted.forecast(_with_future_of(cleaned, history)).mean
+    cleaned = prepare(planned, history.horizon, [], fit.cut.steps, expects_gaps=fit.cut.expects_gaps)
+    changed = outlook.forecast(fitted, _with_future_of(cleaned, history)).mean
 
     horizon = pipeline.asked_horizon() or history.horizon
     series, step = np.indices((len(history), horizon)).reshape(2, -1)

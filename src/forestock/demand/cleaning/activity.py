@@ -58,10 +58,7 @@ def evidence_from_series(panel: Panel, location: Ints, sold: Bools, started: Boo
 
 def evidence_from_activity(panel: Panel, location: Ints, activity: LocationActivity) -> LocationEvidence:
     """`activity` has been cut to the panel's periods. A location that it lacks has never sold."""
-    row = np.zeros(1, int)
-    if key := location_key(panel):
-        first_series = np.unique(location, return_index=True)[1]
-        row = match(panel.series.select(key)[first_series], activity.locations.to_frame())
+    row = _rows_of_activity(panel, location, activity)
     is_listed = (row >= 0)[:, None]
     sellers = np.where(is_listed, activity.sellers[row], 0).astype(np.float32)
     return LocationEvidence(
@@ -70,6 +67,23 @@ def evidence_from_activity(panel: Panel, location: Ints, activity: LocationActiv
         started=np.logical_or.accumulate(sellers > 0, axis=1),
         chance_of_no_sale=_chance_of_no_sellers(sellers),
     )
+
+
+def _rows_of_activity(panel: Panel, location: Ints, activity: LocationActivity) -> Ints:
+    """For each of the panel's locations, or -1."""
+    if not (key := location_key(panel)):
+        return np.zeros(1, int)
+    first_series = np.unique(location, return_index=True)[1]
+    return match(panel.series.select(key)[first_series], activity.locations.to_frame())
+
+
+def location_sellers(panel: Panel, periods: slice, activity: LocationActivity | None) -> tuple[Ints, Floats]:
+    """Each series' location, and locations by these periods: how many series sold something."""
+    location = panel.groups(*location_key(panel))
+    if activity is None:
+        return location, group_sums(panel.sales[:, periods] > 0, location)
+    row = _rows_of_activity(panel, location, activity)
+    return location, np.where(row[:, None] >= 0, activity.sellers[row, periods], 0)
 
 
 def _chance_of_no_sellers(sellers: Floats) -> Floats:
