@@ -24,7 +24,7 @@ MODELS: dict[str, Model] = {
     "default": WithParts(Blend()),
     "fast": WithParts(Blend(effort=0.3)),
     "best": Best(),
-    "lightgbm": WithParts(Blend(local=())).with_part("no-network").with_part("no-offers"),
+    "lightgbm": WithParts(Blend(local=())).with_part("no-network").with_part("no-offers").with_part("no-prior"),
     "stl": WithParts(Blend(local=("ets",), boosted=False, parts=("drivers", "events", "stl"))),
     **{name: WithParts(Blend(local=(name,), boosted=False, parts=())) for name in METHODS},
     **{kind: Unified(kind) for kind in KINDS},

@@ -5,6 +5,7 @@ and the difference from the baseline is shared out in proportion to their logari
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,22 +13,41 @@ from forestock.arrays import Floats, Ints, divide
 from forestock.demand.contract import BASELINE, Explanation
 from forestock.demand.distribution import Forecast
 from forestock.demand.models.design import Design
+from forestock.demand.models.features import Feature, Reader
+from forestock.demand.models.opinion import Opinion
 from forestock.demand.panel import Panel
-from forestock.demand.patterns.lookback import Lookback
+from forestock.demand.patterns.lookback import SEASON, Lookback
 from forestock.demand.patterns.rows import Rows
 
 TREND = "trend"  # what is left when every topic is ordinary
 CLOSED = "closed"
 LAUNCH = "launch adjustment"
+PRIOR_SEASON = "the prior's season"
+
+Predict = Callable[[Design], Floats]
+"""A model's mean for each row of a design, relative to the scale."""
 
 
-def split_by_topic(
-    lookback: Lookback, rows: Rows, design: Design, predict: Callable[[Design], Floats]
-) -> dict[str, Floats]:
-    """The units that each topic accounts for, as series by periods. The rows hold every step of some series.
+def with_prior(design: Design, predict: Predict, opinion: Opinion, series: Ints) -> tuple[Design, Predict]:
+    """The same, with the prior's share. The design holds every step of these series.
 
-    `predict` gives the model's mean for each row of a design, relative to the scale.
+    The prior is taken to follow the design's lifts and cycle. What else it adds to its trend counts as season.
     """
+    mean, _ = opinion.forecast(series)
+    trend = opinion.trend(series).ravel() / design.scale
+    share = opinion.shares[series].repeat(mean.shape[1])
+    season = np.log(mean.ravel() / (design.scale * design.shape * trend))
+    features = design.features | {PRIOR_SEASON: Feature(PRIOR_SEASON, season, Reader.NONE, topic=SEASON)}
+
+    def predict_with_prior(design: Design) -> Floats:
+        of_prior = design.shape * trend * np.exp(design.features[PRIOR_SEASON].values)
+        return np.asarray((1 - share) * predict(design) + share * of_prior)
+
+    return replace(design, features=features), predict_with_prior
+
+
+def split_by_topic(lookback: Lookback, rows: Rows, design: Design, predict: Predict) -> dict[str, Floats]:
+    """The units that each topic accounts for, as series by periods. The rows hold every step of some series."""
     history = lookback.panel
     factors = lookback.factors_by_topic(rows)
     topics = dict.fromkeys([*factors, *(feature.topic for feature in design.features.values() if feature.topic)])

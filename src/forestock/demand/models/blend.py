@@ -1,8 +1,7 @@
-"""The default model: global trees stacked with local methods and calibrated, and a quantile network beside them."""
+"""The default model: what trees, local methods and a quantile network learn from a panel, blended with the prior."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,14 @@ from forestock.arrays import Floats, Ints, chunks, in_parallel
 from forestock.demand.calibration import Calibration, Errors, calibrate
 from forestock.demand.contract import Explanation
 from forestock.demand.distribution import LEVELS, Forecast
-from forestock.demand.models.attribution import assemble_explanation, split_by_topic
+from forestock.demand.models.attribution import assemble_explanation, split_by_topic, with_prior
 from forestock.demand.models.boosting import Boosted, fit_boosted
 from forestock.demand.models.design import Design, FeatureBuilder
 from forestock.demand.models.finishing import Adjustment, apply_closures_and_launches
 from forestock.demand.models.offers import Offers, fit_offers
+from forestock.demand.models.opinion import Opinion, Prior
 from forestock.demand.models.quantiles import QuantileNetwork, fit_quantiles
+from forestock.demand.models.say import weigh_evidence
 from forestock.demand.models.spread import Spread, fit_spread
 from forestock.demand.models.stacking import Stack, fit_stack
 from forestock.demand.models.training import TrainingSet, draw_training_set
@@ -28,10 +29,10 @@ from forestock.messages import Note
 from forestock.resources import thread_pool
 from forestock.stored import fits, stored_as
 
-PARTS = ("drivers", "graph", "events", "shifts", "network", "offers", "cap")
+PARTS = ("drivers", "graph", "events", "shifts", "network", "offers", "prior", "cap")
 ROWS = 40_000  # to train on, whatever the number of series or the length of their history
 NETWORK_SHARE = 0.55  # given enough to learn from
-BOOSTED_PRIOR = 20.0  # before any evidence, the global model counts as much as so many local methods
+BOOSTED_SHARE = 20.0  # before any evidence, the global model counts as much as so many local methods
 FEWEST_OUTCOMES = 100  # in each fold, for the network and the offers' trees
 FORECAST_ROWS = 20_000  # that a thread works on at a time
 EXPLAINED_ROWS = 10_000
@@ -70,7 +71,7 @@ class Blend:
 
         # Each member forecasts the training rows without having learned from them. The network trains meanwhile.
         members = np.hstack([fold.design.local for fold in training.folds])
-        prior = np.ones(len(self.local))
+        first_shares = np.ones(len(self.local))
         boosted = learning = None
         with thread_pool(1) as beside:
             if self._learns("network", training):
@@ -78,11 +79,11 @@ class Blend:
             if self.boosted:
                 boosted, held_out = fit_boosted(training, self.effort, seed)
                 members = np.vstack([held_out, members])
-                prior = np.r_[BOOSTED_PRIOR, prior]
+                first_shares = np.r_[BOOSTED_SHARE, first_shares]
 
         # Their errors give the members' shares, and the errors of the whole give its ranges.
         rows = training.rows
-        stack = fit_stack(members, training, prior / prior.sum())
+        stack = fit_stack(members, training, first_shares / first_shares.sum())
         mean = stack.mix(members, stack.groups(builder.lookback)[rows.series])
         spread, spreads = fit_spread(training, mean)
         errors = Errors(training.actual, mean, spreads, training.weight * mean, rows.series, rows.target)
@@ -95,8 +96,11 @@ class Blend:
             network = learning.result().widened(training.folds[0].design[some], training.weight[some], honest_ranges)
         network_share = NETWORK_SHARE * training.evidence / (training.evidence + 100)
         offers = fit_offers(training, mean, seed) if self._learns("offers", training) else None
+        prior = None
+        if "prior" in self.parts:
+            prior = Prior.shipped(weigh_evidence(training, calibration.shared, builder.lookback))
 
-        fitted = FittedBlend(self, inputs, boosted, stack, spread, calibration, network, network_share, offers)
+        fitted = FittedBlend(self, inputs, boosted, stack, spread, calibration, network, network_share, offers, prior)
         fitted.unused_builder.append(builder)
         return fitted
 
@@ -119,8 +123,11 @@ class Blend:
 
 
 def _upgrade_fit(stored: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had a list of at most one global model, the weights by themselves, and a key that is empty here."""
-    stored = dict(stored)
+    """Format 1 had a list of at most one global model, the weights by themselves, and a key that is empty here.
+
+    It had no prior.
+    """
+    stored = {"prior": None} | stored
     if "globals_" in stored:
         stored["boosted"] = next(iter(stored.pop("globals_")), None)
         stored["stack"] = {"weights": stored.pop("weights")}
@@ -140,6 +147,7 @@ def _upgrade_fit(stored: dict[str, Any]) -> dict[str, Any]:
     network="network",
     network_share="share",
     offers="offers",
+    prior="prior",
 )
 @dataclass(frozen=True)
 class FittedBlend:
@@ -152,6 +160,7 @@ class FittedBlend:
     network: QuantileNetwork | None
     network_share: float
     offers: Offers | None
+    prior: Prior | None
     # The fit's own builder waits here for the first forecast, which is mostly of the same history.
     unused_builder: list[FeatureBuilder] = field(default_factory=list, init=False, repr=False)
 
@@ -174,6 +183,7 @@ class FittedBlend:
         groups = self.stack.groups(builder.lookback)
         mean, spread = np.zeros((2, len(history), history.horizon), np.float32)
         grid = np.zeros((*mean.shape, len(LEVELS)), np.float32)
+        opinion = Opinion(self.prior, builder.lookback) if self.prior else None
 
         def predict(chunk: slice) -> None:
             own = series[chunk]
@@ -182,6 +192,10 @@ class FittedBlend:
             mean[own] = row_means.reshape(len(own), -1)
             spread[own] = row_spreads.reshape(len(own), -1)
             grid[own] = row_grids.reshape(len(own), -1, len(LEVELS))
+            if opinion:
+                prior_mean, prior_grid = opinion.forecast(own)
+                mean[own] += opinion.shares[own, None] * (prior_mean - mean[own])
+                grid[own] += opinion.shares[own, None, None] * (prior_grid - grid[own])
 
         half_of_them = (len(series) + 1) // 2  # so that even a small panel keeps two threads busy
         in_parallel(predict, chunks(len(series), min(FORECAST_ROWS // history.horizon, half_of_them)))
@@ -193,10 +207,19 @@ class FittedBlend:
     ) -> Explanation:
         """The parts of what `forecast_with` gives."""
         groups = self.stack.groups(builder.lookback)
+        opinion = Opinion(self.prior, builder.lookback) if self.prior else None
 
         def split(chunk: slice) -> dict[str, Floats]:
             rows = ahead(history, series[chunk])
-            return split_by_topic(builder.lookback, rows, builder(rows), partial(self._mean, group=groups[rows.series]))
+            design = builder(rows)
+
+            def predict(design: Design) -> Floats:
+                mean, _, _ = self._distribution(design, groups[rows.series])
+                return mean / design.scale
+
+            if opinion:
+                return split_by_topic(builder.lookback, rows, *with_prior(design, predict, opinion, series[chunk]))
+            return split_by_topic(builder.lookback, rows, design, predict)
 
         forecast = self.forecast_with(builder, history, series, adjustments)
         parts = in_parallel(split, chunks(len(series), EXPLAINED_ROWS // history.horizon))
@@ -208,21 +231,13 @@ class FittedBlend:
         spread = self.spread(design, mean)
         grid = self.calibration.ranges(mean, spread)
         if self.network:
-            network_mean, network_grid = self.network(design)
+            network_mean, network_grid = self.network.beside(design, grid)
             share = self._network_shares(design)
             mean += share * (network_mean - mean)
             grid += share[:, None] * (network_grid - grid)
         scale = design.scale * self.offers.factor(design, mean) if self.offers else design.scale
         grid *= scale[:, None]
         return mean * scale, spread, grid
-
-    def _mean(self, design: Design, group: Ints) -> Floats:
-        """The mean alone, relative to the scale."""
-        mean = self._stacked(design, group)
-        if self.network:
-            network_mean, _ = self.network(design)
-            mean += self._network_shares(design) * (network_mean - mean)
-        return mean * self.offers.factor(design, mean) if self.offers else mean
 
     def _stacked(self, design: Design, group: Ints) -> Floats:
         members = np.vstack([self.boosted(design), design.local]) if self.boosted else design.local

@@ -5,7 +5,7 @@ A price and a lift never reach its hidden layers. It only gives their slopes, wh
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -121,12 +121,18 @@ def _numbers(design: Design) -> dict[str, Floats]:
     return numbers_of(design, lambda feature: not feature.sign) | local
 
 
-@stored_as(encoding="reader", networks="networks", widening="widening")
+def _upgrade(stored: dict[str, Any]) -> dict[str, Any]:
+    """In format 1, the network was trusted with its whole range."""
+    return {"reach": 1.0} | stored
+
+
+@stored_as(_upgrade, encoding="reader", networks="networks", widening="widening", reach="reach")
 @dataclass(frozen=True)
 class QuantileNetwork:
     encoding: Encoding
     networks: tuple[Perceptron, ...]  # whose quantiles are averaged
     widening: float = 1.0
+    reach: float = 0.96  # the highest level that it is trusted with
 
     def __call__(self, design: Design) -> tuple[Floats, Floats]:
         """The mean of each row, and rows by LEVELS; both relative to the scale."""
@@ -142,6 +148,17 @@ class QuantileNetwork:
         can_widen = grid[:, P10, None] > 0
         grid += (grid - mean[:, None]) * (np.float32(self.widening - 1) * can_widen)
         return mean, np.maximum(grid, 0, out=grid)
+
+    def beside(self, design: Design, held_out: Floats) -> tuple[Floats, Floats]:
+        """The same, but beyond its reach no lower than the `held_out` quantiles.
+
+        It sees too few rare sales to learn how large they are, and its mean would lack them.
+        """
+        mean, grid = self(design)
+        tail = self.reach < LEVELS
+        lacking = np.maximum(held_out[:, tail] - grid[:, tail], 0)
+        grid[:, tail] += lacking
+        return mean + lacking @ SHARES[tail], grid
 
     def widened(self, design: Design, weight: Floats, held_out: Floats) -> "QuantileNetwork":
         """It saw the rows that it was fitted on, so it is too sure. It goes half way to the `held_out` quantiles."""
