@@ -125,7 +125,10 @@ def first_weights(readings):
 
 
 def loss_of(weights, examples, levels, shares):
-    """The pinball loss and the mean's squared error, each over the width that the network itself expects."""
+    """The pinball loss and the mean's squared error, each over the width that the network itself expects.
+
+    Also returns a figure to follow the training by: the logarithm of a series' pinball loss over its noise.
+    """
     mean, grid = predict(weights, examples.readings, torch)
     is_known = examples.sales.isfinite()
     sales = examples.sales.nan_to_num()[..., None]
@@ -142,8 +145,8 @@ def loss_of(weights, examples, levels, shares):
     of_ranges = (0.9 * pinball(grid.clip(0)) + 0.1 * pinball(grid)) / width
     error = (mean - examples.expected) / tolerance
     of_mean = torch.nn.functional.huber_loss(error, torch.zeros_like(error), reduction="none", delta=8)
-    # The true mean is as rare as the noise is small, and one wild outcome must not throw a whole batch.
     losses = (of_ranges + 0.12 * of_mean) * is_known
+    # One wild series must not throw a whole batch.
     damping = 30 / losses.detach().mean(1, keepdim=True).clip(30)
     skill = (pinball(positive) / examples.readings.noise[:, None] * is_known).mean(1).add(0.01).log().mean()
     return (losses * damping).mean(), skill
@@ -199,7 +202,6 @@ def train(options):
     torch.set_num_threads(1)
     torch.backends.cuda.matmul.allow_tf32 = True
     torch.manual_seed(options.seed)
-    started = time.perf_counter()
     stream = iter(DataLoader(Stream(options.seed), None, num_workers=options.workers))
     first = next(stream)
     memory = Memory(first, options.memory, device)
@@ -212,6 +214,7 @@ def train(options):
     optimiser = Optimiser(weights)
     levels, shares = (torch.tensor(values, dtype=torch.float32, device=device) for values in (LEVELS, SHARES))
     step, skills, reported = 0, [], 0
+    started = time.perf_counter()
     while (progress := (time.perf_counter() - started) / 60 / options.minutes) < 1:
         while memory.added * options.reuse < step * options.batch:
             memory.add(next(stream))
@@ -239,7 +242,7 @@ def main():
     parser.add_argument("--minutes", type=float, default=8)
     parser.add_argument("--workers", type=int, default=0, help="processes that simulate")
     parser.add_argument("--batch", type=int, default=4096, help="series in one step")
-    parser.add_argument("--reuse", type=float, default=12, help="how often an example is drawn, on average")
+    parser.add_argument("--reuse", type=float, default=3, help="how often an example is drawn, on average")
     parser.add_argument("--memory", type=int, default=3_000_000, help="series that are kept to draw from")
     parser.add_argument("--start", type=Path, help="weights to go on from")
     parser.add_argument("--seed", type=int, default=0)
