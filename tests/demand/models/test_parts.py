@@ -67,7 +67,12 @@ def adjusted(name, sales, **options):
     )
     recorded = changed.changes().filter(step=f"{name} adjustment")
     assert recorded["product"].to_list() == ["item 000"]
-    assert recorded["units"].item() == pytest.approx(changed.table["mean"].sum() - plain.table["mean"].sum(), rel=1e-3)
+    # Offers that are expected beyond the plan come on top of either forecast.
+    before, after = (
+        one.table["mean"].sum() - one.changes().filter(step="expected offers adjustment")["units"].sum()
+        for one in (plain, changed)
+    )
+    assert recorded["units"].item() == pytest.approx(after - before, rel=1e-3)
     assert "1 series" in said(changed, f"{name} adjustment")
     return changed.table["mean"][0] / plain.table["mean"][0]
 
@@ -94,6 +99,12 @@ def test_an_implausible_forecast_is_capped():
     history = forestock.forecast(sales_of(np.resize([10, 30], 400)), model="ets", horizon=2).history
     forecast = np.array([[45.0, 600.0]])
     assert (forecast * cap(Lookback(history), forecast)).tolist() == [[45, 60]]
+
+
+def test_the_cap_allows_for_growth_that_a_series_has_shown():
+    history = forestock.forecast(sales_of(np.repeat([10, 30], 52), every="1w"), model="ets", horizon=52).history
+    forecast = np.full((1, 52), 1000.0)
+    assert (forecast * cap(Lookback(history), forecast))[0, -1] == pytest.approx(2 * 30 * 3)
 
 
 def test_bias_is_traced_to_its_source():

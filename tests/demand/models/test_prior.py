@@ -61,9 +61,10 @@ def test_a_season_is_carried_on_from_a_short_history(months):
 
 
 def test_a_season_from_a_short_history_is_explained_as_one():
-    rate = np.linspace(80, 900, 15)[:, None] * (1 + 0.5 * np.cos(np.pi * np.arange(14) / 6))
-    parts = forestock.explain(sales_of(poisson(rate), JANUARY, "1mo"), horizon=12).table
-    assert parts["season"].abs().sum() > 3 * parts["trend"].abs().sum()
+    level = np.linspace(80, 900, 15)[:, None]
+    season = level * 0.5 * np.cos(np.pi * np.arange(26) / 6)
+    parts = forestock.explain(sales_of(poisson(level + season[:, :14]), JANUARY, "1mo"), horizon=12).table
+    assert np.abs(parts["season"].to_numpy() - season[:, 14:].ravel()).sum() < 0.4 * np.abs(season[:, 14:]).sum()
 
 
 def test_a_steady_shop_gets_its_plain_mean():

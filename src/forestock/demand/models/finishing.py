@@ -12,7 +12,7 @@ from forestock.demand.models.launches import with_launches
 from forestock.demand.panel import Panel
 from forestock.demand.patterns.lookback import Lookback
 
-MOST_GROWTH = 10  # times in a year
+LEAST_GROWTH, MOST_GROWTH = 1.2, 10  # times in a year; less may be chance
 
 Adjustment = Callable[[Lookback, Floats], Floats]
 """Given the mean, it returns a factor on it. Both are series by periods ahead."""
@@ -36,7 +36,8 @@ def _yearly_growth(panel: Panel) -> Floats:
     """Each series' latest sales over those of a year before, from 1 to MOST_GROWTH."""
     lately = panel.sales[:, -panel.block :]
     year_before = panel.sales[:, : -panel.grain.year][:, -panel.block :]
-    return filled(divide(arrays.mean(lately), arrays.mean(year_before)), 1).clip(1, MOST_GROWTH)
+    growth = divide(arrays.mean(lately), arrays.mean(year_before))
+    return np.where(growth > LEAST_GROWTH, np.minimum(growth, MOST_GROWTH), 1)
 
 
 def apply_closures_and_launches(

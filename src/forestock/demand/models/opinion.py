@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 
 from forestock.arrays import Floats, Ints
 from forestock.demand.models.say import Say
-from forestock.demand.patterns.lookback import EVENT_LIFT, SHIFT, YEARLY_SEASON, Lookback
+from forestock.demand.patterns.lookback import EVENT_LIFT, YEARLY_SEASON, Lookback
 from forestock.demand.prior.almanac import Almanac
 from forestock.demand.prior.network import predict
 from forestock.demand.prior.readings import Reader
@@ -16,7 +16,7 @@ from forestock.demand.prior.steadiness import find_steadiness
 from forestock.stored import stored_as
 
 WEIGHTS = Path(__file__).parents[1] / "prior" / "weights.safetensors"
-FINDS_ITSELF = (EVENT_LIFT, YEARLY_SEASON, SHIFT)  # the other factors are taken out of the sales that it reads
+FINDS_ITSELF = (EVENT_LIFT, YEARLY_SEASON)  # the other factors are taken out of the sales that it reads
 LEAST_MEAN = 0.002  # of the level
 
 
