@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,14 +13,13 @@ from forestock.resources import thread_pool
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Numbers = NDArray[Any] | np.floating[Any] | np.integer[Any] | float
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _FEW_GROUPS = 16  # are summed one by one, which spares the import of scipy
 
 
-def divide(top: ArrayLike, bottom: ArrayLike, otherwise: ArrayLike = np.nan) -> Floats:
+def divide(top: Numbers, bottom: Numbers, otherwise: ArrayLike = np.nan) -> Floats:
     """top / bottom where the bottom is positive."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         ratio = np.true_divide(top, bottom)
@@ -39,8 +38,9 @@ def _is_known(values: Floats) -> Bools:
 
 def mean(values: Floats, axis: int = -1, keepdims: bool = False) -> Floats:
     """The mean of what is known, and NaN without a warning where nothing is."""
-    known = _is_known(values).sum(axis, keepdims=keepdims, dtype=np.float32)
-    return divide(filled(values).sum(axis, keepdims=keepdims), known)
+    known = _is_known(values).sum(axis, dtype=np.float32)
+    means = divide(filled(values).sum(axis), known)
+    return np.expand_dims(means, axis) if keepdims else means
 
 
 def quantiles(values: Floats, levels: Iterable[float]) -> list[Floats]:
@@ -115,7 +115,7 @@ def chunks(length: int, size: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Threads are enough: numpy, polars and LightGBM let go of the interpreter while they work."""
     items = list(items)
     if len(items) < 2:

@@ -28,7 +28,7 @@ class Limits:
     threads: int | None = None
 
     @staticmethod
-    def of(options: Machine) -> "Limits":
+    def of(options: Machine) -> Limits:
         threads = options.get("threads")
         if threads is not None and not 1 <= threads <= MOST_THREADS:
             cause = Text("A job cannot run on {threads} threads.", threads=threads)

@@ -64,7 +64,7 @@ def choose_device(name: str | None) -> torch.device:
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
         torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError):
+    except RuntimeError, AssertionError, ImportError:
         raise InputError(
             Text('The device "{name}" is not available.', name=name), Text("Leave --device out, or pass --device cpu.")
         ) from None

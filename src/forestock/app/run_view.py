@@ -49,7 +49,7 @@ class RunView:
             raise InputError(Text("An order depends on the stock."), remedy)
         return self.orders
 
-    def refreshed(self) -> "RunView":
+    def refreshed(self) -> RunView:
         """Up to date with the disk. Any change makes a new view, so that a request sees one state throughout."""
         decisions = Decisions(self.space)
         seen = decisions.latest()

@@ -56,7 +56,7 @@ class Window:
     cutoff_date: date
 
     @staticmethod
-    def after(panel: Panel, series: Ints, cutoff: int, horizon: int) -> "Window":
+    def after(panel: Panel, series: Ints, cutoff: int, horizon: int) -> Window:
         """`series` are the rows of the panel that will be forecast."""
         ahead = slice(cutoff, cutoff + horizon)
         actual = panel.sales[series, ahead]

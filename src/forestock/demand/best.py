@@ -29,10 +29,10 @@ class Best:
     def parts(self) -> tuple[str, ...]:
         return self.blend.parts
 
-    def with_part(self, name: str) -> "Best":
+    def with_part(self, name: str) -> Best:
         return replace(self, blend=self.blend.with_part(name))
 
-    def using(self, setup: Setup) -> "Best":
+    def using(self, setup: Setup) -> Best:
         return replace(self, setup=setup)
 
     def adviser(self) -> Chronos:

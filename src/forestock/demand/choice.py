@@ -40,7 +40,7 @@ class Request:
     objects: Objects
 
     @staticmethod
-    def of(entries: Iterable[object]) -> "Request":
+    def of(entries: Iterable[object]) -> Request:
         asked: list[str] = []
         objects: dict[str, Model] = {}
         for entry in entries:

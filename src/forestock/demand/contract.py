@@ -58,5 +58,5 @@ class Model(Protocol):
     def load(self, folder: Path) -> Fitted:
         """Reads what the fitted model's `save` wrote."""
 
-    def with_part(self, name: str) -> "Model":
+    def with_part(self, name: str) -> Model:
         """The model with one part changed, as `default+log` asks."""

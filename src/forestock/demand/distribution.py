@@ -66,7 +66,7 @@ class Forecast:
     shared: float  # the correlation of two series' errors in one period
     adjustments: dict[str, Floats] = field(default_factory=dict)  # the units that each added to the mean
 
-    def take(self, series: Ints | slice) -> "Forecast":
+    def take(self, series: Ints | slice) -> Forecast:
         """Of these series alone."""
         return replace(
             self,
@@ -78,14 +78,14 @@ class Forecast:
             adjustments={name: units[series] for name, units in self.adjustments.items()},
         )
 
-    def with_mean(self, mean: Floats) -> "Forecast":
+    def with_mean(self, mean: Floats) -> Forecast:
         """Moved to another mean, with its ranges in proportion."""
         grid = self.grid * divide(mean, self.mean, 0)[..., None]
         empty = self.mean <= 0
         grid[empty] = mean[empty][:, None]
         return replace(self, mean=mean, grid=grid)
 
-    def between(self, start: int, stop: int) -> "Forecast":
+    def between(self, start: int, stop: int) -> Forecast:
         adjustments = {name: units[:, start:stop] for name, units in self.adjustments.items()}
         return replace(self, mean=self.mean[:, start:stop], grid=self.grid[:, start:stop], adjustments=adjustments)
 

@@ -45,13 +45,13 @@ class Shares:
 class Ensemble:
     members: dict[str, Model]  # by name
 
-    def with_part(self, name: str) -> "Ensemble":
+    def with_part(self, name: str) -> Ensemble:
         """A part belongs to the member that it follows."""
         members = dict(self.members)
         last_name, last = members.popitem()
         return Ensemble(members | {f"{last_name}+{name}": last.with_part(name)})
 
-    def fit(self, history: Panel, seed: int) -> "FittedEnsemble":
+    def fit(self, history: Panel, seed: int) -> FittedEnsemble:
         shares = Shares(list(self.members), self._weights(history, seed))
         return FittedEnsemble([model.fit(history, seed) for model in self.members.values()], shares)
 
@@ -73,7 +73,7 @@ class Ensemble:
         scale = scale[usable]
         return best_shares(means[:, usable] / scale, actual[usable] / scale, scale, evidence, equal)
 
-    def load(self, folder: Path) -> "FittedEnsemble":
+    def load(self, folder: Path) -> FittedEnsemble:
         members = [model.load(_member_folder(folder, number)) for number, model in enumerate(self.members.values())]
         return FittedEnsemble(members, fits.read(Shares, folder))
 

@@ -23,18 +23,18 @@ class LabelledForecast:
     forecast: Forecast
     value: Floats | None = None  # the mean in money
 
-    def between(self, start: int, stop: int) -> "LabelledForecast":
+    def between(self, start: int, stop: int) -> LabelledForecast:
         value = None if self.value is None else self.value[:, start:stop]
         return LabelledForecast(self.labels, self.dates[start:stop], self.forecast.between(start, stop), value)
 
-    def over_time(self, starts: Ints, dates: pl.DataFrame) -> "LabelledForecast":
+    def over_time(self, starts: Ints, dates: pl.DataFrame) -> LabelledForecast:
         value = None if self.value is None else np.add.reduceat(self.value, starts, 1)
         return replace(self, dates=dates, forecast=over_time(self.forecast, starts), value=value)
 
-    def total(self) -> "LabelledForecast":
+    def total(self) -> LabelledForecast:
         return self.over_time(np.zeros(1, int), pl.DataFrame())
 
-    def rolled_up(self, span: str) -> "LabelledForecast":
+    def rolled_up(self, span: str) -> LabelledForecast:
         """`periods` says how many periods each row sums, since the first and the last may be parts."""
         first_days = self.dates.select(pl.col("date").dt.truncate(SPANS[span]).cast(pl.Date))
         spans = first_days.group_by("date", maintain_order=True).len("periods")
@@ -87,5 +87,5 @@ def widened(table: pl.DataFrame) -> pl.DataFrame:
     numbers = by_series.swapaxes(1, 2).reshape(-1, len(dates))
     series, measure = np.divmod(np.arange(len(numbers)), len(measures))
     label_columns = [table[label].gather(series * len(dates)) for label in labels]
-    date_columns = map(pl.Series, dates, numbers.T)
+    date_columns = map(pl.Series, dates, numbers.T, strict=True)
     return pl.DataFrame([*label_columns, pl.Series("measure", measures).gather(measure), *date_columns])

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from copy import copy, deepcopy
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from forestock.messages import InputError, Note, Text, unknown, verbatim
 
 FOLDER = "forestock-own"  # within a saved model: the user's files, under any names
 
-WithArrays = TypeVar("WithArrays", Panel, Driver)
-
 
 def name_of(model: object) -> str:
     """Its `name`, or else that of its class."""
@@ -32,7 +30,7 @@ def name_of(model: object) -> str:
     return name if isinstance(name, str) else kind.__name__
 
 
-def adopt(model: object, name: str) -> "OwnModel":
+def adopt(model: object, name: str) -> OwnModel:
     """From an object, or from a class that takes no arguments."""
     if not _has(model, "fit"):
         raise InputError(
@@ -50,7 +48,7 @@ def blaming(name: str, step: str) -> Iterator[None]:
     """Runs the user's code. Its error stays attached as the cause, so that Python still shows where it arose."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         cause = Text(
@@ -79,23 +77,23 @@ class OwnModel:
     def can_be_saved(self) -> bool:
         return _has(self.model, "load")
 
-    def fit(self, history: Panel, seed: int) -> "OwnFitted":
+    def fit(self, history: Panel, seed: int) -> OwnFitted:
         with blaming(self.name, "fit"):
             return self._adopt_fitted(_fresh_copy(self.model).fit(_read_only(history), seed), "fit")
 
-    def load(self, folder: Path) -> "OwnFitted":
+    def load(self, folder: Path) -> OwnFitted:
         if not self.can_be_saved:
             raise cannot_save(self.name)
         with blaming(self.name, "load"):
             return self._adopt_fitted(_fresh_copy(self.model).load(folder / FOLDER), "load")
 
-    def with_part(self, name: str) -> "OwnModel":
+    def with_part(self, name: str) -> OwnModel:
         if not _has(self.model, "with_part"):
             raise unknown("part of this model", name, [])
         with blaming(self.name, "with_part"):
             return adopt(self.model.with_part(name), self.name)
 
-    def _adopt_fitted(self, fitted: object, step: str) -> "OwnFitted":
+    def _adopt_fitted(self, fitted: object, step: str) -> OwnFitted:
         if not _has(fitted, "forecast"):
             cause = Text(
                 'In the model "{name}", {step} returned {kind}, which has no method forecast(history).',
@@ -183,7 +181,7 @@ def _read_only(history: Panel) -> Panel:
     return replace(_with_read_only_arrays(history), drivers=drivers)
 
 
-def _with_read_only_arrays(record: WithArrays) -> WithArrays:
+def _with_read_only_arrays[WithArrays: (Panel, Driver)](record: WithArrays) -> WithArrays:
     views: dict[str, Any] = {}
     for field in fields(record):
         value = getattr(record, field.name)

@@ -175,18 +175,18 @@ class Panel:
                 return generations
             generations.append(older)
 
-    def without_graph(self) -> "Panel":
+    def without_graph(self) -> Panel:
         return replace(
             self,
             series=self.series.drop(name for name in self.series.columns if name.startswith(GRAPH)),
             graph_until=None,
         )
 
-    def knowing(self, names: Collection[str]) -> "Panel":
+    def knowing(self, names: Collection[str]) -> Panel:
         """With just these drivers known ahead."""
         return replace(self, drivers={name: replace(one, known=name in names) for name, one in self.drivers.items()})
 
-    def take(self, series: Ints | slice) -> "Panel":
+    def take(self, series: Ints | slice) -> Panel:
         """These series alone."""
         drivers = {}
         for name, driver in self.drivers.items():
@@ -198,7 +198,7 @@ class Panel:
             self, series=rows, drivers=drivers, whole=whole, **self._matrices(series, slice(None), slice(None))
         )
 
-    def between(self, start: int, stop: int, horizon: int) -> "Panel":
+    def between(self, start: int, stop: int, horizon: int) -> Panel:
         """The history from `start` up to `stop`. Of what follows, only the drivers that are known ahead remain."""
         drivers = {}
         for name, driver in self.drivers.items():

@@ -26,7 +26,7 @@ class Comparison:
     usual: float  # in an average one
     unrecorded: float  # the part of the forecast that is like the recent periods without a row
 
-    def __add__(self, other: "Comparison") -> "Comparison":
+    def __add__(self, other: Comparison) -> Comparison:
         return Comparison(
             periods=self.periods,
             forecast=self.forecast + other.forecast,
@@ -103,7 +103,7 @@ def _seasonal_rise(totals: Floats, year: int, lately: int, periods: int) -> floa
         before = totals[max(then - lately, 0) : start]
         base = before.max() if len(before) else totals[-lately:].max()
         if base > 0:
-            rises.append(peak / base)
+            rises.append(float(peak / base))
         elif peak > 0:
             rises.append(np.inf)
     return max(rises)

@@ -21,7 +21,7 @@ class Spans(NamedTuple):
     long: int  # 2184, 364, 52, 24
 
     @staticmethod
-    def of(grain: Grain) -> "Spans":
+    def of(grain: Grain) -> Spans:
         few, brief, young, recent = grain.windows[1:5]
         short, middle, long = grain.windows[-3:]
         return Spans(few, brief, young, recent, short, middle, long)

@@ -209,7 +209,8 @@ def _draw_sales(world: World, sites: Stations, expected: Floats, random: Generat
     share_served = random.uniform(-0.5, 0.8, demand.shape).clip(0)
     sold = np.where(sold_out, np.floor(demand * share_served), demand)
 
-    station, product, day = np.nonzero(np.broadcast_to(world.age[:, : world.days] >= 0, sold.shape))
+    is_launched: Bools = np.broadcast_to(world.age[:, : world.days] >= 0, sold.shape)
+    station, product, day = np.nonzero(is_launched)
     columns = {
         "date": world.dates[day],
         "station": sites.names[station],

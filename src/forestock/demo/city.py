@@ -58,11 +58,11 @@ class Draw:
     bounds: Floats  # the group's number, plus the share of its weight up to and with the member
 
     @staticmethod
-    def of(group: Ints, weight: Floats) -> "Draw":
+    def of(group: Ints, weight: Floats) -> Draw:
         return Draw(np.cumsum(weight / np.bincount(group, weight)[group]))
 
     @staticmethod
-    def of_rows(chances: Floats) -> "Draw":
+    def of_rows(chances: Floats) -> Draw:
         """Each row is a group. The column that was picked is the member modulo the number of columns."""
         return Draw.of(np.arange(len(chances)).repeat(chances.shape[1]), chances.ravel())
 
@@ -195,7 +195,8 @@ class City:
         home = self.home[people]
         chance = self.random.random(len(people))
         district = np.where(chance < 0.9, self.district[home], self.random.choice(self.district, len(people)))
-        return np.where(chance < 0.6, home, self.station_in_district(district, self.random))
+        elsewhere = self.station_in_district(district, self.random)
+        return np.asarray(np.where(chance < 0.6, home, elsewhere))
 
     def _choose_goods(self, people: Ints, stations: Ints) -> Ints:
         """Mostly to the person's taste, and otherwise from the shop's range."""

@@ -49,7 +49,7 @@ class Corner:
     size: str = "middling"  # mixed: from very slow to very large
 
     @staticmethod
-    def drawn(random: np.random.Generator) -> "Corner":
+    def drawn(random: np.random.Generator) -> Corner:
         return Corner(**{name: values[random.integers(len(values))] for name, values in CHOICES.items()})
 
     def __str__(self) -> str:

@@ -15,7 +15,7 @@ class Attributes:
     summed: list[str]  # the columns that add up over a transaction's rows
 
     @staticmethod
-    def read(table: Table, id_columns: set[str], log_dates: pl.Series | None) -> "Attributes":
+    def read(table: Table, id_columns: set[str], log_dates: pl.Series | None) -> Attributes:
         """Of all but the id columns. `log_dates` is the column of dates, if the table is the log of transactions."""
         columns: dict[str, pl.Series] = {}
         summed = []

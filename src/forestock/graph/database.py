@@ -90,7 +90,7 @@ def _as_cell(value: Any) -> Any:
 
 
 @contextmanager
-def _connect(path: Path, read_only: bool) -> Iterator["Connection"]:
+def _connect(path: Path, read_only: bool) -> Iterator[Connection]:
     import ladybug
 
     # Left alone, it would take most of the machine's memory and all of its cores.
@@ -123,7 +123,7 @@ def _create_database(graph: Graph, path: Path) -> None:
         database_file.rename(draft)
 
 
-def _copy_nodes(connection: "Connection", graph: Graph, rows_file: Path) -> None:
+def _copy_nodes(connection: Connection, graph: Graph, rows_file: Path) -> None:
     for kind, nodes in graph.nodes.items():
         quotable = nodes.rename(lambda name: name.replace("`", "_"))
         properties = ", ".join(f"`{name}` {_cypher_type(dtype)}" for name, dtype in quotable.collect_schema().items())
@@ -133,7 +133,7 @@ def _copy_nodes(connection: "Connection", graph: Graph, rows_file: Path) -> None
         connection.execute(f'COPY `{kind}` FROM "{rows_file.as_posix()}"')
 
 
-def _copy_edges(connection: "Connection", graph: Graph, rows_file: Path) -> None:
+def _copy_edges(connection: Connection, graph: Graph, rows_file: Path) -> None:
     for relation in graph.relations:
         links = graph.links_of(relation)
         ends = ", ".join(f"FROM `{link.source}` TO `{link.target}`" for link in links)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from forestock.arrays import Floats, Ints, chunks, renumber
+from forestock.arrays import Bools, Floats, Ints, chunks, renumber
 from forestock.graph.features import Descriptions
 from forestock.graph.network import Network
 from forestock.graph.recipes import Recipe
@@ -35,7 +35,7 @@ def _merge_repeats(drawn: Ints, column_weights: Floats) -> _Bags:
 
     A node with few neighbours draws each several times running, and one member can stand for that run.
     """
-    starts_run = np.ones(drawn.shape, bool)
+    starts_run: Bools = np.ones(drawn.shape, bool)
     starts_run[:, 1:] = drawn[:, 1:] != drawn[:, :-1]
     starts = np.flatnonzero(starts_run)
     lengths = np.diff(starts, append=drawn.size)

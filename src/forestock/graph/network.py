@@ -24,7 +24,7 @@ class Hop(NamedTuple):
     source: int
     target: int
 
-    def reversed(self) -> "Hop":
+    def reversed(self) -> Hop:
         return Hop(self.relation, self.target, self.source)
 
 
@@ -32,10 +32,10 @@ class Edges(NamedTuple):
     sources: Ints
     targets: Ints
 
-    def reversed(self) -> "Edges":
+    def reversed(self) -> Edges:
         return Edges(self.targets, self.sources)
 
-    def followed_by(self, other: "Edges") -> "Edges":
+    def followed_by(self, other: Edges) -> Edges:
         return Edges(np.concatenate([self.sources, other.sources]), np.concatenate([self.targets, other.targets]))
 
 
@@ -47,7 +47,7 @@ class Adjacency:
     targets: Ints
 
     @staticmethod
-    def of(edges: Edges, node_count: int) -> "Adjacency":
+    def of(edges: Edges, node_count: int) -> Adjacency:
         matrix = csr_array(
             (np.ones(len(edges.sources), bool), (edges.sources, edges.targets)), (node_count, node_count)
         )
@@ -74,7 +74,7 @@ class Network:
     edges: dict[Hop, Edges]  # each link is here in both directions
 
     @staticmethod
-    def of(graph: Graph) -> "Network":
+    def of(graph: Graph) -> Network:
         kinds = tuple(graph.sizes)
         relations = graph.relations
         offsets = np.cumsum([0, *graph.sizes.values()])

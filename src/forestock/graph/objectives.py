@@ -37,7 +37,7 @@ class Popularity:
     log_expected: Floats  # how often it is among a pair's noise, by the paper's log-uniform law over its rank
 
     @staticmethod
-    def survey(network: Network, routes: list[Route], random: np.random.Generator) -> "Popularity":
+    def survey(network: Network, routes: list[Route], random: np.random.Generator) -> Popularity:
         visits = np.zeros(len(network))
         for route in routes:
             walks = route.draw_walks(min(2 * len(route.starts), MOST_SURVEY_WALKS), SURVEY_LENGTH, random)

@@ -34,10 +34,10 @@ class Pairs:
         return len(self.is_edge)
 
     @staticmethod
-    def join(parts: list["Pairs"]) -> "Pairs":
+    def join(parts: list[Pairs]) -> Pairs:
         return Pairs(np.hstack([part.ends for part in parts]), np.concatenate([part.is_edge for part in parts]))
 
-    def with_random_targets(self, targets: range, random: np.random.Generator) -> "Pairs":
+    def with_random_targets(self, targets: range, random: np.random.Generator) -> Pairs:
         """As many non-edges: each source with a node drawn among these."""
         drawn = random.integers(targets.start, targets.stop, len(self))
         return Pairs(np.stack([self.ends[0], drawn]), np.zeros(len(self), bool))
@@ -49,7 +49,7 @@ class HeldOut:
     pairs: dict[int, Pairs]  # by relation
 
     @staticmethod
-    def read(table: Table, graph: Graph, network: Network, notes: list[Note]) -> "HeldOut":
+    def read(table: Table, graph: Graph, network: Network, notes: list[Note]) -> HeldOut:
         """From a table of relation, source, target and perhaps label. Without a label, every row is an edge."""
         has_labels = "label" in map(str.lower, table.columns)
         rows = read_edge_labels(table).with_columns(

@@ -28,7 +28,7 @@ class BuildSettings:
     out: File | None
 
     @staticmethod
-    def of(transactions: Source, options: BuildOptions) -> "BuildSettings":
+    def of(transactions: Source, options: BuildOptions) -> BuildSettings:
         schema = read_schema(options.get("schema"))
         tables = _name_tables(transactions, options)
         for name in tables:
@@ -71,7 +71,7 @@ class QuerySettings:
     report: File | None
 
     @staticmethod
-    def of(options: QueryOptions) -> "QuerySettings":
+    def of(options: QueryOptions) -> QuerySettings:
         cypher = options.get("cypher")
         asked = options.get("ask")
         about = options.get("about")
@@ -114,7 +114,7 @@ class EmbedSettings:
     out: File | None
 
     @staticmethod
-    def of(options: EmbedOptions) -> "EmbedSettings":
+    def of(options: EmbedOptions) -> EmbedSettings:
         if "load" in options and (idle := options.keys() & _FOR_TRAINING):
             cause = Text("--load uses a fitted model as it is, so {flag} has nothing to do.", flag=Flag(min(idle)))
             raise InputError(cause, Text("Leave one of the two out."))
@@ -162,7 +162,7 @@ class SimilarSettings:
     out: File | None
 
     @staticmethod
-    def of(options: SimilarOptions) -> "SimilarSettings":
+    def of(options: SimilarOptions) -> SimilarSettings:
         return SimilarSettings(
             about=options.get("about", ""), top=max(options.get("top", DEFAULT_TOP), 0), out=options.get("out")
         )
@@ -174,7 +174,7 @@ class ExportSettings:
     out: File
 
     @staticmethod
-    def of(options: ExportOptions) -> "ExportSettings":
+    def of(options: ExportOptions) -> ExportSettings:
         settings = ExportSettings(format=options.get("format", "arango"), out=options.get("out", "export"))
         if settings.format not in EXPORT_FORMATS:
             raise unknown("format", settings.format, EXPORT_FORMATS)

@@ -91,5 +91,5 @@ def _share_steps(network: Network, routes: list[Route]) -> Floats:
     sizes = np.array([len(route.starts) for route in routes])
     weights = sizes.astype(float) if network.is_one_kind else np.sqrt(sizes)
     is_meta_path = np.array([route.crosses_links for route in routes])
-    weights[is_meta_path] = 2 * weights[~is_meta_path].sum() / max(is_meta_path.sum(), 1)
+    weights[is_meta_path] = 2 * weights[~is_meta_path].sum() / max(int(is_meta_path.sum()), 1)
     return np.asarray(weights / weights.sum())

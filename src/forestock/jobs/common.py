@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
 from uuid import uuid4
 
 from forestock import language, resources
@@ -17,12 +16,10 @@ from forestock.scale.fingerprint import fingerprint
 from forestock.tables import Source, write_table
 from forestock.tables.changes import changes
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 MACHINE = ("memory", "threads", "cluster")  # the options that change no result
 
 
-def job(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def job[**Arguments, Result](work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """It keeps to its `memory` and `threads` options, and writes its report in its `language`."""
 
     @wraps(work)

@@ -19,7 +19,7 @@ class Note:
     topic: str
     message: Text
     flag: str = ""
-    rows: "Callable[[], pl.DataFrame] | None" = field(default=None, repr=False, compare=False)
+    rows: Callable[[], pl.DataFrame] | None = field(default=None, repr=False, compare=False)
 
     @property
     def kind(self) -> tuple[str, str]:
@@ -59,7 +59,7 @@ def _as_one(notes: list[Note]) -> Note:
     return replace(notes[0], message=message, rows=partial(_stacked, touched) if touched else None)
 
 
-def _stacked(parts: "list[Callable[[], pl.DataFrame]]") -> "pl.DataFrame":
+def _stacked(parts: list[Callable[[], pl.DataFrame]]) -> pl.DataFrame:
     import polars as pl
 
     return pl.concat((rows() for rows in parts), how="diagonal_relaxed")

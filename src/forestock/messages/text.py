@@ -52,11 +52,11 @@ class Text(Phrase):
         template = FLAG.sub(lambda flag: _escaped(voice.name_flag(flag[0])), template)
         return template.format(**{name: _worded(value, voice) for name, value in self.values})
 
-    def with_values(self, **values: object) -> "Text":
+    def with_values(self, **values: object) -> Text:
         """With these in place of its own."""
         return Text(self.template, **dict(self.values) | values)
 
-    def with_strings(self, change: Callable[[str], str]) -> "Text":
+    def with_strings(self, change: Callable[[str], str]) -> Text:
         """With `change` applied to each value that is the user's text, such as a file's name."""
         return Text(self.template, **{name: _with_strings(value, change) for name, value in self.values})
 

@@ -5,17 +5,16 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
 from numbers import Real
-from typing import Any, TypeVar, cast, get_args
+from typing import Any, cast, get_args
 
 from forestock.messages import Flag, InputError, Text, unknown
 from forestock.options import Duration, File, Names, Quantiles, Renames, Size
 
-Options = TypeVar("Options")
 LARGEST = 1e15  # whole numbers are exact below this
 LARGEST_SEED = 2**31 - 10  # LightGBM takes 32 bits, and models add a little to it
 
 
-def parse_options(given: Mapping[str, object], declared: type[Options]) -> Options:
+def parse_options[Options](given: Mapping[str, object], declared: type[Options]) -> Options:
     """The options that have a value, each as its declared type. An unknown name is an error, not a silent default."""
     hints = declared.__annotations__
     parsed = {}
@@ -34,7 +33,7 @@ def parse_value(name: str, value: object, kind: object) -> Any:
     parse, remedy = _PARSERS[kind]
     try:
         return parse(value)
-    except (TypeError, ValueError, KeyError, OverflowError):
+    except TypeError, ValueError, KeyError, OverflowError:
         cause = Text('"{value}" is no value for {flag}.', value=str(value)[:80], flag=Flag(name))
         raise InputError(cause, remedy) from None
 

@@ -98,7 +98,7 @@ def periods_to_cover(position: Position) -> Ints:
     examples, kind = _kinds_of_cycle(position.items)
     parts = np.array_split(examples, len(examples) // KINDS_AT_ONCE + 1)
     latest = [draw_cycles(position.take(part)).following.max(1, initial=1) for part in parts]
-    return np.concatenate(latest).astype(int)[kind]
+    return np.asarray(np.concatenate(latest).astype(int)[kind])
 
 
 def overdue(position: Position) -> Ints:

@@ -82,7 +82,7 @@ class Items(Columns):
     def is_perishable(self) -> Bools:
         return self.shelf_life < NEVER
 
-    def completed(self, whole: Bools, level: Floats, selling_price: Floats | None) -> "Items":
+    def completed(self, whole: Bools, level: Floats, selling_price: Floats | None) -> Items:
         """With what the terms left open and only the sales can tell: units, packs and implied costs.
 
         The arguments have a value for each series: whether it is sold in whole units, its mean demand, and its price.
@@ -176,7 +176,7 @@ class Position:
     overflow_risk: float  # the accepted chance that a delivery does not fit
     budget: float  # inf where there is none
 
-    def take(self, rows: Ints) -> "Position":
+    def take(self, rows: Ints) -> Position:
         """These items, with their lots and open orders in the same order."""
         new_number = np.full(len(self.items), -1)
         new_number[rows] = np.arange(len(rows))
@@ -187,7 +187,7 @@ class Position:
             open=self.open.renumbered(new_number),
         )
 
-    def between(self, rows: slice) -> "Position":
+    def between(self, rows: slice) -> Position:
         """A quicker `take` for neighbouring items, once `take` has put the lots and open orders in order."""
         return replace(self, items=self.items.take(rows), lots=self.lots.between(rows), open=self.open.between(rows))
 

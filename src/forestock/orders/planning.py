@@ -7,7 +7,6 @@ So a large job may `weigh` and `explain` its items in any partitions, if `shared
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -22,9 +21,6 @@ from forestock.orders.shared import CostSteps, find_cost_steps
 from forestock.orders.simulation import StockSimulation, periods_after_cycle
 
 CELLS = 600_000  # periods by items by samples in one batch: enough to keep numpy busy, and within the cache
-
-Result = TypeVar("Result")
-Table = TypeVar("Table", bound=Columns)
 
 
 def horizon_for(position: Position) -> int:
@@ -76,18 +72,18 @@ def choose_and_explain_each(position: Position, forecast: Forecast) -> tuple[Cho
 
 
 @dataclass(frozen=True)
-class Batches(Generic[Result]):
+class Batches[Result]:
     results: list[Result]  # of each batch
     place: Ints  # of each of the position's items among those of all batches
 
-    def join(self, tables: Sequence[Table]) -> Table:
+    def join[Table: Columns](self, tables: Sequence[Table]) -> Table:
         """A table from each batch, as one with the items in the position's order."""
         names = [column.name for column in fields(tables[0])]
         columns = {name: np.concatenate([getattr(table, name) for table in tables]) for name in names}
         return replace(tables[0], **columns).take(self.place)
 
 
-def _simulate_in_batches(
+def _simulate_in_batches[Result](
     position: Position, forecast: Forecast, work: Callable[[StockSimulation, Ints], Result]
 ) -> Batches[Result]:
     """`work` is given the simulation of each batch, and its items' rows in the position."""

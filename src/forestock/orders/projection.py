@@ -24,7 +24,7 @@ class Supply:
     owed: Floats  # to customers today, for each item; it is part of what arrives in period 0, as a negative
 
     @staticmethod
-    def on_hand(items: Items, lots: Lots, periods: int, samples: int) -> "Supply":
+    def on_hand(items: Items, lots: Lots, periods: int, samples: int) -> Supply:
         """Today's stock, as if it arrived in period 0."""
         arriving = np.zeros((periods + 1, len(items), samples), np.float32)
         arriving[0] = items.on_hand[:, None]
@@ -34,7 +34,7 @@ class Supply:
         expiring = _expiry_of_stock(items, lots, periods).astype(np.float32)
         return Supply(arriving, np.repeat(expiring[..., None], samples, axis=2), owed)
 
-    def copy(self) -> "Supply":
+    def copy(self) -> Supply:
         return Supply(self.arriving.copy(), None if self.expiring is None else self.expiring.copy(), self.owed)
 
     def add(self, item: Ints, quantity: Floats, arrives: Ints, shelf_life: Ints) -> None:

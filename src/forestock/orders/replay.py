@@ -29,7 +29,7 @@ class ReplayData:
     arrives: Ints  # moments by items: the period in which that order comes
 
     @staticmethod
-    def of(position: Position, demand: Floats, since: Ints, seed: int) -> "ReplayData":
+    def of(position: Position, demand: Floats, since: Ints, seed: int) -> ReplayData:
         """An item orders from the period `since` on. Lead times are drawn from its lane."""
         items = position.items
         step = int(np.gcd.reduce(items.review))

@@ -16,13 +16,13 @@ class Recent:
     variance: Floats
 
     @staticmethod
-    def of(sales: Floats) -> "Recent":
+    def of(sales: Floats) -> Recent:
         """From series by periods, with NaN for what is not known."""
         average = mean(sales, keepdims=True)
         variance = mean((sales - average) ** 2)
         return Recent(filled(average[:, 0]).astype(float), filled(variance).astype(float))
 
-    def of_items(self, position: Position) -> "Recent":
+    def of_items(self, position: Position) -> Recent:
         return Recent(self.mean[position.items.series], self.variance[position.items.series])
 
 

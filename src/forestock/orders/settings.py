@@ -67,7 +67,7 @@ class OrderSettings:
     overflow_risk: float
 
     @staticmethod
-    def of(options: PlanOptions | ReplayOptions) -> "OrderSettings":
+    def of(options: PlanOptions | ReplayOptions) -> OrderSettings:
         """Checks all that can be checked before the period of the sales is known."""
         terms = {name: _parse_term(name, value) for name, value in options.items() if name in RULES}
         open_status = options.get("open_status")  # a replay has no such option

@@ -106,7 +106,7 @@ class BacktestResult:
         parts = [part.open().rows().group_by(groups, maintain_order=True).agg(totals) for part in self.parts]
         return pl.concat(parts).group_by(groups, maintain_order=True).agg(totals).sort("period", maintain_order=True)
 
-    def pinned(self) -> "BacktestResult":
+    def pinned(self) -> BacktestResult:
         """In a form that outlives the job's folder."""
         return replace(self, parts=[part.pinned() for part in self.parts])
 

@@ -35,7 +35,7 @@ class BacktestSettings:
     by: tuple[str, ...] = ()
 
     @staticmethod
-    def of(options: BacktestOptions) -> "BacktestSettings":
+    def of(options: BacktestOptions) -> BacktestSettings:
         by = tuple(names(options.get("by")))
         return BacktestSettings(choose_rivals(options), quantile_levels(options), options.get("windows"), by)
 

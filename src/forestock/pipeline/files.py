@@ -33,7 +33,7 @@ class JobFiles:
     encoding: str | None
 
     @staticmethod
-    def of(main: Source, options: Mapping[str, object]) -> "JobFiles":
+    def of(main: Source, options: Mapping[str, object]) -> JobFiles:
         """From the parsed options of any command."""
         tables = [main, *(options.get(name) for name in INPUTS), *pairs(options.get("table")).values()]
         outputs = {name: Path(cast(File, options[name])) for name in OUTPUTS if name in options}
@@ -48,7 +48,7 @@ class JobFiles:
     def input_files(self) -> list[Path]:
         return [file for path in self.input_paths() for file in existing_files(path)]
 
-    def check(self, formats: Mapping[str, tuple[str, ...]] = OUTPUTS) -> "JobFiles":
+    def check(self, formats: Mapping[str, tuple[str, ...]] = OUTPUTS) -> JobFiles:
         """Before any work is done. `formats` has the extensions of each output; a folder has none."""
         paths = self.input_paths()
         files = self.input_files()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,6 @@ from forestock.demand.panel import Driver, Panel
 from forestock.orders.items import Columns
 
 Allocate = Callable[[tuple[int, ...], DTypeLike], NDArray[Any]]
-Table = TypeVar("Table", bound=Columns)
 
 
 def join_arrays(parts: Sequence[NDArray[Any]], rows: Sequence[Ints], allocate: Allocate = np.empty) -> NDArray[Any]:
@@ -45,7 +44,7 @@ def join_frames(parts: Sequence[pl.DataFrame], rows: Sequence[Ints]) -> pl.DataF
     return pl.concat(parts, how="diagonal_relaxed")[np.argsort(np.concatenate(rows))]
 
 
-def join_columns(parts: Sequence[Table], rows: Sequence[Ints]) -> Table:
+def join_columns[Table: Columns](parts: Sequence[Table], rows: Sequence[Ints]) -> Table:
     names = [field.name for field in fields(parts[0])]
     return replace(parts[0], **{name: join_arrays([getattr(part, name) for part in parts], rows) for name in names})
 
@@ -108,4 +107,4 @@ def _join_driver(parts: Sequence[Driver], rows: Sequence[Ints], allocate: Alloca
 def _relabelled(driver: Driver, labels: tuple[str, ...]) -> Floats:
     """Its values as indexes into these labels."""
     codes = np.array([*map(labels.index, driver.labels), np.nan], np.float32)
-    return codes.take(filled(driver.values, -1).astype(int))
+    return np.asarray(codes.take(filled(driver.values, -1).astype(int)))

@@ -56,7 +56,7 @@ class ReplaySettings:
     rounds: int | None
 
     @staticmethod
-    def of(options: ReplayOptions) -> "ReplaySettings":
+    def of(options: ReplayOptions) -> ReplaySettings:
         return ReplaySettings(ModelSettings.of(options).choice, OrderSettings.of(options), options.get("rounds"))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from forestock.demand import storage
 from forestock.demand.choice import ModelChoice, choose_model
@@ -16,8 +16,6 @@ from forestock.scores import DECILES
 from forestock.stored import folders
 from forestock.tables import Source
 from forestock.tables.durations import horizon_periods, parse_horizon
-
-Options = TypeVar("Options", bound=Fitting)
 
 # A saved model keeps the way its sales were read, so that next week's file needs no options.
 SAVED_OPTIONS = (
@@ -34,7 +32,7 @@ class Job:
     sales: Source
     settings: SalesSettings
     progress: Progress = silent
-    cluster: "str | Client | None" = None
+    cluster: str | Client | None = None
     output: Path | None = None  # beside which a large job keeps its work
     fingerprint: Callable[[], str] = str  # by which it knows that work again
     other_tables: tuple[Source, ...] = ()  # that any of its stages reads
@@ -56,7 +54,7 @@ class ModelSettings:
     tables: list[str]  # and of SAVED_TABLES
 
     @staticmethod
-    def of(given: Choosing, progress: Progress = silent) -> "ModelSettings":
+    def of(given: Choosing, progress: Progress = silent) -> ModelSettings:
         """A network tells `progress` how its training goes, unless it trains on another machine."""
         options = cast(Fitting, given)
 
@@ -73,11 +71,11 @@ class ModelSettings:
         tables = [name for name in SAVED_TABLES if name in options]
         return ModelSettings(choice, saved, options.get("save"), reading, tables)
 
-    def saved_in(self, folder: Path) -> "ModelSettings":
+    def saved_in(self, folder: Path) -> ModelSettings:
         return replace(self, save_in=folder if self.choice.can_be_saved else None)
 
 
-def with_saved_reading(options: Options) -> Options:
+def with_saved_reading[Options: Fitting](options: Options) -> Options:
     """With --load, adds the options that the saved model's own sales were read with, unless they are given again."""
     if "load" not in options:
         return options
@@ -111,7 +109,7 @@ class ForecastSettings:
     is_wide: bool = False  # in the file that --out writes
 
     @staticmethod
-    def of(options: ForecastOptions) -> "ForecastSettings":
+    def of(options: ForecastOptions) -> ForecastSettings:
         method = options.get("reconcile", METHODS[0])
         if method not in METHODS:
             raise unknown("way to reconcile", method, METHODS)

@@ -22,7 +22,7 @@ class SplitForecast:
     moved_mean: Floats | None = None  # by overrides or reconciliation; the ranges follow in proportion
 
     @staticmethod
-    def of(forecast: Forecast) -> "SplitForecast":
+    def of(forecast: Forecast) -> SplitForecast:
         """For one that is stored whole, and mapped."""
         series, periods = forecast.mean.shape
         slices = chunks(series, CELLS // periods)
@@ -60,10 +60,10 @@ class SplitForecast:
         mean = None if self.moved_mean is None else self.moved_mean[series]
         return Computed(partial(_gather, [self.parts[number] for number in numbers], rows, places, mean))
 
-    def with_mean(self, mean: Floats) -> "SplitForecast":
+    def with_mean(self, mean: Floats) -> SplitForecast:
         return replace(self, moved_mean=mean)
 
-    def first_periods(self, periods: int) -> "SplitForecast":
+    def first_periods(self, periods: int) -> SplitForecast:
         parts = [part.then(methodcaller("between", 0, periods)) for part in self.parts]
         return SplitForecast(parts, self.rows, None if self.moved_mean is None else self.moved_mean[:, :periods])
 
@@ -71,7 +71,7 @@ class SplitForecast:
         whole = join_forecasts([part.open() for part in self.parts], self.rows, allocate)
         return whole if self.moved_mean is None else whole.with_mean(self.moved_mean)
 
-    def pinned(self) -> "SplitForecast":
+    def pinned(self) -> SplitForecast:
         """In a form that outlives the job's folder."""
         return replace(self, parts=[part.pinned() for part in self.parts])
 

@@ -4,19 +4,19 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 from forestock import resources
 from forestock.extras import require
 from forestock.messages import Flag, InputError, Text
 
-Client: TypeAlias = Any  # a distributed.Client, which comes with an extra
+Client = Any  # a distributed.Client, which comes with an extra
 WAIT = 10  # seconds for a scheduler, for its first worker, and for another once all are lost
 WORKER_BYTES = 1.5e9
 
 
 @contextmanager
-def connected(cluster: "str | Client | None") -> Iterator["Client | None"]:
+def connected(cluster: str | Client | None) -> Iterator[Client | None]:
     """A client for --cluster, if that is given. One that was passed in stays open."""
     if cluster is None:
         yield None
@@ -33,7 +33,7 @@ def connected(cluster: "str | Client | None") -> Iterator["Client | None"]:
             address = stack.enter_context(_local_cluster()) if cluster == "local" else cluster
             try:
                 client = stack.enter_context(distributed.Client(address, timeout=WAIT, set_as_default=False))
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 raise _unreachable(cluster) from None
             try:
                 client.wait_for_workers(1, timeout=WAIT)
@@ -88,7 +88,7 @@ def perform(client: Client, tasks: Sequence[Callable[[], None]], on_done: Callab
                 future.result()
                 waiting.remove(future)
                 on_done()
-    except (KilledWorker, FutureCancelledError):
+    except KilledWorker, FutureCancelledError:
         raise InputError(
             Text("The cluster lost its scheduler, or one task killed several workers."),
             Text("Give each worker thread 2 GB of memory, and run the same command to resume."),

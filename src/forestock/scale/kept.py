@@ -7,41 +7,37 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
 from forestock.stored import mapped
 
-Value = TypeVar("Value", covariant=True)
-Other = TypeVar("Other")
 
-
-class Kept(ABC, Generic[Value]):
+class Kept[Value](ABC):
     @abstractmethod
     def open(self) -> Value: ...
 
-    def then(self, change: Callable[[Value], Other]) -> "Kept[Other]":
+    def then[Other](self, change: Callable[[Value], Other]) -> Kept[Other]:
         """The value as `change` makes it."""
         return _Changed(self, change)
 
-    def pinned(self) -> "Kept[Value]":
+    def pinned(self) -> Kept[Value]:
         """The same value, in a form that outlives the job's folder."""
         return self
 
 
 @dataclass(frozen=True)
-class Held(Kept[Value]):
+class Held[Value](Kept[Value]):
     value: Value
 
     def open(self) -> Value:
         return self.value
 
-    def then(self, change: Callable[[Value], Other]) -> Kept[Other]:
+    def then[Other](self, change: Callable[[Value], Other]) -> Kept[Other]:
         return Held(change(self.value))
 
 
 @dataclass(frozen=True)
-class Computed(Kept[Value]):
+class Computed[Value](Kept[Value]):
     """Made again each time that it is opened, so that it takes no memory in between."""
 
     compute: Callable[[], Value]
@@ -51,7 +47,7 @@ class Computed(Kept[Value]):
 
 
 @dataclass(frozen=True)
-class InFile(Kept[Value]):
+class InFile[Value](Kept[Value]):
     """Its arrays are mapped anew each time, so that what one task has touched is let go when that task ends."""
 
     file: Path
@@ -74,7 +70,7 @@ _MAPS: WeakValueDictionary[tuple[Path, int], mapped.Bytes] = WeakValueDictionary
 
 
 @dataclass(frozen=True)
-class _Changed(Kept[Other], Generic[Value, Other]):
+class _Changed[Value, Other](Kept[Other]):
     source: Kept[Value]
     change: Callable[[Value], Other]
 

@@ -66,7 +66,7 @@ class Pattern:
     plan_reach: int  # the first period for which offers are not planned
 
     @staticmethod
-    def of(sample: Sales) -> "Pattern":
+    def of(sample: Sales) -> Pattern:
         panel = sample.panel
         empty = np.zeros((0, 0), np.float32)
         drivers = {name: replace(one, values=empty, row=np.zeros(0, int)) for name, one in panel.drivers.items()}

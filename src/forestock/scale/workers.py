@@ -11,7 +11,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,6 @@ from forestock.stored import mapped
 from forestock.stored.atomic import replacing
 
 PROCESS_BYTES = 0.3e9  # before any work
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Workers:
 
     progress: Progress = silent
 
-    def run(self, stage: Stage, tasks: Sequence[partial[Result]]) -> list[Kept[Result]]:
+    def run[Result](self, stage: Stage, tasks: Sequence[partial[Result]]) -> list[Kept[Result]]:
         results: list[Kept[Result]] = []
         for task in tasks:
             stage.report(self.progress, len(results) / len(tasks))
@@ -74,7 +73,7 @@ class FolderWorkers(Workers):
     """For a large job: threads or a Dask cluster, with results in a folder. A task whose result is there is skipped."""
 
     folder: Path
-    client: "cluster.Client | None"
+    client: cluster.Client | None
     task_bytes: float = 0  # the memory that one task takes
     # A job that is run again goes through the same stages in the same order, so their numbers name its files.
     _stage_numbers: Iterator[int] = field(default_factory=count)
@@ -92,13 +91,13 @@ class FolderWorkers(Workers):
                 draft.write_text(str(number), "utf-8")
         return int(file.read_text("utf-8"))
 
-    def keep(self, value: Result) -> Kept[Result]:
+    def keep[Result](self, value: Result) -> Kept[Result]:
         """For a record that many tasks need."""
         (file,) = self.new_paths(type(value).__name__, 1)
         _write_record(value, file)
         return InFile(file, type(value))
 
-    def run(self, stage: Stage, tasks: Sequence[partial[Result]]) -> list[Kept[Result]]:
+    def run[Result](self, stage: Stage, tasks: Sequence[partial[Result]]) -> list[Kept[Result]]:
         files = self._perform(stage, tasks, _write_record)
         kinds = (get_type_hints(task.func)["return"] for task in tasks)
         return [InFile(file, kind) for file, kind in zip(files, kinds, strict=True)]
@@ -165,7 +164,7 @@ class FolderWorkers(Workers):
             pool.shutdown(cancel_futures=True)
 
 
-def _perform_one(task: Callable[[], Result], write: Callable[[Result, Path], None], file: Path) -> None:
+def _perform_one[Result](task: Callable[[], Result], write: Callable[[Result, Path], None], file: Path) -> None:
     check_visible(file.parent)
     write(task(), file)
     resources.give_back()

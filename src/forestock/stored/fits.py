@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from lightgbm import Booster
 
-from forestock.stored.records import Codec, Record
+from forestock.stored.records import Codec
 
 DESCRIPTION = "forestock-fit.json"
 ARRAYS = "forestock-fit.safetensors"
@@ -31,7 +31,7 @@ def write(record: object, folder: Path) -> None:
     (folder / ARRAYS).write_bytes(save(arrays))
 
 
-def read(kind: type[Record], folder: Path) -> Record:
+def read[Record](kind: type[Record], folder: Path) -> Record:
     from safetensors.numpy import load
 
     arrays = load((folder / ARRAYS).read_bytes())

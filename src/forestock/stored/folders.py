@@ -67,7 +67,7 @@ def reading(kind: Kind, folder: File) -> Iterator[dict[str, Any]]:
             )
             raise InputError(cause, Text("Upgrade forestock, or make it again."), folder)
         yield fields
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception:  # each library has errors of its own for a file that is cut short
         cause = Text("The {kind} is damaged or incomplete.", kind=name)

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from forestock.stored.records import Codec, Record
+from forestock.stored.records import Codec
 
 # What stands for a leaf in the JSON. No name of a user's starts with a NUL.
 ARRAY = "\0array"
@@ -71,7 +71,7 @@ def write(path: Path, record: object, is_scratch: bool = False) -> None:
         table.write_parquet(path.with_suffix(f".{number}.parquet"))
 
 
-def read(path: Path, kind: type[Record]) -> Record:
+def read[Record](path: Path, kind: type[Record]) -> Record:
     return decode(map_file(path.with_suffix(".safetensors")), kind, path)
 
 
@@ -80,7 +80,7 @@ def map_file(file: Path) -> Bytes:
     return np.memmap(file, np.uint8, "c")
 
 
-def decode(content: Bytes, kind: type[Record], path: Path | None = None) -> Record:
+def decode[Record](content: Bytes, kind: type[Record], path: Path | None = None) -> Record:
     """The record in a mapped file. Its tables lie beside `path`; without one, it is a scratch file."""
     content = np.asarray(content)
     # The library copies what it loads, so the arrays are found by its documented header: a length, and then JSON.

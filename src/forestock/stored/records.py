@@ -7,12 +7,11 @@ The fields may be renamed freely.
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from forestock.messages import Note, Text
 from forestock.messages.as_json import note_from_json, note_to_json, text_from_json, text_to_json
 
-Record = TypeVar("Record")
 Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
 """Given a record's JSON from any released version, it returns that of today's."""
 
@@ -26,7 +25,7 @@ class Layout:
 _LAYOUTS: dict[type, Layout] = {}
 
 
-def stored_as(upgrade: Upgrade = dict, /, **keys: str) -> Callable[[type[Record]], type[Record]]:
+def stored_as[Record](upgrade: Upgrade = dict, /, **keys: str) -> Callable[[type[Record]], type[Record]]:
     """Declares the stored key of every field of a dataclass, as in `@stored_as(holding_cost="holding")`."""
 
     def declare(kind: type[Record]) -> type[Record]:

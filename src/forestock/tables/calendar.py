@@ -82,7 +82,7 @@ class Calendar:
         """One period's date as text, without seconds."""
         return str(self.dates(period)[0]).removesuffix(":00")
 
-    def moved(self, periods: int) -> "Calendar":
+    def moved(self, periods: int) -> Calendar:
         """The calendar whose period 0 is this one's period `periods`."""
         return replace(self, start=self.starts([periods])[0])
 

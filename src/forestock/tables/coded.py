@@ -21,7 +21,7 @@ class Coded:
     codes: Ints  # for each row, its place among the values
 
     @staticmethod
-    def of(column: pl.Series) -> "Coded":
+    def of(column: pl.Series) -> Coded:
         """The values come in no particular order. Null is one of them, if the column has it."""
         if column.dtype == pl.Date and not column.has_nulls() and len(column):
             return _code_days(column)

@@ -146,7 +146,7 @@ def _date(year: str, month: str | int, day: str | int) -> date | None:
         full_year += 2000 if full_year < 70 else 1900
     try:
         return date(full_year, int(month), int(day))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -23,7 +23,7 @@ class Dialect:
     is_main: bool = True  # whether --sheet, --rows, --date and --keys apply to this table
 
     @staticmethod
-    def of(options: Files) -> "Dialect":
+    def of(options: Files) -> Dialect:
         """For a command's main table."""
         dialect = Dialect(
             encoding=options.get("encoding"),
@@ -40,7 +40,7 @@ class Dialect:
         dialect.check()
         return dialect
 
-    def for_other_tables(self) -> "Dialect":
+    def for_other_tables(self) -> Dialect:
         """For the stock, the drivers and any other table beside the main one."""
         return replace(self, sheet=None, rows=None, is_main=False)
 

@@ -60,7 +60,7 @@ def of_option(value: object, flag: str) -> Duration:
     if not isinstance(value, bool):
         try:
             return Duration(float(value), None)  # type: ignore[arg-type]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             if duration := parse(str(value)):
                 return duration
     option = Flag(flag.removeprefix("--").replace("-", "_"))

@@ -78,7 +78,7 @@ def _entries(option: str | None) -> dict[str, str]:
 def _is_encoding(name: str) -> bool:
     try:
         io.TextIOWrapper(io.BytesIO(), name)  # unlike codecs.lookup, it refuses hex, zlib and the like
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return False
     return bool(name)
 

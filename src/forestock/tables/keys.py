@@ -49,7 +49,7 @@ def identify(
 
 def _ranks(text: pl.Series) -> Ints:
     """Each label's place among the distinct ones, once they are sorted."""
-    return text.rank("dense").to_numpy().astype(np.int32) - 1
+    return np.asarray(text.rank("dense").to_numpy().astype(np.int32) - 1)
 
 
 def _refuse_garbled(table: Table, theirs: pl.Series, ours: pl.Series) -> None:
@@ -81,7 +81,7 @@ def _misread(label: str, encoding: str) -> str:
     """What a label in UTF-8 becomes when it is read in another encoding, if it can be."""
     try:
         return label.encode().decode(encoding)
-    except (UnicodeError, LookupError):
+    except UnicodeError, LookupError:
         return label
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
@@ -20,7 +20,7 @@ from forestock.tables.text import open_text, read_text
 from forestock.tables.wide import date_columns
 from forestock.tables.workbook import read_workbook
 
-Source: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Any
+Source = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Any
 """A file, folder or glob; `book.xlsx#Sheet`; a polars or pandas frame; or a list of these."""
 
 

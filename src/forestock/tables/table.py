@@ -73,13 +73,13 @@ class Table:
 
     # Other tables made from this one.
 
-    def keep(self, rows: Bools | pl.Series) -> "Table":
+    def keep(self, rows: Bools | pl.Series) -> Table:
         return self if rows.all() else replace(self, cells=self.cells.filter(rows))
 
-    def changed(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Table":
+    def changed(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Table:
         return replace(self, cells=change(self.cells))
 
-    def with_columns(self, *columns: pl.Series, without: Iterable[str] = ()) -> "Table":
+    def with_columns(self, *columns: pl.Series, without: Iterable[str] = ()) -> Table:
         """With these columns added or replaced. What has been worked out about the others is kept."""
         table = replace(self, cells=self.cells.drop(without).with_columns(columns))
         unchanged = set(table.cells.columns) - {column.name for column in columns}
@@ -87,11 +87,11 @@ class Table:
             table._worked_out[name] = replace(self._worked_out[name], cells=table.cells[name])
         return table
 
-    def blanked(self, column: str, rows: Bools) -> "Table":
+    def blanked(self, column: str, rows: Bools) -> Table:
         """With these cells of a column emptied."""
         return self.with_columns(self.cells[column].set(pl.Series(rows), None))
 
-    def runs(self, columns: Sequence[str]) -> "Runs":
+    def runs(self, columns: Sequence[str]) -> Runs:
         """Sorted files repeat their labels for many rows, and then only the first of each run needs looking at."""
         if not columns or len(self) < _LEAST_ROWS_FOR_RUNS:
             return Runs(self, None)

@@ -144,7 +144,7 @@ class Units:
     size: Floats
 
     @staticmethod
-    def of(table: Table, pack_size: Floats | None = None) -> "Units | None":
+    def of(table: Table, pack_size: Floats | None = None) -> Units | None:
         """None if the table has no column of units. `pack_size` is for the rows that do not give their own."""
         column = unit_column(table)
         if column is None:
@@ -169,7 +169,7 @@ class Units:
         size = np.where(is_counted, held, named_size.fill_null(1.0).to_numpy())
         return Units(table, column, used, base.set(pl.Series(is_counted), None), size)
 
-    def without(self, rows: Bools) -> "Units":
+    def without(self, rows: Bools) -> Units:
         """With these rows left as they are, whatever their unit."""
         return replace(self, base=self.base.set(pl.Series(rows), None), size=np.where(rows, 1.0, self.size))
 

@@ -122,7 +122,7 @@ def read_vectors(source: Any) -> Vectors:
         )
         # In a file of another's making, the vectors may differ in length: that shows only when all are read.
         rows = rows if fields else rows.collect().lazy()
-    except (OSError, IndexError, TypeError, pl.exceptions.PolarsError):
+    except OSError, IndexError, TypeError, pl.exceptions.PolarsError:
         cause = Text("This is not a file of vectors.")
         raise InputError(cause, Text("Name a Parquet file that `graph embed` wrote."), source) from None
     if fields.get("format", FORMAT) > FORMAT:

@@ -38,13 +38,13 @@ class Cases:
 
     # Choosing shipments
 
-    def keep(self, shipments: Bools) -> "Cases":
+    def keep(self, shipments: Bools) -> Cases:
         return replace(self, log=self.log.keep(shipments))
 
-    def latest(self, most: int) -> "Cases":
+    def latest(self, most: int) -> Cases:
         return self if len(self) <= most else self.keep(self.rank >= len(self) - most)
 
-    def split(self, share: float, only_settled: bool = False) -> tuple["Cases", "Cases"]:
+    def split(self, share: float, only_settled: bool = False) -> tuple[Cases, Cases]:
         """What was known before the last `share` of the requests, and those requests.
 
         If `only_settled`, the very latest are left out of both: of them, only the quick ones have arrived.

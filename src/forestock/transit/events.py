@@ -27,7 +27,7 @@ class Window:
         """NaN where there were no events."""
         return divide(self.sums[value], self.count)
 
-    def without(self, part: "Window") -> "Window":
+    def without(self, part: Window) -> Window:
         return Window(self.count - part.count, {name: sums - part.sums[name] for name, sums in self.sums.items()})
 
 

@@ -26,7 +26,7 @@ class Keys:
     text: str
 
     @staticmethod
-    def of(labels: pl.Series) -> "Keys":
+    def of(labels: pl.Series) -> Keys:
         distinct = labels.drop_nulls().unique().sort()
         return Keys((distinct + END).str.join("").item())
 
@@ -44,7 +44,7 @@ class Keys:
         if len(labels) * 4 < len(self):  # a join would read every name
             places = self.names.search_sorted(labels).clip(0, len(self) - 1)
             matches = (self.names.gather(places) == labels).fill_null(False)
-            return np.where(matches, places.cast(pl.Int64), -1)
+            return np.asarray(np.where(matches, places.cast(pl.Int64), -1))
         numbered = self.names.to_frame().with_row_index("number")
         found = labels.to_frame("name").join(numbered, "name", "left", maintain_order="left")
         return found["number"].cast(pl.Int64).fill_null(-1).to_numpy()

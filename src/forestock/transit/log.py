@@ -127,7 +127,7 @@ class Log:
     @cached_property
     def position(self) -> Ints:
         """Its place in its shipment, counted from 0."""
-        return np.arange(len(self.legs)) - self.first_leg[self.shipment_of]
+        return np.asarray(np.arange(len(self.legs)) - self.first_leg[self.shipment_of])
 
     @cached_property
     def lanes(self) -> pl.Series:
@@ -148,15 +148,15 @@ class Log:
 
     # Other logs made from it
 
-    def keep(self, shipments: Bools) -> "Log":
+    def keep(self, shipments: Bools) -> Log:
         if shipments.all():
             return self
         return replace(self, legs=self.legs.filter(shipments[self.shipment_of]))
 
-    def take(self, shipments: slice) -> "Log":
+    def take(self, shipments: slice) -> Log:
         return self.stretches(self.first_leg[shipments], self.last_leg[shipments])
 
-    def stretches(self, first: Ints, last: Ints) -> "Log":
+    def stretches(self, first: Ints, last: Ints) -> Log:
         """Runs of legs, from row `first` to row `last`, each as a shipment of its own."""
         lengths = last - first + 1
         shipment = np.repeat(np.arange(len(first)), lengths)
@@ -164,7 +164,7 @@ class Log:
         rows = np.arange(len(shipment)) + (first - new_first)[shipment]
         return replace(self, legs=self.legs[rows].with_columns(shipment=shipment))
 
-    def with_partial_routes(self) -> "Log":
+    def with_partial_routes(self) -> Log:
         """With a stretch of some routes as well, so that a model learns the time to a hub and the time left from it."""
         chosen = np.flatnonzero(self.leg_counts > 1)[::2]
         if self.now is None or not len(chosen):
@@ -177,23 +177,23 @@ class Log:
         begun = parts.keep(np.isfinite(parts.requested))
         return replace(self, legs=pl.concat([self.legs, begun.legs_numbered_after(self)]))
 
-    def legs_numbered_after(self, other: "Log") -> pl.DataFrame:
+    def legs_numbered_after(self, other: Log) -> pl.DataFrame:
         """The legs, with shipments' numbers that can follow those of another log."""
-        return self.legs.with_columns(pl.col("shipment") + other["shipment"].max() + 1)
+        return self.legs.with_columns(pl.col("shipment") + int(other["shipment"].max()) + 1)
 
-    def as_single_legs(self) -> "Log":
+    def as_single_legs(self) -> Log:
         """Each shipment as one leg from end to end, without the columns that are known beside it."""
         legs = self.legs[self.last_leg].with_columns(origin=self.origins, ready=self.requested, minutes=self.actual)
         legs = legs.with_columns(departed="ready", stay=pl.col("minutes") * 0, travel="minutes")
         return replace(self, legs=legs.drop(known.column for known in self.known), known=())
 
-    def known_before(self, cutoff: float) -> "Log":
+    def known_before(self, cutoff: float) -> Log:
         """The log as it stood just before the cutoff: later requests are absent, and later arrivals under way."""
         if self.now is None:
             return self
         return self.keep(self.requested < cutoff).hide_from(cutoff)
 
-    def hide_from(self, cutoff: float) -> "Log":
+    def hide_from(self, cutoff: float) -> Log:
         """Every shipment and its request, without what happened from the cutoff on."""
         departs_later = self["departed"] >= cutoff
         arrives_later = self["arrived"] >= cutoff

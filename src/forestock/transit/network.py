@@ -149,7 +149,7 @@ class Network:
         daily_legs = (end - recent) / days_open.clip(1, RECENT_DAYS)
         return lookups.table(DAY * np.maximum(end - front, 0) / (1 + daily_legs))[:, 0]
 
-    def _look_up(self, keys: Ints, at: Floats) -> "_Lookups":
+    def _look_up(self, keys: Ints, at: Floats) -> _Lookups:
         order = np.argsort(make_stamps(keys, at))
         keys = keys[order]
         at = at[order]

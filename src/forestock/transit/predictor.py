@@ -52,7 +52,7 @@ class Predictor:
     least_widths: list[float]  # of the 80% range in log time, for SEEN, NEW_LANE and NEW_NODE
 
     @staticmethod
-    def fit(name: str, log: Log, layout: Layout, seed: int) -> "Predictor":
+    def fit(name: str, log: Log, layout: Layout, seed: int) -> Predictor:
         network = Network(log)
         fitted = find_model(name).fit(Cases(log.with_partial_routes(), network, in_network=True), seed)
         least_widths = _measure_scatter(Cases(log, network).latest(MOST_FOR_SCATTER))
@@ -94,7 +94,7 @@ class Predictor:
             legs.write_parquet(draft / LEGS_FILE, compression="lz4")
 
     @staticmethod
-    def load(folder: File) -> "Predictor":
+    def load(folder: File) -> Predictor:
         with folders.reading(SAVED_MODEL, folder) as fields:
             manifest: _Manifest = Codec().decode(_Manifest, fields, lambda value: value)
             legs = pl.read_parquet(Path(folder) / LEGS_FILE, glob=False)

@@ -28,12 +28,12 @@ class LogSettings:
     trusted: tuple[str, ...] = ()  # columns to use although they seem to give the outcome away
 
     @staticmethod
-    def of(options: Legs) -> "LogSettings":
+    def of(options: Legs) -> LogSettings:
         columns = tuple((name, str(value)) for name, value in options.items() if name in OPTION_ROLES)
         return LogSettings(Dialect.of(options), columns)
 
     @staticmethod
-    def for_learning(options: Learning) -> "LogSettings":
+    def for_learning(options: Learning) -> LogSettings:
         ignore = tuple(names(options.get("ignore")))
         trusted = tuple(names(options.get("known")))
         return replace(LogSettings.of(options), ignore=ignore, trusted=trusted)
@@ -47,7 +47,7 @@ class FitSettings:
     save: File | None
 
     @staticmethod
-    def of(options: FitOptions) -> "FitSettings":
+    def of(options: FitOptions) -> FitSettings:
         return FitSettings(
             reading=LogSettings.for_learning(options),
             model=choose_model(options.get("model"), options.get("preset")),
@@ -68,7 +68,7 @@ class PredictSettings:
     arrivals: File | None
 
     @staticmethod
-    def of(options: PredictOptions) -> "PredictSettings":
+    def of(options: PredictOptions) -> PredictSettings:
         if "load" not in options:
             remedy = Text("Give --load the folder that `transit fit --save` wrote.")
             raise InputError(Text("No model is named."), remedy)
@@ -95,7 +95,7 @@ class BacktestSettings:
     report: File | None
 
     @staticmethod
-    def of(options: BacktestOptions) -> "BacktestSettings":
+    def of(options: BacktestOptions) -> BacktestSettings:
         asked = names(options.get("models")) or DEFAULT_MODELS
         models = [choose_model(name, options.get("preset") if name == "default" else None) for name in asked]
         return BacktestSettings(

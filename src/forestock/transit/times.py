@@ -6,7 +6,6 @@ Both kinds answer the same questions. Levels and minutes may be the same for eve
 import math
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,17 +39,17 @@ class Grid:
         return len(self.knots)
 
     @staticmethod
-    def point(minutes: Floats) -> "Grid":
+    def point(minutes: Floats) -> Grid:
         """Point forecasts, all of whose quantiles are the same."""
         return Grid(np.broadcast_to(np.maximum(minutes, 0)[:, None], (len(minutes), KNOTS)))
 
-    def take(self, rows: Ints | Bools | slice) -> "Grid":
+    def take(self, rows: Ints | Bools | slice) -> Grid:
         return replace(self, knots=self.knots[rows])
 
-    def grid(self) -> "Grid":
+    def grid(self) -> Grid:
         return self
 
-    def in_steps(self, step: int) -> "Grid":
+    def in_steps(self, step: int) -> Grid:
         """Rounded to multiples of `step` minutes, unless that is 0."""
         return Grid(np.round(self.knots / step) * step, step) if step else self
 
@@ -85,7 +84,7 @@ class Grid:
         in_tail = 1 - _TAIL_CHANCE * np.exp(-into_tail)
         return np.where(passed == KNOTS, in_tail, between.clip(0) * (minutes >= 0))
 
-    def smooth(self) -> "Mixture":
+    def smooth(self) -> Mixture:
         """A density: a kernel on each knot, as wide as its gap to the nearer of the knots four places away."""
         knots = self.knots
         earlier = np.arange(KNOTS) - _KERNEL_REACH
@@ -104,13 +103,13 @@ class Grid:
     def log_density(self, actual: Floats) -> Floats:
         return self.smooth().log_density(actual)
 
-    def widened(self, factor: Floats) -> "Grid":
+    def widened(self, factor: Floats) -> Grid:
         """Stretched about the median by each shipment's factor, in log time, so that no time turns negative."""
         median = np.log1p(self.knots[:, KNOTS // 2, None])
         stretched = np.expm1(median + factor[:, None] * (np.log1p(self.knots) - median)).clip(0)
         return Grid(np.where(factor[:, None] == 1, self.knots, stretched)).in_steps(self.step)
 
-    def longer_than(self, elapsed: Floats) -> "Grid":
+    def longer_than(self, elapsed: Floats) -> Grid:
         """Given that each shipment takes more than `elapsed`. A negative one says nothing.
 
         One that is later than nearly all gets an exponential wait.
@@ -150,7 +149,7 @@ class Mixture:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def take(self, rows: Ints | Bools | slice) -> "Mixture":
+    def take(self, rows: Ints | Bools | slice) -> Mixture:
         return Mixture(self.weights[rows], self.means[rows], self.deviations[rows])
 
     def mean(self) -> Floats:
@@ -196,7 +195,7 @@ class Mixture:
         lift = 2 * np.arange(len(self))[:, None]
         return Grid(np.interp(LEVELS + lift, (chances + lift).ravel(), points.ravel()))
 
-    def in_steps(self, step: int) -> "Times":
+    def in_steps(self, step: int) -> Times:
         """Rounded to multiples of `step` minutes, unless that is 0."""
         return self.grid().in_steps(step) if step else self
 
@@ -206,11 +205,11 @@ class Mixture:
     def log_density(self, actual: Floats) -> Floats:
         return scores.mixture_log_density(self.weights, self.means, self.deviations, actual)
 
-    def widened(self, factor: Floats) -> "Mixture":
+    def widened(self, factor: Floats) -> Mixture:
         """Stretched about the mean by each shipment's factor, in log time."""
         ratio_to_mean = (1 + self.means.clip(0)) / (1 + self.mean()[:, None])
         growth = ratio_to_mean ** (factor[:, None] - 1)
         return Mixture(self.weights, self.means * growth, self.deviations * growth * factor[:, None])
 
 
-Times: TypeAlias = Grid | Mixture
+Times = Grid | Mixture

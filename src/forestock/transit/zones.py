@@ -106,7 +106,7 @@ def _place_on_clock(times: _WrittenTimes, clock: Clock, axis_offset: float) -> F
 def _count_by_zone(offsets: Floats, without_zone: Bools) -> list[Text]:
     distinct, counts = np.unique(offsets[~np.isnan(offsets)], return_counts=True)
     kinds = [
-        Text("{times:,} in {zone}", times=number, zone=_name_offset(offset))
+        Text("{times:,} in {zone}", times=number, zone=_name_offset(float(offset)))
         for offset, number in zip(distinct, counts, strict=True)
     ]
     if without_zone.any():

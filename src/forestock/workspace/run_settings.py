@@ -25,12 +25,12 @@ class RunSettings:
     rounds: int | None  # of a replay
 
     @staticmethod
-    def read(space: Workspace) -> "RunSettings":
+    def read(space: Workspace) -> RunSettings:
         written = settings.read(space)
         return RunSettings.of(space, settings.located(space, written), written, settings.fingerprint(space, written))
 
     @staticmethod
-    def of(space: Workspace, options: Settings, written: dict[str, Any], fingerprint: str) -> "RunSettings":
+    def of(space: Workspace, options: Settings, written: dict[str, Any], fingerprint: str) -> RunSettings:
         files = JobFiles.of(options["sales"], options).check()
         job = Job(
             options["sales"],

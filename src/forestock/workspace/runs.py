@@ -39,7 +39,7 @@ def folder_of(space: Workspace, number: int) -> Path:
     return space.runs / f"{number:04}"
 
 
-def open_run(space: Workspace, number: int) -> "Run":
+def open_run(space: Workspace, number: int) -> Run:
     with folders.reading(KIND, folder := folder_of(space, number)) as fields:
         history, demand = mapped.read(folder / "history", Panel), mapped.read(folder / "demand", Forecast)
         return Run(folder, number, fields, history, demand, mapped.read(folder / "facts", dict[str, Any]))

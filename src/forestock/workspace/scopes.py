@@ -31,7 +31,7 @@ class Column:
     bounds: Ints  # where each label begins in that order, and where the last ends
 
     @staticmethod
-    def of(label_of_each_series: pl.Series) -> "Column":
+    def of(label_of_each_series: pl.Series) -> Column:
         labels = label_of_each_series.unique().sort()
         codes = label_of_each_series.cast(pl.Enum(labels)).to_physical().to_numpy()
         bounds = np.r_[0, np.bincount(codes).cumsum()]

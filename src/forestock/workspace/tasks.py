@@ -84,7 +84,7 @@ def status(space: Workspace, kind: str) -> Status:
     return replace(recorded, state="interrupted") if recorded.is_working else recorded
 
 
-def _open_lock(space: Workspace, kind: str, wait_seconds: float) -> "closing[sqlite3.Connection]":
+def _open_lock(space: Workspace, kind: str, wait_seconds: float) -> closing[sqlite3.Connection]:
     """SQLite's lock works on every system, and ends with the process that holds it, however that ends."""
     return closing(sqlite3.connect(space.scratch / f"{kind}.lock", timeout=wait_seconds, isolation_level=None))
 

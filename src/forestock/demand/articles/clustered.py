@@ -30,7 +30,7 @@ def fit_clustered_stack(
     importance = np.bincount(training.rows.series, training.weight, len(series_traits)).astype(float)
     clusters = find_clusters(series_traits, importance, seed)
     cluster_of_row = clusters(series_traits)[training.rows.series]
-    weights = []
+    weights: list[Floats] = []
     for cluster in range(len(clusters.centres)):
         own = cluster_of_row == cluster
         forecasts, actual, weight = members[:, own], training.actual[own], training.weight[own]

@@ -46,7 +46,7 @@ class BoxCox(Loss):
     def objective(self) -> dict[str, object]:
         return {"objective": "l2"}
 
-    def with_residuals(self, errors: Floats, volatility: Floats) -> "BoxCox":
+    def with_residuals(self, errors: Floats, volatility: Floats) -> BoxCox:
         classes = np.searchsorted(VOLATILITIES, volatility)
         residuals = np.zeros((len(VOLATILITIES) + 1, SLICES), np.float32)
         for number in range(len(residuals)):
@@ -71,7 +71,7 @@ def _box_cox(values: Floats, exponent: float) -> Floats:
 def _likeliest_exponent(training: TrainingSet) -> float:
     """The exponent under which actual over first guess is most like a normal variable."""
     ratios = np.concatenate([fold.actual / fold.design.shape for fold in training.folds]).astype(float) + FLOOR
-    weight = training.weight / max(training.weight.sum(), 1e-30)
+    weight = training.weight / max(float(training.weight.sum()), 1e-30)
 
     def log_likelihood(exponent: float) -> float:
         transformed = _box_cox(ratios, exponent)

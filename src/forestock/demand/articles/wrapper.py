@@ -49,7 +49,7 @@ class WithParts:
     def is_plain(self) -> bool:
         return self.loss == "tweedie" and not set(self.parts) & set(ARTICLE_PARTS)
 
-    def with_part(self, name: str) -> "WithParts":
+    def with_part(self, name: str) -> WithParts:
         """With a global member under this loss, or with a part added or, as no-NAME, taken away."""
         if name in LOSSES:
             return WithParts(replace(self.blend, boosted=True), loss=name)
@@ -129,7 +129,7 @@ class Saved:
     clusters: Clusters | None
 
     @staticmethod
-    def take_apart(fitted: FittedBlend) -> "Saved":
+    def take_apart(fitted: FittedBlend) -> Saved:
         transform = clusters = None
         if fitted.boosted and isinstance(fitted.boosted.loss, BoxCox):
             transform = fitted.boosted.loss

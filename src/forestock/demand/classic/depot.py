@@ -86,10 +86,10 @@ def _without_gaps_and_outliers(sales: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Depot:
-    def with_part(self, name: str) -> "Depot":
+    def with_part(self, name: str) -> Depot:
         raise unknown("part of this model", name, [])
 
-    def fit(self, history: Panel, seed: int) -> "FittedDepot":
+    def fit(self, history: Panel, seed: int) -> FittedDepot:
         columns = columns_of(history)
         sales = _without_gaps_and_outliers(history.sales)
         low = sales.min(1, keepdims=True)
@@ -115,7 +115,7 @@ class Depot:
         ranges = fit_point_ranges(history, rows, (low + span * predicted)[rows.series, rows.target])
         return FittedDepot(columns, history.names(), hidden, output, low, span, ranges)
 
-    def load(self, folder: Path) -> "FittedDepot":
+    def load(self, folder: Path) -> FittedDepot:
         return fits.read(FittedDepot, folder)
 
 

@@ -86,7 +86,7 @@ class Unified:
     kind: str
     parts: tuple[str, ...] = ()
 
-    def with_part(self, name: str) -> "Unified":
+    def with_part(self, name: str) -> Unified:
         if name not in PARTS:
             raise unknown("part of this model", name, PARTS)
         return replace(self, parts=(*self.parts, name))
@@ -113,7 +113,7 @@ class Unified:
             keeps_holidays="no-holidays" not in self.parts,
         )
 
-    def fit(self, history: Panel, seed: int) -> "FittedUnified":
+    def fit(self, history: Panel, seed: int) -> FittedUnified:
         if self.kind in LIBRARIES:
             require(LIBRARIES[self.kind], Text("The {name} model", name=self.kind))
         scopes, scope_of_series = np.unique(self.scopes(history), return_inverse=True)
@@ -156,7 +156,7 @@ class Unified:
         ranges = fit_point_ranges(history, tested_rows, points[window, step] * windows.highest)
         return FittedUnified(self, windows, scopes.tolist(), fitters, ranges)
 
-    def load(self, folder: Path) -> "FittedUnified":
+    def load(self, folder: Path) -> FittedUnified:
         return fits.read(FittedUnified, folder)
 
 

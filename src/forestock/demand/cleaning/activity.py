@@ -24,7 +24,7 @@ class LocationActivity:
     volume: Floats  # the units that those series sold
     locations: pl.Series  # each row's label under the location key
 
-    def between(self, start: int, stop: int) -> "LocationActivity":
+    def between(self, start: int, stop: int) -> LocationActivity:
         return LocationActivity(self.sellers[:, start:stop], self.volume[:, start:stop], self.locations)
 
 

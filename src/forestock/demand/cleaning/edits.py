@@ -18,11 +18,11 @@ class Places(NamedTuple):
     periods: Ints
 
     @staticmethod
-    def where(mask: Bools) -> "Places":
+    def where(mask: Bools) -> Places:
         series, periods = np.divmod(np.flatnonzero(mask), mask.shape[1])  # quicker than np.nonzero
         return Places(series, periods)
 
-    def keep(self, which: Bools | Ints) -> "Places":
+    def keep(self, which: Bools | Ints) -> Places:
         return Places(self.series[which], self.periods[which])
 
 

@@ -52,7 +52,7 @@ class Peaks(NamedTuple):
     third_best: Floats  # of each one's neighbours
     level: Floats  # their mean
 
-    def keep(self, which: Bools) -> "Peaks":
+    def keep(self, which: Bools) -> Peaks:
         return Peaks(self.places.keep(which), self.third_best[which], self.level[which])
 
 

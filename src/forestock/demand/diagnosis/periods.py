@@ -75,7 +75,7 @@ def _remove_trend(values: Floats) -> Floats:
     time = time - mean(time, keepdims=True)
     values = values - mean(values, keepdims=True)
     slope = divide(mean(time * values, keepdims=True), mean(time * time, keepdims=True), 0)
-    return values - time * slope
+    return np.asarray(values - time * slope)
 
 
 def _clip_spikes(values: Floats) -> Floats:

@@ -15,7 +15,7 @@ class Festival:
     after: int  # days that it and the recovery last, after its first
     lasts: int = 1
 
-    def covers(self, other: "Festival") -> bool:
+    def covers(self, other: Festival) -> bool:
         """Whether the other always falls on the same day within its reach, as Black Friday does after Thanksgiving."""
         if len(self.days) != len(other.days):
             return False

@@ -70,7 +70,7 @@ def public_holidays(country: str, first_year: int, last_year: int) -> PublicHoli
     )
 
 
-def _look_up(country: str, years: range) -> "HolidayBase":
+def _look_up(country: str, years: range) -> HolidayBase:
     import holidays
     from holidays.registry import EntityLoader
 
@@ -91,7 +91,7 @@ def _look_up(country: str, years: range) -> "HolidayBase":
         raise InputError(cause, Text("Give --country one of these: {choices}.", choices=choices)) from None
 
 
-def _festivals_by_law(by_law: "HolidayBase", years: range) -> tuple[list[Festival], set[date]]:
+def _festivals_by_law(by_law: HolidayBase, years: range) -> tuple[list[Festival], set[date]]:
     """With all the days off."""
     days_of, observed_days_of = _days_by_festival(by_law)
     festivals = []
@@ -106,7 +106,7 @@ def _festivals_by_law(by_law: "HolidayBase", years: range) -> tuple[list[Festiva
     return festivals, days_off
 
 
-def _days_by_festival(by_law: "HolidayBase") -> tuple[dict[str, list[date]], dict[str, list[date]]]:
+def _days_by_festival(by_law: HolidayBase) -> tuple[dict[str, list[date]], dict[str, list[date]]]:
     """Each festival's own days, and those that it was observed on instead or as well."""
     days_of: dict[str, list[date]] = defaultdict(list)
     observed_days_of: dict[str, list[date]] = defaultdict(list)

@@ -54,7 +54,7 @@ class Blend:
     parts: tuple[str, ...] = PARTS
     effort: float = 1.0  # scales the training rows, the trees and the network
 
-    def fit(self, history: Panel, seed: int) -> "FittedBlend":
+    def fit(self, history: Panel, seed: int) -> FittedBlend:
         inputs = self.choose_inputs(history)
         return self.fit_with(self.builder(history, inputs), inputs, seed)
 
@@ -65,7 +65,7 @@ class Blend:
         seed: int,
         fit_boosted: Callable[[TrainingSet, float, int], tuple[Boosted, Floats]] = fit_boosted,
         fit_stack: Callable[[Floats, TrainingSet, Floats], Stack] = fit_stack,
-    ) -> "FittedBlend":
+    ) -> FittedBlend:
         """Fits the builder's history. Two of the steps can be replaced by others."""
         training = draw_training_set(builder, int(ROWS * self.effort), seed)
 
@@ -118,7 +118,7 @@ class Blend:
         reads_features = self.boosted or "network" in self.parts or "offers" in self.parts
         return FeatureBuilder(history, self.local, inputs, frozenset(self.parts), described=reads_features)
 
-    def load(self, folder: Path) -> "FittedBlend":
+    def load(self, folder: Path) -> FittedBlend:
         return fits.read(FittedBlend, folder)
 
 

@@ -33,7 +33,7 @@ class Design:
     optional: frozenset[str]  # the features that this history may rightly lack
 
     @staticmethod
-    def joined(designs: Sequence["Design"]) -> "Design":
+    def joined(designs: Sequence[Design]) -> Design:
         """The rows of several designs of one history, one after another."""
         features = {}
         for name, feature in designs[0].features.items():
@@ -47,7 +47,7 @@ class Design:
             optional=designs[0].optional,
         )
 
-    def __getitem__(self, rows: slice) -> "Design":
+    def __getitem__(self, rows: slice) -> Design:
         features = {name: replace(feature, values=feature.values[rows]) for name, feature in self.features.items()}
         return Design(self.scale[rows], self.shape[rows], self.local[:, rows], features, self.optional)
 
@@ -77,7 +77,7 @@ class Design:
     def read_by(self, reader: Reader) -> list[Feature]:
         return [feature for feature in self.features.values() if reader in feature.read_by]
 
-    def without(self, topic: str, factor: Floats | None, lifts: bool) -> "Design":
+    def without(self, topic: str, factor: Floats | None, lifts: bool) -> Design:
         """The same rows with a topic made ordinary. `factor` is its part of the shape and, if `lifts`, of the lift."""
         features = dict(self.features)
         for name, feature in self.features.items():

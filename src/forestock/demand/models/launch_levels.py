@@ -32,7 +32,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.series)
 
-    def __add__(self, other: "Examples") -> "Examples":
+    def __add__(self, other: Examples) -> Examples:
         is_launch = np.r_[self.is_launch, other.is_launch]
         return Examples(np.r_[self.series, other.series], np.r_[self.start, other.start], is_launch)
 

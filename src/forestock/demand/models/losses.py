@@ -50,7 +50,7 @@ class Loss:
         """As LightGBM's settings."""
         return {"objective": "tweedie", "tweedie_variance_power": self.power}
 
-    def with_residuals(self, errors: Floats, volatility: Floats) -> "Loss":
+    def with_residuals(self, errors: Floats, volatility: Floats) -> Loss:
         """A loss that needs the held-out errors to turn a score into a mean keeps them. This one does not."""
         return self
 
@@ -62,7 +62,7 @@ class Loss:
 def label_weights(labels: Floats, bins: int = 60, width: float = 2) -> Floats:
     """Label distribution smoothing (Yang and others, 2021): one over the root of the smoothed density, with mean 1."""
     logs = np.log1p(labels)
-    place = (logs / max(logs.max(initial=0), 1e-9) * (bins - 1)).round().astype(int)
+    place = (logs / max(float(logs.max(initial=0)), 1e-9) * (bins - 1)).round().astype(int)
     kernel = np.exp(-(np.arange(-3 * width, 3 * width + 1) ** 2) / (2 * width**2))
     density = np.convolve(np.bincount(place, minlength=bins), kernel / kernel.sum(), "same")
     weights = 1 / np.sqrt(density[place])

@@ -29,7 +29,7 @@ class Prior:
     say: Say
 
     @staticmethod
-    def shipped(say: Say) -> "Prior":
+    def shipped(say: Say) -> Prior:
         return Prior(load_file(WEIGHTS), say)
 
 

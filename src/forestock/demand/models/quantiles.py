@@ -53,7 +53,7 @@ class Start:
     pushes: Floats  # rows by signed features, each times its sign
     offsets: Floats  # of those features' slopes
 
-    def __getitem__(self, rows: Ints) -> "Start":
+    def __getitem__(self, rows: Ints) -> Start:
         by_row = (self.level, self.spread, self.ratios, self.pushes)
         level, spread, ratios, pushes = (values.take(rows, 0) for values in by_row)
         return Start(level, spread, ratios, pushes, self.offsets)
@@ -83,7 +83,7 @@ class Encoding:
     ranges: Floats  # their lowest and highest values in training
 
     @staticmethod
-    def of(design: Design) -> "Encoding":
+    def of(design: Design) -> Encoding:
         signed = [feature for feature in design.read_by(Reader.REGRESSION) if feature.sign]
         signed_values = design.matrix([feature.name for feature in signed])
         return Encoding(
@@ -160,7 +160,7 @@ class QuantileNetwork:
         grid[:, tail] += lacking
         return mean + lacking @ SHARES[tail], grid
 
-    def widened(self, design: Design, weight: Floats, held_out: Floats) -> "QuantileNetwork":
+    def widened(self, design: Design, weight: Floats, held_out: Floats) -> QuantileNetwork:
         """It saw the rows that it was fitted on, so it is too sure. It goes half way to the `held_out` quantiles."""
         _, own = self(design)
         own_width, honest_width = (weight @ (grid[:, P90] - grid[:, P10]) for grid in (own, held_out))

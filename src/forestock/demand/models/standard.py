@@ -27,7 +27,7 @@ class Columns:
     ranges: Floats  # the lowest and highest of each, to which it is held: a network knows nothing beyond them
 
     @staticmethod
-    def of(features: dict[str, Floats], floor: float = 0.01) -> "Columns":
+    def of(features: dict[str, Floats], floor: float = 0.01) -> Columns:
         """Those that vary. `floor` is added to each one's variance, so that one that barely varies stays small."""
         varying = {name: values for name, values in features.items() if np.ptp(filled(values)) > 1e-4}
         centre = filled(np.array([mean(values.ravel()) for values in varying.values()], np.float32))

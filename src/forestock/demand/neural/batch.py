@@ -40,7 +40,7 @@ class Batch:
     is_open: Any  # by periods ahead. Within the history, whether the sales are known; after it, whether it can sell
     sales: Any  # by periods ahead, relative to the level; 0 where they are not known
 
-    def converted(self, convert: Callable[[Any], Any]) -> "Batch":
+    def converted(self, convert: Callable[[Any], Any]) -> Batch:
         """With `convert` applied to each field."""
         return Batch(**{name: convert(values) for name, values in vars(self).items()})
 

@@ -38,19 +38,19 @@ class Neural:
     parts: tuple[str, ...] = ("drivers", "graph", "events", "shifts", "cap")
     setup: Setup = field(default_factory=Setup)
 
-    def with_part(self, name: str) -> "Neural":
+    def with_part(self, name: str) -> Neural:
         if name in OUTPUTS:
             return replace(self, output=name)
         if name.removeprefix("no-") not in PARTS:
             raise unknown(f"part of {self.kind}", name, [*OUTPUTS, *PARTS])
         return replace(self, parts=switch_part(self.parts, name, PARTS))
 
-    def using(self, setup: Setup) -> "Neural":
+    def using(self, setup: Setup) -> Neural:
         """Refuses at once what cannot run here."""
         require("torch", f"The {self.kind} model", "neural")
         return replace(self, setup=setup.checked())
 
-    def fit(self, history: Panel, seed: int) -> "FittedNeural":
+    def fit(self, history: Panel, seed: int) -> FittedNeural:
         from forestock.demand.neural import running
 
         inputs = choose_inputs(history if "graph" in self.parts else history.without_graph())
@@ -68,7 +68,7 @@ class Neural:
         fitted.spare_windows.append(windows)
         return fitted
 
-    def load(self, folder: Path) -> "FittedNeural":
+    def load(self, folder: Path) -> FittedNeural:
         fitted = fits.read(FittedNeural, folder)
         fitted = replace(fitted, learned=replace(fitted.learned, device=self.setup.device))
         fitted.learned.network.eval()  # weights that do not fit are found now, and reported as damage

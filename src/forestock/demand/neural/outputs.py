@@ -24,7 +24,7 @@ class Output:
     is_counted: Tensor  # whether it is a negative binomial
 
     @staticmethod
-    def of(raw: Tensor, guess: Tensor, noise: Tensor, units: Tensor, is_counted: Tensor) -> "Output":
+    def of(raw: Tensor, guess: Tensor, noise: Tensor, units: Tensor, is_counted: Tensor) -> Output:
         """From a network's three numbers. Zeros stand for the first guess, as noisy as the series has been."""
         log_factor, log_width, raw_freedom = raw.unbind(-1)
         mean = guess * torch.exp(_soft_clip(log_factor, LARGEST_LOG_FACTOR))

@@ -154,17 +154,17 @@ class Chronos:
     busy_only: bool = False  # slow sellers are not worth its time, and keep their level
     setup: Setup = field(default_factory=Setup)
 
-    def with_part(self, name: str) -> "Chronos":
+    def with_part(self, name: str) -> Chronos:
         if name.removeprefix("no-") not in PARTS:
             raise unknown("part of chronos-2", name, PARTS)
         return replace(self, parts=switch_part(self.parts, name, PARTS))
 
-    def using(self, setup: Setup) -> "Chronos":
+    def using(self, setup: Setup) -> Chronos:
         """Refuses at once what cannot run here."""
         require("chronos", "The chronos-2 model", "pretrained")
         return replace(self, setup=setup.checked())
 
-    def fit(self, history: Panel, seed: int) -> "FittedChronos":
+    def fit(self, history: Panel, seed: int) -> FittedChronos:
         """Nothing is trained. Its ranges say nothing of totals, so it is tried once to see how its errors persist."""
         source = self.setup.pretrained or SOURCE
         if Path(source).is_dir():
@@ -174,7 +174,7 @@ class Chronos:
         reader = Reader(source, revision, choose_inputs(history), self.parts, self.busy_only, self.setup.device)
         return FittedChronos(reader, _calibrate_by_trial(reader, history, seed), self.setup.progress)
 
-    def load(self, folder: Path) -> "FittedChronos":
+    def load(self, folder: Path) -> FittedChronos:
         saved = fits.read(_Saved, folder)
         reader = replace(saved.reader, device=self.setup.device)
         if self.setup.pretrained and self.setup.pretrained != reader.source:

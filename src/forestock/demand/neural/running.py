@@ -48,7 +48,7 @@ class WeightedBatch:
     weight: Tensor  # in the loss: 0 for a gap, a stock-out, or the other side of the split
     log_sales: Tensor  # the label by which feature distribution smoothing bins a period
 
-    def __getitem__(self, part: slice) -> "WeightedBatch":
+    def __getitem__(self, part: slice) -> WeightedBatch:
         return WeightedBatch(self.batch.converted(lambda values: values[part]), self.weight[part], self.log_sales[part])
 
 

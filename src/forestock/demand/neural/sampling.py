@@ -46,7 +46,7 @@ class WindowSample:
     def __len__(self) -> int:
         return len(self.series)
 
-    def __getitem__(self, part: Ints | slice) -> "WindowSample":
+    def __getitem__(self, part: Ints | slice) -> WindowSample:
         return WindowSample(self.series[part], self.origin[part], self.odds[part])
 
 

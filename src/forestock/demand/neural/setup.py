@@ -19,7 +19,7 @@ class Setup:
     progress: Progress = silent
 
     @staticmethod
-    def of(options: Modelling, progress: Progress = silent) -> "Setup":
+    def of(options: Modelling, progress: Progress = silent) -> Setup:
         """From a job's parsed options. Refuses a budget that no network can train within."""
         steps = options.get("train_steps")
         minutes = options.get("train_minutes")
@@ -42,7 +42,7 @@ class Setup:
             progress=progress,
         )
 
-    def checked(self) -> "Setup":
+    def checked(self) -> Setup:
         """The same setup, once its device is known to exist. This loads PyTorch."""
         from forestock.training import choose_device
 

@@ -40,7 +40,7 @@ class TrainedNetwork:
     device: str | None
 
     @cached_property
-    def network(self) -> "Network":
+    def network(self) -> Network:
         """It is built when first needed, which loads PyTorch."""
         from forestock.demand.neural.running import build_network
 

@@ -59,7 +59,7 @@ def regressors_of(driver: Driver, length: int) -> list[Floats]:
         return []
     # Beyond what was ever seen, a straight line is not to be trusted.
     values = values.clip(low - (high - low) / 2, high + (high - low) / 2)
-    if driver.role in ("promotion", "event") or (low, high) == (0, 1):
+    if driver.role in ("promotion", "event") or (low == 0 and high == 1):
         return [(values - low) / (high - low)]
     return [(values - past.mean(1, keepdims=True)) / (4 * past.std())]
 

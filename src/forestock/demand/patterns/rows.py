@@ -25,10 +25,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.series)
 
-    def __getitem__(self, part: Ints | slice) -> "Rows":
+    def __getitem__(self, part: Ints | slice) -> Rows:
         return Rows(self.series[part], self.origin[part], self.step[part])
 
-    def __add__(self, other: "Rows") -> "Rows":
+    def __add__(self, other: Rows) -> Rows:
         return Rows(np.r_[self.series, other.series], np.r_[self.origin, other.origin], np.r_[self.step, other.step])
 
     @cached_property

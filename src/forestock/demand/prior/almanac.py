@@ -89,7 +89,7 @@ class Almanac:
     working_days: Floats  # the logarithm of a month's, against those of the same month in other years
 
     @staticmethod
-    def of(calendar: Calendar, holidays: Holidays, length: int) -> "Almanac":
+    def of(calendar: Calendar, holidays: Holidays, length: int) -> Almanac:
         periods = np.arange(len(holidays.year_ago))
         is_off = holidays.days_off > 0
         day = max(24 // calendar.grain.hours, 1)
@@ -108,7 +108,7 @@ class Almanac:
     def reach(self) -> Reach:
         return REACHES[self.every]
 
-    def between(self, start: int, stop: int) -> "Almanac":
+    def between(self, start: int, stop: int) -> Almanac:
         """For the history from `start` up to `stop`."""
         later = (self.year_ago[start:] - start, self.kind[start:], self.place_in_month[start:])
         return Almanac(self.every, self.grain, stop - start, *later, self.working_days[start:])
@@ -126,7 +126,7 @@ class Almanac:
     def same_date(self, periods: Ints, years_back: Ints | int) -> Ints:
         """The periods with the same dates, so many years before. It ignores weekdays and moving holidays."""
         year = 12 if self.every == "month" else DAYS_IN_YEAR * 24 / max(self.grain.hours, 24)
-        return periods - np.round(year * years_back).astype(int) * max(24 // self.grain.hours, 1)
+        return np.asarray(periods - np.round(year * years_back).astype(int) * max(24 // self.grain.hours, 1))
 
     @property
     def years(self) -> int:
@@ -151,4 +151,4 @@ def _working_days(calendar: Calendar, periods: Ints, holidays: Holidays) -> Floa
     firsts = calendar.starts(np.r_[periods, len(periods)]).astype("M8[D]")
     days = np.busday_count(firsts[:-1], firsts[1:]) - 0.8 * holidays.days_off
     usual = np.bincount(periods % 12, days)[periods % 12] / np.bincount(periods % 12)[periods % 12]
-    return np.log(days / usual).astype(np.float32)
+    return np.asarray(np.log(days / usual), np.float32)

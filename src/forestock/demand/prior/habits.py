@@ -140,7 +140,7 @@ class Habits:
         spread = filled(np.log(mean(blocks(np.abs(moves[0]), count // 3 + 1))[:, -1] / noise + 0.05))
         return [*map(size, [*moves, on_last_year, *surprises]), *repeats, persists, growth, largest - 1, spread]
 
-    def against(self, pool: "Habits", group: Ints) -> Floats:
+    def against(self, pool: Habits, group: Ints) -> Floats:
         """Series by measures: how each goes along with its group."""
         moves = pool.moves[group]
         slope = divide(_dot(self.moves, moves), _dot(moves, moves * (self.moves != 0)), 0)

@@ -101,7 +101,8 @@ class Reader:
         clues += [np.broadcast_to(days[:, None], (*shape, 1)) for days in working_days]
 
         years_ahead = np.minimum(steps / almanac.grain.year, MOST_YEARS_AHEAD)
-        facts = [np.log(years_ahead * almanac.grain.year) / 2, np.sqrt(years_ahead), years_ahead, 1 / steps, log_index]
+        facts: list[Floats | Bools] = [np.log(years_ahead * almanac.grain.year) / 2]
+        facts += [np.sqrt(years_ahead), years_ahead, 1 / steps, log_index]
         facts += [almanac.kind[targets] == kind for kind in range(1, DAY_OFF + 1)]
         facts += [np.log(self.unit(series, steps)).clip(-6, 8) / 3 * self.whole[series, None]]
         facts += [np.isnan(own[..., 0]), np.isnan(own[..., 2])]

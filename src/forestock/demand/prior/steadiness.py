@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forestock.arrays import Floats, blocks, divide, filled, mean
+from forestock.arrays import Floats, Ints, blocks, divide, filled, mean
 from forestock.demand.prior.track import Track
 
 CHANCE = 0.3  # that a panel is steady, before its sales are seen
@@ -34,13 +34,13 @@ def find_steadiness(track: Track) -> Steadiness:
     # Weeks show brief spells, and long parts a slow drift. Either is enough to rule steadiness out.
     sums = filled(weeks).sum(2)
     part = weeks.shape[1] // PARTS
-    by_part = (filled(blocks(values.astype(np.float32), part)).sum(2) for values in (sums, seen))
-    log_odds = min(_evidence(sums, seen, noise), _evidence(*by_part, noise=noise))
+    part_sums, part_seen = (filled(blocks(values.astype(np.float32), part)).sum(2) for values in (sums, seen))
+    log_odds = min(_evidence(sums, seen, noise), _evidence(part_sums, part_seen, noise))
     odds = CHANCE / (1 - CHANCE) * np.exp(np.clip(log_odds, -30, 30))
     return Steadiness(float(odds / (1 + odds)), level)
 
 
-def _evidence(sums: Floats, seen: Floats, noise: Floats) -> float:
+def _evidence(sums: Floats, seen: Floats | Ints, noise: Floats) -> float:
     """The log Bayes factor of no drift against some. The first two are the errors of series by stretches."""
     by_chance = divide(noise[:, None], seen, np.inf)  # the variance of a stretch's mean
     scores = divide(sums, seen, 0) ** 2 / by_chance

@@ -73,7 +73,7 @@ def find_openings(panel: Panel, of_whole: dict[str, int] | None) -> Ints:
     location = panel.groups(*key)
     opening = np.full(location.max() + 1, panel.length)
     np.minimum.at(opening, location, panel.first)
-    return opening[location]
+    return np.asarray(opening[location])
 
 
 def _on_sale_since(panel: Panel, opened: Ints, stop: int) -> Ints:

@@ -40,7 +40,7 @@ class File:
     lines: Ints  # alike for rows with one series, time, order number and till
     amounts: Floats
 
-    def rows_within(self, other: "File") -> Bools:
+    def rows_within(self, other: File) -> Bools:
         """Its rows that the other file could restate: in that one's span, and of series that it has."""
         is_in_span = (self.times >= other.span.first) & (self.times <= other.span.last)
         return is_in_span & np.isin(self.series, other.series)

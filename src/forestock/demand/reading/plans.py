@@ -10,7 +10,7 @@ from forestock.demand.festivals import Festival
 from forestock.demand.panel import PRICES, Driver, Panel
 from forestock.messages import Text, some
 from forestock.tables import Table, roles
-from forestock.tables.calendar import Times
+from forestock.tables.calendar import ONE_DAY, Times
 from forestock.tables.layout import without_remarks
 from forestock.tables.schema import SCHEMA
 
@@ -71,7 +71,7 @@ def by_day(table: Table, start: str, end: str, keys: list[str]) -> Table:
     lengths = (last - first).astype(int) + 1
     source_row = np.arange(len(lengths)).repeat(lengths)
     days_before_row = lengths.cumsum() - lengths
-    dates = first[source_row] + np.arange(len(source_row)) - days_before_row[source_row]
+    dates = first[source_row] + (np.arange(len(source_row)) - days_before_row[source_row]) * ONE_DAY
     return replace(table, cells=cells[source_row].with_columns(pl.Series("date", dates)))
 
 

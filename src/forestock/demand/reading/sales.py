@@ -50,7 +50,7 @@ class SeriesRows:
     series: pl.DataFrame  # the keys of each series; it is empty if there are no keys, and so one series
     row: Ints  # for each row of the table, its place in `series`
 
-    def without(self, dropped: Bools | None) -> "SeriesRows":
+    def without(self, dropped: Bools | None) -> SeriesRows:
         """A series goes with the last of its rows."""
         if dropped is None:
             return self
@@ -106,8 +106,8 @@ def to_panel(
 
     present = cells.shaped(cells.present)
     opened = find_openings(panel, whole.openings if whole else None) if columns.is_log else None
-    sales, absent = with_absent_rows(panel, present, timeline.stop, settings.absent, opened, notes)
-    panel = _with_rest_of_table(replace(panel, sales=sales), table, columns, cells, timeline, settings)
+    completed, absent = with_absent_rows(panel, present, timeline.stop, settings.absent, opened, notes)
+    panel = _with_rest_of_table(replace(panel, sales=completed), table, columns, cells, timeline, settings)
 
     totals = np.asarray(np.bincount(rows.row, filled(values) if amounts.has_nulls() else values, series_count), float)
     if "totals" in settings.steps:

@@ -33,7 +33,7 @@ class SalesSettings:
     keeps_all_columns: bool  # since a saved model may read any of them
 
     @staticmethod
-    def of(options: Reading) -> "SalesSettings":
+    def of(options: Reading) -> SalesSettings:
         """Checks all that can be checked before a file is read."""
         if country := options.get("country"):
             public_holidays(country, 2020, 2020)

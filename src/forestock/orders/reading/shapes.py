@@ -73,7 +73,7 @@ def _bend_nearest_shape(mean: Floats, quantiles: Floats, levels: Floats, is_whol
 
 def _weighted_sums(values: Floats, weights: Floats) -> Floats:
     """A matrix product rounds a row by its place among the others. With digits to spare, that does not show."""
-    return (values.astype(np.float64) @ weights.astype(np.float64)).astype(np.float32)
+    return np.asarray(values.astype(np.float64) @ weights.astype(np.float64), np.float32)
 
 
 def _shapes_with_mean(mean: Floats, is_whole: Bools) -> Floats:

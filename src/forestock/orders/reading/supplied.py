@@ -44,7 +44,7 @@ class SuppliedForecast:
         """Series by periods: there is a mean, and all of at least two quantiles."""
         return np.asarray(np.isfinite(self.mean + self.quantiles.sum(2)) & (len(self.levels) > 1))
 
-    def take(self, rows: Ints) -> "SuppliedForecast":
+    def take(self, rows: Ints) -> SuppliedForecast:
         """These series, those with sales first. They get the forecast that they would get among all the others."""
         labels = self.labels[rows] if self.labels.width else self.labels
         return SuppliedForecast(labels, self.mean[rows], self.quantiles[rows], self.levels, self.covered())

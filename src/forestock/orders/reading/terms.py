@@ -50,7 +50,7 @@ class TermTable:
             self._check_rule(name, column.header, values)
         # An item's lots are bought at different prices, but on the same terms.
         by_entry = self._average(values) if name == "unit_cost" else self._agreed_value(column.header, values)
-        return np.append(by_entry, np.nan)[self.entry_of_item[: self.series]]
+        return np.asarray(np.append(by_entry, np.nan)[self.entry_of_item[: self.series]])
 
     def read_suppliers(self) -> pl.Series:
         """For each item. Where its lots came from several, it is the one on its last row."""
@@ -131,7 +131,7 @@ class TermTable:
     def _read_weekdays(self, header: str) -> Floats:
         labels = self.table.labels(header)
         bits_of_label = np.array([weekday_bits(text) if text else np.nan for text in labels.values], float)
-        bits = np.where(self._has_sales, bits_of_label[labels.codes], np.nan)
+        bits: Floats = np.where(self._has_sales, bits_of_label[labels.codes], np.nan)
         if (bits == 0).any():
             row = int((bits == 0).argmax())
             cell = self.table.cells[header][row]

@@ -46,7 +46,7 @@ class RowGroups:
     sizes: Ints
 
     @staticmethod
-    def by(*codes: Ints) -> "RowGroups":
+    def by(*codes: Ints) -> RowGroups:
         """Rows are in one group if they agree in all of these."""
         hashes = pl.DataFrame({str(place): column for place, column in enumerate(codes)}).hash_rows().to_numpy()
         _, first_row, group_of_row, sizes = np.unique(

@@ -49,7 +49,7 @@ class Blend:
     mdn: Net | None = None
 
     @staticmethod
-    def fit(cases: Cases, seed: int, members: Mapping[str, Model]) -> "Blend":
+    def fit(cases: Cases, seed: int, members: Mapping[str, Model]) -> Blend:
         """The first of the members stands alone unless the others improve on it."""
         early, held = cases.split(min(HELD_SHARE, MOST_HELD / len(cases)))
         if (~early.log.under_way).sum() < FEWEST_SHIPMENTS * (1 - HELD_SHARE) or not len(held):

@@ -14,7 +14,7 @@ MOST_SHIPMENTS = 300_000  # the latest ones
 @dataclass(frozen=True)
 class History(PastTimes):
     @staticmethod
-    def fit(cases: Cases, seed: int) -> "History":
+    def fit(cases: Cases, seed: int) -> History:
         cases = cases.latest(MOST_SHIPMENTS)
         return History.of(cases.log, cases.minutes)
 

@@ -45,7 +45,7 @@ class Level:
     legs_seen: Floats  # for each key of the last effect, which is the lane's
 
     @staticmethod
-    def fit(cases: Cases, unit: float, fold: Ints, recency: Floats) -> tuple["Level", UsualTimes]:
+    def fit(cases: Cases, unit: float, fold: Ints, recency: Floats) -> tuple[Level, UsualTimes]:
         """From each shipment's fold and weight. Also the cases' own usual times, each learned without its fold."""
         log = cases.log
         is_only_leg = log.leg_counts[log.shipment_of] == 1

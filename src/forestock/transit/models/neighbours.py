@@ -46,7 +46,7 @@ class Neighbours:
     fold: Ints
 
     @staticmethod
-    def of(cases: Cases, plan: Floats, log_time: Floats, fold: Ints, recency: Floats) -> "Neighbours":
+    def of(cases: Cases, plan: Floats, log_time: Floats, fold: Ints, recency: Floats) -> Neighbours:
         routes = Keys.of(cases.log.routes)
         places = routes.find(cases.log.routes) + _place_within_route(cases, plan)
         order = np.argsort(places, kind="stable")

@@ -39,7 +39,7 @@ class Average:
     overall: float
 
     @staticmethod
-    def fit(cases: Cases, seed: int) -> "Average":
+    def fit(cases: Cases, seed: int) -> Average:
         log = cases.log
         routes = Keys.of(log.routes)
         lanes = Keys.of(log.lanes)
@@ -74,7 +74,7 @@ class Kernels:
     bandwidths: Floats
 
     @staticmethod
-    def fit(cases: Cases, seed: int) -> "Kernels":
+    def fit(cases: Cases, seed: int) -> Kernels:
         average = Average.fit(cases, seed)
         route = average.routes.find(cases.log.routes)
         ratios = divide(cases.minutes, average.by_route[route], 1.0)
@@ -111,7 +111,7 @@ class Boosted:
     trees: list[Booster]
 
     @staticmethod
-    def fit(cases: Cases, seed: int, quantiles: bool) -> "Boosted":
+    def fit(cases: Cases, seed: int, quantiles: bool) -> Boosted:
         boosting = BOOSTING | {"seed": seed, "num_threads": threads()}
         features = _features_and_labels(cases)
         label_columns = list(range(cases.features.shape[1], features.shape[1]))

@@ -43,7 +43,7 @@ class Timetable:
     minutes: Floats  # for each leg
 
     @staticmethod
-    def fit(cases: Cases, seed: int) -> "Timetable":
+    def fit(cases: Cases, seed: int) -> Timetable:
         log = cases.log
         ready = filled(log["ready"], cases.moments[log.shipment_of])
         lanes, rows, lane = _sample_legs(cases, ready)

@@ -79,7 +79,7 @@ class Trees:
     backlog_weight: float  # in the start
 
     @staticmethod
-    def fit(cases: Cases, seed: int) -> "Trees":
+    def fit(cases: Cases, seed: int) -> Trees:
         cases = cases.latest(MOST_SHIPMENTS)
         size = len(cases)
         unit = _choose_unit(cases)

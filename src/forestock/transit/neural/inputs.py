@@ -29,7 +29,7 @@ class _Links:
     tag: Ints
 
     @staticmethod
-    def of(network: Network) -> "_Links":
+    def of(network: Network) -> _Links:
         origin, destination = network.lane_ends
         lanes = len(origin)
         own_end = np.concatenate([origin, destination]) + 1

@@ -34,7 +34,7 @@ class Net:
             raise ValueError(f"A network's weights differ from its format in {sorted(differing)}.")
 
     @staticmethod
-    def fit(cases: Cases, seed: int, design: Design) -> "Net":
+    def fit(cases: Cases, seed: int, design: Design) -> Net:
         from forestock.transit.neural.fitting import train_network
 
         scales, weights = train_network(design, cases, seed)

@@ -29,7 +29,7 @@ class Standardiser:
     deviations: Floats
 
     @staticmethod
-    def of(values: Floats) -> "Standardiser":
+    def of(values: Floats) -> Standardiser:
         """From rows by columns."""
         means = filled(mean(values, 0))
         deviations = filled(np.sqrt(mean((values - means) ** 2, 0)))
@@ -65,7 +65,7 @@ class Scales:
     step: int
 
     @staticmethod
-    def of(cases: Cases) -> "Scales":
+    def of(cases: Cases) -> Scales:
         target = np.log1p(cases.minutes)
         known = Standardiser.of(_known_terms(cases))
         known_terms = _with_constant(known.apply(_known_terms(cases)))
