@@ -69,7 +69,8 @@ def adjusted(name, sales, **options):
     assert recorded["product"].to_list() == ["item 000"]
     # Offers that are expected beyond the plan come on top of either forecast.
     before, after = (
-        one.table["mean"].sum() - one.changes().filter(step="expected offers adjustment")["units"].sum()
+        one.table["mean"].sum()
+        - sum(one.changes().filter(step="expected offers adjustment").get_column("units", default=[]))
         for one in (plain, changed)
     )
     assert recorded["units"].item() == pytest.approx(after - before, rel=1e-3)

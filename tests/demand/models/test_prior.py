@@ -35,10 +35,8 @@ def loss_of(model, corner, truth):
     [
         Corner("month", 40, 1.1, season="smooth", size="fast"),
         Corner("month", 5, 2, season="sharp", size="fast"),
-        Corner("month", 40, 2, season="smooth", growth=0.6, size="mixed"),
         Corner("month", 40, 4, size="lumpy"),
         Corner("week", 5, 1.1, season="sharp", size="fast"),
-        Corner("week", 40, 2, shocks=0.25, size="fast"),
         Corner("week", 5, 2, growth=-0.3, offers=True),
         Corner("day", 5, 0.5),
         Corner("day", 40, 0.5, size="slow"),

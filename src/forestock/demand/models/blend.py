@@ -193,9 +193,7 @@ class FittedBlend:
             spread[own] = row_spreads.reshape(len(own), -1)
             grid[own] = row_grids.reshape(len(own), -1, len(LEVELS))
             if opinion:
-                prior_mean, prior_grid = opinion.forecast(own)
-                mean[own] += opinion.shares[own, None] * (prior_mean - mean[own])
-                grid[own] += opinion.shares[own, None, None] * (prior_grid - grid[own])
+                mean[own], grid[own] = opinion.blend(own, mean[own], grid[own])
 
         half_of_them = (len(series) + 1) // 2  # so that even a small panel keeps two threads busy
         in_parallel(predict, chunks(len(series), min(FORECAST_ROWS // history.horizon, half_of_them)))

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from forestock.arrays import Floats, Ints
-from forestock.demand.models.say import Say
+from forestock.arrays import Floats, Ints, divide
+from forestock.demand.distribution import LEVELS
+from forestock.demand.models.say import Say, maturity
 from forestock.demand.patterns.lookback import EVENT_LIFT, YEARLY_SEASON, Lookback
 from forestock.demand.prior.almanac import Almanac
 from forestock.demand.prior.network import predict
@@ -18,6 +19,8 @@ from forestock.stored import stored_as
 WEIGHTS = Path(__file__).parents[1] / "prior" / "weights.safetensors"
 FINDS_ITSELF = (EVENT_LIFT, YEARLY_SEASON)  # the other factors are taken out of the sales that it reads
 LEAST_MEAN = 0.002  # of the level
+GREAT_LIFT = 1.5
+DOUBT = 3  # periods; on a short history, the network's ranges are too narrow
 
 
 @stored_as(weights="weights", say="say")
@@ -36,7 +39,7 @@ class Prior:
 class Opinion:
     """What the prior makes of one history."""
 
-    shares: Floats  # for each series: how much of its forecast is the prior's
+    shares: Floats  # series by periods ahead: how much of the forecast is the prior's
 
     def __init__(self, prior: Prior, lookback: Lookback) -> None:
         self.weights = {name: values.astype(np.float32) for name, values in prior.weights.items()}
@@ -49,27 +52,44 @@ class Opinion:
         almanac = Almanac.of(panel.calendar, panel.holidays, panel.length)
         self.reader = Reader(sales, (coarse, fine), panel.whole_units, almanac)
         self.steadiness = find_steadiness(self.reader.track)
-        shares = prior.say.shares(lookback)
-        self.shares = shares + self.steadiness.chance * (1 - shares) * (shares > 0)
+        self.shares = prior.say.shares(lookback)[:, None].repeat(panel.horizon, 1)
+        if EVENT_LIFT in lookback.factors:
+            # A great event is rare among simulated shops, and the panel's own model has measured this one.
+            event_lift = lookback.factors[EVENT_LIFT][:, panel.length :]
+            self.shares *= np.minimum(GREAT_LIFT * np.minimum(event_lift, 1 / event_lift), 1) ** 2
 
     def forecast(self, series: Ints) -> tuple[Floats, Floats]:
         """The mean in units as series by periods ahead, and the quantiles with LEVELS as one more axis."""
         mean, grid = predict(self.weights, self.reader(series, self.steps))
-        mean = mean.clip(LEAST_MEAN)
-        unit = self.reader.unit(series, self.steps) * self._steadying(series, mean)
-        if self.lift is not None:
-            unit *= self.lift[series, self.panel.length :]
-        return mean * unit, np.sort(grid.clip(0)) * unit[..., None]
+        grid.sort()
+        median = grid[..., len(LEVELS) // 2, None]
+        widening = 1 + DOUBT / (self.reader.track.known[series, None, None].astype(np.float32) + DOUBT)
+        grid = median + (grid - median) * widening
+        unit = self._unit(series)
+        return mean.clip(LEAST_MEAN) * unit, grid.clip(0) * unit[..., None]
 
     def trend(self, series: Ints) -> Floats:
         """Series by periods ahead: the mean in units, had each period been an ordinary one."""
         readings = self.reader(series, self.steps)
         mean, _ = predict(self.weights, readings._replace(step_clues=np.zeros_like(readings.step_clues)))
-        mean = mean.clip(LEAST_MEAN)
-        return np.asarray(mean * self.reader.track.level[series, None] * self._steadying(series, mean))
+        return np.asarray(mean.clip(LEAST_MEAN) * self.reader.track.level[series, None])
 
-    def _steadying(self, series: Ints, mean: Floats) -> Floats:
-        """A column of factors that move the level to the plain mean, as far as the panel is steady."""
-        chance, steady_level = self.steadiness
-        level = mean.mean(1) * self.reader.track.level[series]
-        return np.asarray(1 + chance * (steady_level[series] / level - 1))[:, None]
+    def blend(self, series: Ints, mean: Floats, grid: Floats) -> tuple[Floats, Floats]:
+        """The forecast of the panel's own model for these series, with the prior's share of it."""
+        own_mean, own_grid = self.forecast(series)
+        share = self.shares[series]
+        mean = mean + share * (own_mean - mean)
+        grid = grid + share[..., None] * (own_grid - grid)
+        factor = self.steadying(series, mean)[:, None]
+        return mean * factor, grid * factor[..., None]
+
+    def steadying(self, series: Ints, mean: Floats) -> Floats:
+        """For each series, the factor that moves a forecast to its plain mean, as far as the panel is steady."""
+        chance, plain_mean = self.steadiness
+        level = (mean / self._unit(series)).mean(1) * self.reader.track.level[series]
+        trust = chance * self.shares[series].any(1) * maturity(self.panel)[series]
+        return np.asarray(1 + trust * (divide(plain_mean[series], level, 1) - 1))
+
+    def _unit(self, series: Ints) -> Floats:
+        unit = self.reader.unit(series, self.steps)
+        return unit if self.lift is None else unit * self.lift[series, self.panel.length :]

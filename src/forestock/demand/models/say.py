@@ -10,6 +10,7 @@ import numpy as np
 
 from forestock.arrays import Floats, divide
 from forestock.demand.models.training import TrainingSet
+from forestock.demand.panel import Panel
 from forestock.demand.patterns.lookback import Lookback
 from forestock.stored import stored_as
 
@@ -32,7 +33,13 @@ class Say:
         smallness = divide(self.small, lookback.usual, 1).clip(1)
         odds = self.odds * smallness**0.7
         shares = self.least + (1 - self.least) * odds / (1 + odds)
-        return np.where(lookback.usual > 0, shares, 0).astype(np.float32)
+        return np.where(lookback.usual > 0, shares * maturity(lookback.panel), 0).astype(np.float32)
+
+
+def maturity(panel: Panel) -> Floats:
+    """For each series, 1 unless it has less than a year and others have more. The panel's model borrows from those."""
+    age = panel.length - panel.first
+    return np.asarray(np.minimum(age / np.clip(age.max(), 1, panel.grain.year), 1) ** 2, np.float32)
 
 
 def weigh_evidence(training: TrainingSet, correlation: float, lookback: Lookback) -> Say:
