@@ -198,6 +198,8 @@ class FittedBlend:
         half_of_them = (len(series) + 1) // 2  # so that even a small panel keeps two threads busy
         in_parallel(predict, chunks(len(series), min(FORECAST_ROWS // history.horizon, half_of_them)))
         forecast = self.calibration.forecast(mean, spread, history.whole_units, grid)
+        if opinion:
+            forecast = opinion.steadiness.with_less_persistence(forecast)
         return apply_closures_and_launches(forecast, builder.lookback, history, self.settings.parts, adjustments)
 
     def explain_with(

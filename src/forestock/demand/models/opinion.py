@@ -86,7 +86,8 @@ class Opinion:
     def steadying(self, series: Ints, mean: Floats) -> Floats:
         """For each series, the factor that moves a forecast to its plain mean, as far as the panel is steady."""
         chance, plain_mean = self.steadiness
-        level = (mean / self._unit(series)).mean(1) * self.reader.track.level[series]
+        # The median, so that an event ahead is not paid for by the days around it.
+        level = np.median(mean / self._unit(series), 1) * self.reader.track.level[series]
         trust = chance * self.shares[series].any(1) * maturity(self.panel)[series]
         return np.asarray(1 + trust * (divide(plain_mean[series], level, 1) - 1))
 

@@ -1,10 +1,12 @@
 """Whether a panel's sales vary by chance alone. Nothing then beats their plain mean, which no learner quite finds."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from forestock.arrays import Floats, Ints, blocks, divide, filled, mean
+from forestock.demand.distribution import Forecast
 from forestock.demand.prior.track import Track
 
 CHANCE = 0.3  # that a panel is steady, before its sales are seen
@@ -16,6 +18,11 @@ DRIFTS = (0.03, 0.06, 0.12, 0.25, 0.5)  # how far the level of a panel that is n
 class Steadiness(NamedTuple):
     chance: float
     level: Floats  # of each series, over its whole history
+
+    def with_less_persistence(self, forecast: Forecast) -> Forecast:
+        """Errors that come by chance alone do not last."""
+        kept = 1 - self.chance
+        return replace(forecast, lasting=forecast.lasting * kept, fading=forecast.fading * kept)
 
 
 def find_steadiness(track: Track) -> Steadiness:
