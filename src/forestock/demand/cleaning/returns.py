@@ -53,7 +53,7 @@ def without_returns(panel: Panel, mends: bool, notes: list[Note]) -> Panel:
         is_too_large = -sales > MOST_RETURNED * filled(sales).max(1, keepdims=True)
         is_negative &= is_rare[:, None] | is_too_large
         netted = _carried_back(sales, is_negative)
-        changed = Places.where(np.abs(netted - sales) > 1e-6)
+        changed = Places.where((np.abs(netted - sales) > 1e-6) | ((sales < 0) & ~is_negative))
         in_panel = Places(series[changed.series], changed.periods)
         panel = replace(panel, sales=edit_sales(panel, in_panel, netted[changed], CARRIED_BACK, notes))
 

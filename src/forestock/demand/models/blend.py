@@ -35,6 +35,7 @@ NETWORK_SHARE = 0.55  # given enough to learn from
 BOOSTED_SHARE = 20.0  # before any evidence, the global model counts as much as so many local methods
 FEWEST_OUTCOMES = 100  # in each fold, for the network and the offers' trees
 FORECAST_ROWS = 20_000  # that a thread works on at a time
+FORECAST_SERIES = 4000  # likewise
 EXPLAINED_ROWS = 10_000
 
 
@@ -196,7 +197,7 @@ class FittedBlend:
                 mean[own], grid[own] = opinion.blend(own, mean[own], grid[own])
 
         half_of_them = (len(series) + 1) // 2  # so that even a small panel keeps two threads busy
-        in_parallel(predict, chunks(len(series), min(FORECAST_ROWS // history.horizon, half_of_them)))
+        in_parallel(predict, chunks(len(series), min(FORECAST_ROWS // history.horizon, FORECAST_SERIES, half_of_them)))
         forecast = self.calibration.forecast(mean, spread, history.whole_units, grid)
         if opinion:
             forecast = opinion.steadiness.with_less_persistence(forecast)

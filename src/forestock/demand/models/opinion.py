@@ -52,11 +52,7 @@ class Opinion:
         almanac = Almanac.of(panel.calendar, panel.holidays, panel.length)
         self.reader = Reader(sales, (coarse, fine), panel.whole_units, almanac)
         self.steadiness = find_steadiness(self.reader.track)
-        self.shares = prior.say.shares(lookback)[:, None].repeat(panel.horizon, 1)
-        if EVENT_LIFT in lookback.factors:
-            # A great event is rare among simulated shops, and the panel's own model has measured this one.
-            event_lift = lookback.factors[EVENT_LIFT][:, panel.length :]
-            self.shares *= np.minimum(GREAT_LIFT * np.minimum(event_lift, 1 / event_lift), 1) ** 2
+        self.shares = prior.say.shares(lookback)[:, None] * _trust_by_period(lookback)
 
     def forecast(self, series: Ints) -> tuple[Floats, Floats]:
         """The mean in units as series by periods ahead, and the quantiles with LEVELS as one more axis."""
@@ -94,3 +90,20 @@ class Opinion:
     def _unit(self, series: Ints) -> Floats:
         unit = self.reader.unit(series, self.steps)
         return unit if self.lift is None else unit * self.lift[series, self.panel.length :]
+
+
+def _trust_by_period(lookback: Lookback) -> Floats:
+    """Series by periods ahead: 1, but less where the panel's own model knows the calendar better."""
+    panel = lookback.panel
+    ahead = np.arange(panel.length, panel.length + panel.horizon)
+    trust = np.ones((len(panel), panel.horizon), np.float32)
+    if EVENT_LIFT in lookback.factors:
+        # A great event is rare among simulated shops, so the prior would smear it over its neighbours.
+        around = np.minimum(ahead + np.array([[-1], [0], [1]]), ahead[-1])
+        lift = np.exp(np.abs(np.log(lookback.factors[EVENT_LIFT][:, around])).max(1))
+        trust *= np.minimum(GREAT_LIFT / lift, 1) ** 2
+    if panel.calendar.every == "week":
+        # No factor takes make-up days out of weeks, and the prior has never seen one.
+        has_make_up = panel.holidays.make_up_days > 0
+        trust *= ~(has_make_up[ahead] | has_make_up[panel.holidays.year_ago[ahead].clip(0)])
+    return trust

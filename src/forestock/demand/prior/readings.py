@@ -44,8 +44,8 @@ class Pool:
         self.standing = np.c_[np.log(members.clip(1, MOST_MEMBERS))[group] / 2, divide(size, total[group], 0)]
 
     def average(self, values: Floats) -> Floats:
-        """For each series, the mean of these values over its group."""
-        return np.asarray((group_sums(values, self.group) / np.bincount(self.group)[:, None])[self.group])
+        """For each group, the mean of its series' values."""
+        return np.asarray(group_sums(values, self.group) / np.bincount(self.group)[:, None])
 
 
 class Reader:
@@ -61,18 +61,28 @@ class Reader:
         first = Pool(sales, coarse, almanac)
         self.pools = [first, first if np.array_equal(coarse, fine) else Pool(sales, fine, almanac)]
 
-        own = track.at_origin()
-        self.clues = filled(np.hstack([own, *(pool.at_origin[pool.group] for pool in self.pools)]))
+        self.at_origin = track.at_origin()
         # Counts have a noise of their own, which follows from their size.
         in_units = np.c_[whole, np.log(track.level).clip(-6, 8) / 3 * whole, np.log(track.sale).clip(0, 6) / 3 * whole]
         beyond_chance = (np.log(habits.noise**2 * track.level).clip(-3, 5) / 2 * whole)[:, None]
-        measures = np.hstack([habits.measures, in_units, beyond_chance])
-        every = np.tile([almanac.every == one for one in REACHES], (len(sales), 1))
-        facts = [2 * every, np.isnan(own), measures, self.pools[0].average(measures)]
-        for pool in self.pools:
-            agreement = habits.against(pool.habits, pool.group)
-            facts += [pool.habits.measures[pool.group], pool.standing, agreement, pool.average(agreement)]
-        self.facts = np.hstack(facts, dtype=np.float32).clip(-6, 6)
+        self.measures = np.hstack([habits.measures, in_units, beyond_chance], dtype=np.float32)
+        self.usual_measures = first.average(self.measures)
+        self.agreements = [habits.against(pool.habits, pool.group) for pool in self.pools]
+        self.usual_agreements = [pool.average(one) for pool, one in zip(self.pools, self.agreements, strict=True)]
+
+    def _of_series(self, series: Ints) -> tuple[Floats, Floats]:
+        """Their clues and facts. These are wide, so they are put together for a few series at a time."""
+        own: Floats = self.at_origin[series]
+        every: Floats = np.tile([2.0 * (self.almanac.every == one) for one in REACHES], (len(series), 1))
+        clues: list[Floats] = [own]
+        facts: list[Any] = [every, np.isnan(own), self.measures[series]]
+        facts.append(self.usual_measures[self.pools[0].group[series]])
+        for pool, agreement, usual in zip(self.pools, self.agreements, self.usual_agreements, strict=True):
+            group = pool.group[series]
+            clues.append(pool.at_origin[group])
+            facts += [pool.habits.measures[group], pool.standing[series], agreement[series], usual[group]]
+        all_facts: Floats = np.hstack(facts, dtype=np.float32)
+        return filled(np.hstack(clues)), all_facts.clip(-6, 6)
 
     def unit(self, series: Ints, steps: Ints) -> Floats:
         """Series by steps: the level with its hour or weekday, which the network's answers are multiples of."""
@@ -111,7 +121,7 @@ class Reader:
         step_facts = np.stack([np.broadcast_to(fact, shape) for fact in facts], -1, dtype=np.float32)
         step_clues = filled(np.concatenate(clues, -1))
         floor = self.track.floor[series] / self.track.level[series]
-        return Readings(self.clues[series], self.facts[series], step_clues, step_facts, noise, floor)
+        return Readings(*self._of_series(series), step_clues, step_facts, noise, floor)
 
     @staticmethod
     def _at_targets(track: Track, habits: Habits, rows: Ints, targets: Ints) -> tuple[Floats, Floats]:
