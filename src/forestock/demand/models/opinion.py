@@ -20,6 +20,7 @@ WEIGHTS = Path(__file__).parents[1] / "prior" / "weights.safetensors"
 FINDS_ITSELF = (EVENT_LIFT, YEARLY_SEASON)  # the other factors are taken out of the sales that it reads
 LEAST_MEAN = 0.002  # of the level
 GREAT_LIFT = 1.5
+QUIET_DAY = 0.2  # of an average one
 DOUBT = 3  # periods; on a short history, the network's ranges are too narrow
 
 
@@ -102,6 +103,9 @@ def _trust_by_period(lookback: Lookback) -> Floats:
         around = np.minimum(ahead + np.array([[-1], [0], [1]]), ahead[-1])
         lift = np.exp(np.abs(np.log(lookback.factors[EVENT_LIFT][:, around])).max(1))
         trust *= np.minimum(GREAT_LIFT / lift, 1) ** 2
+    if panel.grain.week > 1:
+        # The prior takes zeros for chance, but a series that sells on a day or two of the week has them by rule.
+        trust[np.median(lookback.index[:, -panel.grain.week :], 1) < QUIET_DAY] = 0
     if panel.calendar.every == "week":
         # No factor takes make-up days out of weeks, and the prior has never seen one.
         has_make_up = panel.holidays.make_up_days > 0
