@@ -194,7 +194,8 @@ class City:
         """Mostly the home station, often another of its district, and now and then any."""
         home = self.home[people]
         chance = self.random.random(len(people))
-        district = np.where(chance < 0.9, self.district[home], self.random.choice(self.district, len(people)))
+        any_district = self.random.choice(self.district, len(people))
+        district: Ints = np.asarray(np.where(chance < 0.9, self.district[home], any_district))
         elsewhere = self.station_in_district(district, self.random)
         return np.asarray(np.where(chance < 0.6, home, elsewhere))
 

@@ -92,11 +92,13 @@ def _simulate_in_batches[Result](
     periods = periods_to_cover(position) + periods_after_cycle(position) * items.is_perishable
 
     # A batch has items of one kind, so that none pays for a longer projection or a constraint that it lacks.
-    kind = periods
+    kind: Ints = periods
     for has_constraint in (items.is_perishable, np.isfinite(items.capacity), items.supplier_minimum > 0):
         kind = 2 * kind + has_constraint.astype(int)
     # Within a kind, items share more work if their errors persist alike, and then if they sell alike.
-    rows = np.lexsort((forecast.mean.sum(1)[items.series], forecast.lasting[items.series], kind))
+    sells: Floats = forecast.mean.sum(1)[items.series]
+    lasting: Floats = forecast.lasting[items.series]
+    rows: Ints = np.lexsort((sells, lasting, kind))
     in_order = position.take(rows)
 
     batches = []

@@ -89,8 +89,10 @@ class Grid:
         knots = self.knots
         earlier = np.arange(KNOTS) - _KERNEL_REACH
         later = np.arange(KNOTS) + _KERNEL_REACH
-        gap_before = np.where(earlier < 0, np.inf, knots - knots[:, np.maximum(earlier, 0)])
-        gap_after = np.where(later >= KNOTS, np.inf, knots[:, np.minimum(later, KNOTS - 1)] - knots)
+        before: Floats = knots[:, np.maximum(earlier, 0)]
+        after: Floats = knots[:, np.minimum(later, KNOTS - 1)]
+        gap_before: Floats = np.where(earlier < 0, np.inf, knots - before)
+        gap_after: Floats = np.where(later >= KNOTS, np.inf, after - knots)
         least_width = np.maximum(0.4 * self.step, 0.5 + 0.004 * knots)
         widths = np.maximum(np.minimum(gap_before, gap_after), least_width)
         outermost = [0, -1]  # these stand for what has not been seen, so they are wide

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from forestock.arrays import Floats, Ints, divide, filled
+from forestock.arrays import Bools, Floats, Ints, divide, filled
 from forestock.demand.panel import GRAPH, Panel
 from forestock.tables import UNKNOWN, roles
 
@@ -47,7 +47,9 @@ def _by_direction(vectors: Floats, known: int) -> Floats:
 def _by_label(labels: pl.Series, known: int) -> Floats:
     code = labels.rank("dense").to_numpy()
     is_given = (labels != UNKNOWN).to_numpy()
-    return np.asarray((code[:, None] == code[:known]) & is_given[:, None], float)
+    is_same: Bools = code[:, None] == code[:known]
+    is_shared: Bools = is_same & is_given[:, None]
+    return is_shared.astype(float)
 
 
 def _by_rank(numbers: pl.Series, known: int) -> Floats:

@@ -128,7 +128,8 @@ def _cap_quantiles(grid: Floats, sales: Floats) -> Floats:
     """On a short or flat series its top quantiles run into the thousands, and they would carry the mean along."""
     best_period = filled(np.fmax.reduce(sales, 1))[:, None, None]
     p90 = grid[..., np.searchsorted(LEVELS, CAP_FROM_LEVEL), None]
-    capped = np.minimum(grid, np.maximum(CAP_FACTOR * best_period, p90)).clip(0).astype(np.float32)
+    cap: Floats = np.maximum(CAP_FACTOR * best_period, p90)
+    capped = np.minimum(grid, cap).clip(0).astype(np.float32)
     return np.maximum.accumulate(capped, -1)
 
 

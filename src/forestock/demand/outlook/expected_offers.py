@@ -53,10 +53,12 @@ def _stretches_to_replay(history: Panel, is_on: Bools) -> Ints:
     week = history.grain.week
     past = max(min(history.grain.year, history.length) // week, 1) * week
     length = math.ceil(history.horizon / week) * week
-    periods_back = past - np.arange(math.ceil(past / length) * length).reshape(-1, length) % past
-    stretches = (history.length - periods_back[:, : history.horizon]).clip(0)
-    offers = is_on[:, : history.length].sum(0)[stretches].sum(1)
-    return np.asarray(stretches[np.argsort(-offers, kind="stable")[:MOST_REPLAYS]])
+    steps: Ints = np.arange(math.ceil(past / length) * length).reshape(-1, length)
+    periods_back: Ints = past - steps % past
+    stretches: Ints = (history.length - periods_back[:, : history.horizon]).clip(0)
+    offers: Ints = is_on[:, : history.length].sum(0)[stretches].sum(1)
+    most_first: Ints = np.argsort(-offers, kind="stable")
+    return stretches[most_first[:MOST_REPLAYS]]
 
 
 def _replayed_lifts(fitted: Fitted, history: Panel, stretches: Ints, is_beyond_plan: Bools) -> Floats:
@@ -70,7 +72,8 @@ def _replayed_lifts(fitted: Fitted, history: Panel, stretches: Ints, is_beyond_p
         if driver.role == "price":  # past cuts are taken from today's regular price
             regular = regular_prices(past[name], history.grain)
             ordinary[name] = np.median(driver.values[:, is_beyond_plan], 1, keepdims=True)
-            past[name] = divide(past[name], regular, 1) * np.maximum(regular[:, -1:], ordinary[name])
+            today: Floats = np.maximum(regular[:, -1:], ordinary[name])
+            past[name] = divide(past[name], regular, 1) * today
 
     def mean_under(ahead: dict[str, Floats]) -> Floats:
         drivers = dict(history.drivers)
@@ -83,20 +86,25 @@ def _replayed_lifts(fitted: Fitted, history: Panel, stretches: Ints, is_beyond_p
     replays = [mean_under({name: values[:, periods] for name, values in past.items()}) for periods in stretches]
     lifts = np.hstack([divide(replay, without) for replay in replays])
     # Where nothing is known to have sold, the drivers were only filled in.
-    return np.where(np.isnan(history.sales[:, stretches.ravel()]), np.nan, lifts)
+    sold: Floats = history.sales[:, stretches.ravel()]
+    is_unknown: Bools = np.isnan(sold)
+    return np.where(is_unknown, np.nan, lifts)
 
 
 def _factors(lifts: Floats, is_on: Bools) -> Floats:
     """For each series, the mean lift of a period without an offer, and then that of each depth of offer."""
     ordinary = filled(mean(np.where(is_on, np.nan, lifts)), 1)
     ordered = np.sort(np.where(is_on, lifts, np.nan), 1)  # NaN goes last
-    offers = (~np.isnan(ordered)).sum(1)[:, None]
+    offers: Ints = (~np.isnan(ordered)).sum(1)[:, None]
     # Each depth is an equal part of the ordered lifts. One at a border counts towards both parts.
     place = np.arange(ordered.shape[1])
     depths = []
     for depth in range(DEPTHS):
-        overlap = np.minimum(place + 1, offers * (depth + 1) / DEPTHS) - np.maximum(place, offers * depth / DEPTHS)
-        depths.append(divide((overlap.clip(0) * filled(ordered)).sum(1), offers[:, 0] / DEPTHS))
+        start: Floats = offers * depth / DEPTHS
+        stop: Floats = offers * (depth + 1) / DEPTHS
+        overlap: Floats = np.minimum(place + 1, stop) - np.maximum(place, start)
+        total: Floats = (overlap.clip(0) * filled(ordered)).sum(1)
+        depths.append(divide(total, offers[:, 0] / DEPTHS))
     by_depth = np.stack(depths, 1)
     return np.c_[ordinary, filled(by_depth, filled(mean(by_depth, 0), 1))]
 
