@@ -87,14 +87,15 @@ class Grid:
     def smooth(self) -> Mixture:
         """A density: a kernel on each knot, as wide as its gap to the nearer of the knots four places away."""
         knots = self.knots
-        earlier = np.arange(KNOTS) - _KERNEL_REACH
-        later = np.arange(KNOTS) + _KERNEL_REACH
+        earlier: Ints = np.arange(KNOTS) - _KERNEL_REACH
+        later: Ints = np.arange(KNOTS) + _KERNEL_REACH
         before: Floats = knots[:, np.maximum(earlier, 0)]
         after: Floats = knots[:, np.minimum(later, KNOTS - 1)]
         gap_before: Floats = np.where(earlier < 0, np.inf, knots - before)
         gap_after: Floats = np.where(later >= KNOTS, np.inf, after - knots)
-        least_width = np.maximum(0.4 * self.step, 0.5 + 0.004 * knots)
-        widths = np.maximum(np.minimum(gap_before, gap_after), least_width)
+        least_width: Floats = np.maximum(0.4 * self.step, 0.5 + 0.004 * knots)
+        nearer_gap: Floats = np.minimum(gap_before, gap_after)
+        widths: Floats = np.maximum(nearer_gap, least_width)
         outermost = [0, -1]  # these stand for what has not been seen, so they are wide
         widths[:, outermost] = np.maximum(widths[:, outermost], 0.5 * knots[:, outermost])
         return Mixture(np.full(knots.shape, 1 / KNOTS), knots, widths)
@@ -174,11 +175,12 @@ class Mixture:
 
         def bisect(rows: slice) -> Floats:
             part = self.take(rows)
-            low = np.zeros(levels[rows].shape)
-            width = (part.means + 7 * part.deviations).max(1, keepdims=True).clip(0)
+            low: Floats = np.zeros(levels[rows].shape)
+            width: Floats = (part.means + 7 * part.deviations).max(1, keepdims=True).clip(0)
             for _ in range(_BISECTIONS):
                 width = width / 2
-                low = low + width * (part.cdf(low + width) < levels[rows])
+                is_below: Bools = part.cdf(low + width) < levels[rows]
+                low = low + width * is_below
             return low
 
         parts = in_parallel(bisect, chunks(len(self), 50_000 // levels.shape[1]))

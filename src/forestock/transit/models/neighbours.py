@@ -66,12 +66,13 @@ class Neighbours:
         route_start = np.searchsorted(self.places, route)
         route_end = np.searchsorted(self.places, route + 1)
         centred_start = np.searchsorted(self.places, route + _place_within_route(cases, plan)) - NEAREST // 2
-        start = np.maximum(np.minimum(centred_start, route_end - NEAREST), route_start)
+        latest_start: Ints = np.minimum(centred_start, route_end - NEAREST)
+        start: Ints = np.maximum(latest_start, route_start)
 
         quantiles = np.empty((len(cases), 2, len(QUANTILE_LEVELS)), np.float32)
         support = np.empty(len(cases), np.float32)
         for rows in chunks(len(cases), 2048):
-            near = start[rows, None] + np.arange(NEAREST)
+            near: Ints = start[rows, None] + np.arange(NEAREST)
             counts = near < route_end[rows, None]
             near = np.minimum(near, len(self.places) - 1)
             if fold is not None:

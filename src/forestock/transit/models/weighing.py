@@ -63,15 +63,24 @@ def _crps_terms(answers: list[Grid], pairs: list[tuple[int, int]], held: Log) ->
     Times are cut at the end of the log, so that shipments under way are scored fairly.
     """
     minutes = held.minutes_so_far
-    longest_visible = np.where(held.under_way, minutes, np.inf)
+    longest_visible: Floats = np.where(held.under_way, minutes, np.inf)
     if held.now is not None and held.under_way.any():
-        longest_visible = np.minimum(longest_visible, np.maximum(held.now - held.requested, minutes))
-    draws = [np.minimum(answer.knots[:, _EVERY_FIFTH_KNOT], longest_visible[:, None]) for answer in answers]
+        until_now: Floats = np.maximum(held.now - held.requested, minutes)
+        longest_visible = np.minimum(longest_visible, until_now)
+    draws: list[Floats] = [
+        np.minimum(answer.knots[:, _EVERY_FIFTH_KNOT], longest_visible[:, None]) for answer in answers
+    ]
     spreads = [_mean_distance(own) for own in draws]
-    terms = [np.abs(own - minutes[:, None]).mean(1) - spread / 2 for own, spread in zip(draws, spreads, strict=True)]
+    terms: list[Floats] = []
+    for own, spread in zip(draws, spreads, strict=True):
+        errors: Floats = own - minutes[:, None]
+        mean_error: Floats = np.abs(errors).mean(1)
+        terms.append(mean_error - spread / 2)
     for first, second in pairs:
-        together = np.sort(np.hstack([draws[first], draws[second]]), 1)
-        terms.append(spreads[first] + spreads[second] - 2 * _mean_distance(together))
+        both: Floats = np.hstack([draws[first], draws[second]])
+        together: Floats = np.sort(both, 1)
+        disagreement: Floats = spreads[first] + spreads[second] - 2 * _mean_distance(together)
+        terms.append(disagreement)
     return np.array(terms)
 
 
