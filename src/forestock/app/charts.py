@@ -66,7 +66,7 @@ def _sales_to_draw(run: Run, level: Level) -> Floats:
     if len(level.members) > EXACT:
         return np.where(run.facts["recent_known"], level.recent, np.nan)
     sold = run.facts["sold"][level.members]
-    return np.where(np.isnan(sold).all(0), np.nan, np.nansum(sold, 0))
+    return np.asarray(np.where(np.isnan(sold).all(0), np.nan, np.nansum(sold, 0)))
 
 
 def _zoom_in_on_recent(figure: charts.Chart, level: Level, sales: Floats, dates: list[str]) -> None:

@@ -48,5 +48,5 @@ def expected_outbound(
     keys = keys_of(table)
     check_unused(keys, ["outbound"])
     by = ["supplier", *(key for key in keys if key not in roles.having(keys, "location"))]
-    rows = lines.select(by)[line].with_columns(today.dates(when), outbound=ordered[line, when])
+    rows: pl.DataFrame = lines.select(by)[line].with_columns(today.dates(when), outbound=ordered[line, when])
     return rows.group_by(*by, "date").agg(pl.sum("outbound").round(2)).sort(*by, "date")

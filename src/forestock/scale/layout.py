@@ -86,7 +86,7 @@ def lay_out(workers: FolderWorkers, source: Source, settings: SalesSettings) -> 
         sold_file=sorter.write_sold(),
     )
 
-    workers.task_bytes = 2 * BYTES_PER_CELL * max(catalogue.cells[series].sum() for series in rows)
+    workers.task_bytes = 2 * BYTES_PER_CELL * max(int(catalogue.cells[series].sum()) for series in rows)
     sampled = rows[0]
     if is_large:
         location = outline.groups(*location_key(outline))

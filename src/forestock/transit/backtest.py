@@ -122,6 +122,6 @@ def _describe_split(early: Log, late: Log) -> Text:
         "Fitted on {fitted} as known before {first}, and scored on {scored:,} requested from then to {last}.",
         fitted=fitted,
         scored=scored,
-        first=late.clock.show(late.requested.min()),
-        last=late.clock.show(late.requested.max()),
+        first=late.clock.show(float(late.requested.min())),
+        last=late.clock.show(float(late.requested.max())),
     )

@@ -52,13 +52,14 @@ def _cut_at_valleys(knots: Floats, step: int) -> Ints:
 
     bounds = np.tile([0, KNOTS], (len(knots), 1))
     for _ in range(MOST_PEAKS - 1):
-        depth = np.zeros(knots.shape, np.float32)
+        depth: Floats = np.zeros(knots.shape, np.float32)
         for hill in _hills(bounds, margin=_PEAK_REACH):
             gaps = np.where(hill, peak_gaps, _INFINITY)
             tightest_before = np.minimum.accumulate(gaps, 1)
             tightest_after = np.minimum.accumulate(gaps[:, ::-1], 1)[:, ::-1]
             depth = np.maximum(depth, valley_gaps / np.maximum(tightest_before, tightest_after))
-        near_deepest = (depth.argmax(1)[:, None] + np.arange(-1, 3)).clip(0, KNOTS - 1)
+        deepest = np.asarray(depth.argmax(1))
+        near_deepest = (deepest[:, None] + np.arange(-1, 3)).clip(0, KNOTS - 1)
         widest_jump = np.take_along_axis(jumps, near_deepest, 1).argmax(1, keepdims=True)
         cut = np.take_along_axis(near_deepest, widest_jump, 1)
         is_valley = depth.max(1, keepdims=True) >= LEAST_DEPTH

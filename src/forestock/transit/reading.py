@@ -93,7 +93,7 @@ def describe_log(log: Log) -> Text:
     )
     if log.now is None:
         return Text("{size}. With no clock times, the network's state is that of the whole log.", size=size)
-    first = log.clock.show(log.requested.min(), "%Y-%m-%d")
+    first = log.clock.show(float(log.requested.min()), "%Y-%m-%d")
     last = log.clock.show(log.now, "%Y-%m-%d")
     if log.step:
         summary = Text("{size}, from {first} to {last}, in whole days.", size=size, first=first, last=last)

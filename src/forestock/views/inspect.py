@@ -42,7 +42,7 @@ def kinds(history: Panel, description: Description, traits: Floats) -> dict[str,
 
 def _count_classes(classes: pl.DataFrame, volume: Floats) -> pl.DataFrame:
     grades = [(pl.col("abc") == grade).sum().alias(grade) for grade in "ABC"]
-    with_shares = classes.with_columns(share=volume / max(volume.sum(), 1e-9))
+    with_shares = classes.with_columns(share=volume / max(float(volume.sum()), 1e-9))
     return with_shares.group_by("class").agg(*grades, pl.sum("share")).sort("share", "class", descending=True)
 
 

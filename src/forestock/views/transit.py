@@ -127,7 +127,7 @@ def _choose_bins(minutes: Floats, step: int) -> tuple[Floats, float]:
     if step:
         width = np.ceil(width / step) * step
         low = (low // step - 0.5) * step
-    return np.arange(low, high + 2 * width, width), width
+    return np.arange(low, high + 2 * width, width), float(width)
 
 
 def _name_route(route: str) -> str:

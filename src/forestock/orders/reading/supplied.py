@@ -155,8 +155,8 @@ def as_forecast(given: SuppliedForecast, model: Forecast | None, whole: Bools, n
     is_whole = np.r_[whole, has_whole_quantiles]
 
     if model is None:
-        mean = given.mean[:, :periods].astype(np.float32)
-        grid = np.zeros((series, periods, len(LEVELS)), np.float32)
+        mean: Floats = given.mean[:, :periods].astype(np.float32)
+        grid: Floats = np.zeros((series, periods, len(LEVELS)), np.float32)
     else:
         mean, grid = _lay_means_over(model, given.mean, is_whole)
     _fit_ranges(given, mean, grid, is_whole, notes)

@@ -122,7 +122,7 @@ def _backfit(fits: list[_EffectFit], target: Floats, timed: Bools) -> None:
 def planned_log_times(cases: Cases) -> Floats:
     """The log time of each shipment, from its known numbers alone."""
     terms = cases.log.sum_legs(_plan_terms(cases))
-    return np.log1p(terms @ _fit_plan(terms, cases.log.minutes_so_far))
+    return np.asarray(np.log1p(terms @ _fit_plan(terms, cases.log.minutes_so_far)))
 
 
 def _plan_terms(cases: Cases) -> Floats:

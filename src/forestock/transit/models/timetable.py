@@ -159,7 +159,7 @@ def _count_before_slots(places: Floats, sizes: Ints, in_whole_days: bool) -> Int
     # In whole days, all of a day's legs share one phase. Half a day back lies before them, so the mean is amid them.
     half_day = 1 / 14 if in_whole_days else 0
     before = (np.searchsorted(places, middles) + np.searchsorted(places, middles - half_day)) // 2
-    return (before - _starts(sizes)[:, None]).astype(np.int16)
+    return np.asarray(before - _starts(sizes)[:, None], np.int16)
 
 
 def _disagreement(lane: Ints, wall: Floats, minutes: Floats, period: int) -> Floats:

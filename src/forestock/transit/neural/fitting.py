@@ -86,7 +86,7 @@ def train_network(design: Design, cases: Cases, seed: int) -> tuple[Scales, dict
             objective = _absolute_error(network, batches)
 
         def loss(step: int) -> Tensor:
-            return objective.loss(batch_of_step[step])
+            return objective.loss(int(batch_of_step[step]))
 
         def held_crps() -> float:
             return float(_answer(network, held_batches).crps(cases.minutes[held]).mean())
