@@ -7,9 +7,10 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.core
 	$(BIN)/forestock demo
 
-# The source is compiled once, and not in each command that a test starts.
+# uv leaves the libraries uncompiled. Unless Python may keep their bytecode, each command that a test starts compiles them anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 test: $(VENV)/.dev
-	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto $(ARGS)
 
 lint: $(VENV)/.dev
