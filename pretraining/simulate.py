@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import lfilter
 
-from forestock.demand.festivals import place_holidays
+from forestock.demand.festivals import place_holidays, working_days
 from forestock.demand.prior.almanac import Almanac
 from forestock.tables.calendar import Calendar, day_of_month, day_of_year, days_in_month, weekday
 
@@ -198,9 +198,7 @@ class Simulator:
         """The logarithm of what holidays do: each day of each has its own effect, and days off have one in common."""
         holidays = self.holidays
         if self.every == "month":
-            firsts = self.calendar.starts(np.arange(self.length + 1)).astype("M8[D]")
-            working = np.log(np.busday_count(firsts[:-1], firsts[1:]) - holidays.days_off * 0.8)
-            return self.varied(self.temper(0.6, 0.1, 1), 0.4) * (working - working.mean()).astype(np.float32)
+            return self.varied(self.temper(0.6, 0.1, 1), 0.4) * working_days(self.calendar, holidays)[12:]
         day = np.floor(holidays.offset * self.days).astype(int) if self.every == "hour" else holidays.offset
         label = numbered(holidays.festival, day * holidays.near)
         labels = label.max() + 1

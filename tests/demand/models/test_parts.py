@@ -67,13 +67,7 @@ def adjusted(name, sales, **options):
     )
     recorded = changed.changes().filter(step=f"{name} adjustment")
     assert recorded["product"].to_list() == ["item 000"]
-    # Offers that are expected beyond the plan come on top of either forecast.
-    before, after = (
-        one.table["mean"].sum()
-        - sum(one.changes().filter(step="expected offers adjustment").get_column("units", default=[]))
-        for one in (plain, changed)
-    )
-    assert recorded["units"].item() == pytest.approx(after - before, rel=1e-3)
+    assert recorded["units"].item() == pytest.approx(changed.table["mean"].sum() - plain.table["mean"].sum(), rel=1e-3)
     assert "1 series" in said(changed, f"{name} adjustment")
     return changed.table["mean"][0] / plain.table["mean"][0]
 
@@ -93,7 +87,8 @@ def test_traffic_that_moved_ahead_of_sales_is_followed():
 
 def test_a_big_promotion_is_followed_by_a_dip():
     on = np.array([np.arange(200) % 50 >= 45, np.zeros(200, bool)])
-    assert 0.8 < adjusted("dip", sales_of(poisson(100 * (1 + 3 * on)), promo=on.astype(int)), known="promo") < 0.95
+    plan = sales_of(np.pad(on, ((0, 0), (0, 7))).astype(int)).rename({"quantity": "promo"})
+    assert 0.8 < adjusted("dip", sales_of(poisson(100 * (1 + 3 * on))), drivers=plan) < 0.95
 
 
 def test_an_implausible_forecast_is_capped():

@@ -101,6 +101,13 @@ def test_ranges_hold_beside_much_larger_items():
     assert ((low <= drawn) & (drawn <= high)).mean() == pytest.approx(0.82, abs=0.08)
 
 
+def test_daily_ranges_hold_beside_much_larger_items():
+    table = forestock.forecast(sales_of(poisson(np.repeat([1e5, 50], 5)[:, None], 10, 365)), horizon=14).table
+    low, high = (table[name].to_numpy().reshape(10, 14)[5:] for name in ("p10", "p90"))
+    drawn = poisson(50, 200, 5, 14, seed=1)
+    assert ((low <= drawn) & (drawn <= high)).mean() == pytest.approx(0.82, abs=0.07)
+
+
 def test_a_saved_model_keeps_its_answers_when_the_shipped_weights_change(tmp_path, monkeypatch):
     sales = sales_of(poisson(30, 3, 40), every="1w")
     before = forestock.forecast(sales, save=tmp_path / "model")

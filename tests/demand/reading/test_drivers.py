@@ -68,12 +68,15 @@ def test_a_plan_with_holes_uses_stated_defaults():
     assert of(result, "item 000")[:14] == pytest.approx(30 * (1 + on[0, 400:414]), rel=0.15)
     assert of(result, "item 003")[:14] == pytest.approx(30, rel=0.15)
     assert of(result, "item 000")[14:] == pytest.approx(30 * (1 + on[0, :400].mean()), rel=0.15)
+    assert of(result, "item 003")[14:] == pytest.approx(30 * (1 + on[3, :400].mean()), rel=0.15)
     assert all(
         words in said(result, "plan") for words in ("No plan at all: item 003", str(day(413)), "last regular price")
     )
     assert result.changes().filter(step="plan", column="promo", product="item 003")["date"].to_list() == [
         day(n) for n in range(400, 414)
     ]
+    expected = result.changes().filter(step="expected offers adjustment", product="item 000")
+    assert expected["units"].item() == pytest.approx(14 * 30 * on[0, :400].mean(), rel=0.3)
 
 
 def test_a_higher_price_never_raises_the_forecast(tmp_path):

@@ -133,3 +133,17 @@ class _Placing:
         choices = (self.year_ago[misled, None] + nearest_first).clip(0)
         first_ordinary = (self.festival[choices] < 0).argmax(1)
         self.year_ago[misled] = choices[np.arange(len(misled)), first_ordinary]
+
+
+def working_days(calendar: Calendar, holidays: Holidays) -> Floats:
+    """The logarithm of each month's working days over those that it usually has, from twelve months before the first.
+
+    A month with a fifth weekend has fewer.
+    """
+    edges = calendar.starts(np.arange(-12, len(holidays.days_off) + 1)).astype("M8[D]")
+    days = np.busday_count(edges[:-1], edges[1:]) + 0.4 * np.busday_count(edges[:-1], edges[1:], "Sat")
+    days_lost = holidays.days_off - holidays.make_up_days
+    days -= np.r_[np.resize(days_lost, 12), days_lost]
+    month = np.arange(len(days)) % 12
+    usual = np.bincount(month, days) / np.bincount(month)
+    return np.asarray(np.log(days / usual[month]), np.float32)

@@ -35,15 +35,15 @@ def with_prior(design: Design, predict: Predict, opinion: Opinion, series: Ints)
     """
     mean, _ = opinion.forecast(series)
     trend = opinion.trend(series).ravel() / design.scale
-    share = opinion.shares[series].ravel()
     season = np.log(mean.ravel() / (design.scale * design.shape * trend))
     features = design.features | {PRIOR_SEASON: Feature(PRIOR_SEASON, season, Reader.NONE, topic=SEASON)}
-    blended = (1 - share) * predict(design) * design.scale + share * mean.ravel()
-    steadying = opinion.steadying(series, blended.reshape(mean.shape)).repeat(mean.shape[1])
+    blended = opinion.mixed(series, (predict(design) * design.scale).reshape(mean.shape), mean)
+    steadying = opinion.steadying(series, blended)[:, None]
 
     def predict_with_prior(design: Design) -> Floats:
         of_prior = design.shape * trend * np.exp(design.features[PRIOR_SEASON].values)
-        return np.asarray(steadying * ((1 - share) * predict(design) + share * of_prior))
+        mixed = opinion.mixed(series, predict(design).reshape(mean.shape), of_prior.reshape(mean.shape))
+        return np.asarray(steadying * mixed).ravel()
 
     return replace(design, features=features), predict_with_prior
 

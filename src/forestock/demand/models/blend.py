@@ -29,10 +29,10 @@ from forestock.messages import Note
 from forestock.resources import thread_pool
 from forestock.stored import fits, stored_as
 
-PARTS = ("drivers", "graph", "events", "shifts", "network", "offers", "prior", "cap")
+PARTS = ("drivers", "graph", "events", "peaks", "shifts", "network", "offers", "prior", "cap")
 ROWS = 40_000  # to train on, whatever the number of series or the length of their history
 NETWORK_SHARE = 0.55  # given enough to learn from
-BOOSTED_SHARE = 20.0  # before any evidence, the global model counts as much as so many local methods
+BOOSTED_WORTH = 20.0  # before any evidence, the global model counts as much as so many local methods
 FEWEST_OUTCOMES = 100  # in each fold, for the network and the offers' trees
 FORECAST_ROWS = 20_000  # that a thread works on at a time
 FORECAST_SERIES = 4000  # likewise
@@ -80,7 +80,7 @@ class Blend:
             if self.boosted:
                 boosted, held_out = fit_boosted(training, self.effort, seed)
                 members = np.vstack([held_out, members])
-                first_shares = np.r_[BOOSTED_SHARE, first_shares]
+                first_shares = np.r_[BOOSTED_WORTH, first_shares]
 
         # Their errors give the members' shares, and the errors of the whole give its ranges.
         rows = training.rows

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from forestock.arrays import Floats, Ints, filled
+from forestock.demand.festivals import working_days
 from forestock.demand.models.features import (
     MEAN,
     MEAN_AND_SPREAD,
@@ -19,7 +20,6 @@ from forestock.demand.models.features import (
     label_codes,
     shrunk_log_ratio,
 )
-from forestock.demand.panel import Panel
 from forestock.demand.patterns.lookback import HOLIDAY, SEASON, Lookback
 from forestock.demand.patterns.rows import Rows
 from forestock.demand.windows import Running, Spans
@@ -150,7 +150,7 @@ class Dates:
                 Feature(SINCE_HOLIDAY, holidays.since, TREES, topic=HOLIDAY, ordinary=FAR_FROM_A_HOLIDAY),
                 category(FESTIVAL, codes[holidays.festival], HOLIDAY),
             ]
-        self.working_days = _working_days(panel) if hours == MONTH else None
+        self.working_days = 10 * working_days(panel.calendar, panel.holidays) if hours == MONTH else None
 
     def __call__(self, rows: Rows, scale: Floats) -> Iterator[Feature]:
         for feature in self.by_period:
@@ -159,17 +159,3 @@ class Dates:
             yield Feature("working days", self.working_days[rows.target + 12], MEAN, topic="working days")
             yield Feature("working days a year ago", self.working_days[rows.target], REGRESSION)
             yield Feature("working days at the origin", self.working_days[rows.origin + 12], REGRESSION)
-
-
-def _working_days(panel: Panel) -> Floats:
-    """Each month's working days against those that it usually has, from twelve months before the history on.
-
-    A month with a fifth weekend has fewer.
-    """
-    edges = panel.calendar.starts(np.arange(-12, panel.length + panel.horizon + 1)).astype("M8[D]")
-    days = np.busday_count(edges[:-1], edges[1:]) + 0.4 * np.busday_count(edges[:-1], edges[1:], "Sat")
-    days_lost = panel.holidays.days_off - panel.holidays.make_up_days
-    days -= np.r_[np.resize(days_lost, 12), days_lost]
-    month = np.arange(len(days)) % 12
-    usual = np.bincount(month, days) / np.bincount(month)
-    return np.asarray(10 * np.log(days / usual[month]), np.float32)

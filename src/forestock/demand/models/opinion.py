@@ -8,19 +8,21 @@ from safetensors.numpy import load_file
 
 from forestock.arrays import Floats, Ints, divide
 from forestock.demand.distribution import LEVELS
+from forestock.demand.models.quantiles import P10, P90
 from forestock.demand.models.say import Say, maturity
+from forestock.demand.models.steadiness import find_steadiness
 from forestock.demand.patterns.lookback import EVENT_LIFT, YEARLY_SEASON, Lookback
 from forestock.demand.prior.almanac import Almanac
 from forestock.demand.prior.network import predict
 from forestock.demand.prior.readings import Reader
-from forestock.demand.prior.steadiness import find_steadiness
 from forestock.stored import stored_as
 
 WEIGHTS = Path(__file__).parents[1] / "prior" / "weights.safetensors"
 FINDS_ITSELF = (EVENT_LIFT, YEARLY_SEASON)  # the other factors are taken out of the sales that it reads
 LEAST_MEAN = 0.002  # of the level
-GREAT_LIFT = 1.5
+GREAT_LIFT = 1.5  # of an event; beyond it, the prior is trusted less
 QUIET_DAY = 0.2  # of an average one
+MOST_WIDENING = 1.5
 DOUBT = 3  # periods; on a short history, the network's ranges are too narrow
 
 
@@ -54,6 +56,7 @@ class Opinion:
         self.reader = Reader(sales, (coarse, fine), panel.whole_units, almanac)
         self.steadiness = find_steadiness(self.reader.track)
         self.shares = prior.say.shares(lookback)[:, None] * _trust_by_period(lookback)
+        self.trust_in_plain_mean = self.steadiness.chance * self.shares.any(1) * maturity(panel)
 
     def forecast(self, series: Ints) -> tuple[Floats, Floats]:
         """The mean in units as series by periods ahead, and the quantiles with LEVELS as one more axis."""
@@ -73,20 +76,38 @@ class Opinion:
 
     def blend(self, series: Ints, mean: Floats, grid: Floats) -> tuple[Floats, Floats]:
         """The forecast of the panel's own model for these series, with the prior's share of it."""
-        own_mean, own_grid = self.forecast(series)
-        share = self.shares[series]
-        mean = mean + share * (own_mean - mean)
-        grid = grid + share[..., None] * (own_grid - grid)
+        prior_mean, prior_grid = self.forecast(series)
+        mean = self.mixed(series, mean, prior_mean)
+        grid = self.mixed(series, grid, prior_grid)
         factor = self.steadying(series, mean)[:, None]
-        return mean * factor, grid * factor[..., None]
+        return mean * factor, self._widened(series, grid * factor[..., None])
+
+    def mixed(self, series: Ints, of_panel: Floats, of_prior: Floats) -> Floats:
+        """Both are series by periods ahead, and may have LEVELS as one more axis."""
+        share = self.shares[series]
+        if of_panel.ndim == 3:
+            share = share[..., None]
+        return np.asarray(of_panel + share * (of_prior - of_panel))
 
     def steadying(self, series: Ints, mean: Floats) -> Floats:
         """For each series, the factor that moves a forecast to its plain mean, as far as the panel is steady."""
-        chance, plain_mean = self.steadiness
         # The median, so that an event ahead is not paid for by the days around it.
         level = np.median(mean / self._unit(series), 1) * self.reader.track.level[series]
-        trust = chance * self.shares[series].any(1) * maturity(self.panel)[series]
-        return np.asarray(1 + trust * (divide(plain_mean[series], level, 1) - 1))
+        to_plain_mean = divide(self.steadiness.level[series], level, 1)
+        return np.asarray(1 + self.trust_in_plain_mean[series] * (to_plain_mean - 1))
+
+    def _widened(self, series: Ints, grid: Floats) -> Floats:
+        """In a steady panel, no range is narrower than the series' own past. One that starts at zero cannot widen."""
+        level = self.steadiness.level[series]
+        if self.lift is not None:
+            level = level * np.median(self.lift[series, self.panel.length :], 1)
+        width = (grid[..., P90] - grid[..., P10]).mean(1)
+        lacking = divide(self.steadiness.width[series] * level, width, 1).clip(1, MOST_WIDENING) - 1
+        lacking *= self.trust_in_plain_mean[series] * (grid[..., P10] >= 1).all(1)
+        if not lacking.any():
+            return grid
+        from_median = grid - grid[..., len(LEVELS) // 2, None]
+        return np.asarray((grid + lacking[:, None, None] * from_median).clip(0), np.float32)
 
     def _unit(self, series: Ints) -> Floats:
         unit = self.reader.unit(series, self.steps)

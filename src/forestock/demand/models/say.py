@@ -30,8 +30,8 @@ class Say:
 
     def shares(self, lookback: Lookback) -> Floats:
         """For each series. The prior has none in one that has never sold, as it has no level to go by."""
-        smallness = divide(self.small, lookback.usual, 1).clip(1)
-        odds = self.odds * smallness**0.7
+        # A series counts in training by its size, so the evidence on a small one is that much less.
+        odds = self.odds * divide(self.small, lookback.usual, 1).clip(1)
         shares = self.least + (1 - self.least) * odds / (1 + odds)
         return np.where(lookback.usual > 0, shares * maturity(lookback.panel), 0).astype(np.float32)
 

@@ -30,7 +30,7 @@ from forestock.messages import InputError, Note, Progress, Text, silent, unknown
 from forestock.stored import fits, stored_as
 
 SOURCE = "amazon/chronos-2"
-PARTS = ("drivers", "events", "shifts")
+PARTS = ("drivers", "events", "peaks", "shifts")
 SERIES_AT_ONCE = 64  # neighbouring series that it reads together, so that each learns from the others
 TRIAL_SERIES = 32  # whose last horizon is forecast, to see how errors persist
 CONTEXT = 512  # past periods that it reads

@@ -14,6 +14,7 @@ from forestock.demand.patterns.rows import Rows, at
 from forestock.demand.patterns.seasons import cycle_index, year_profile
 from forestock.demand.patterns.shifts import find_shifts
 from forestock.demand.patterns.stl import yearly_season
+from forestock.demand.patterns.yearly_peaks import find_peak_lift
 from forestock.demand.windows import Running, Spans
 
 # The factors that are taken out of the sales. The first four are also features, so their names are stored keys.
@@ -23,6 +24,7 @@ EVENT_LIFT = "event lift"
 YEARLY_SEASON = "yearly season"
 SHIFT = "shift"
 MAKE_UP_LIFT = "make-up lift"  # not a feature, since a slope on so few days would be chance
+PEAK_LIFT = "peak lift"  # likewise
 
 # Topics of an explanation, and the factors that count under them. The lift counts under each of its drivers.
 HOLIDAY = "holiday"
@@ -62,7 +64,7 @@ class Lookback:
     ) -> None:
         """Series learn from their `groupings`, which are keys or attributes from coarse to fine.
 
-        The lift of these `drivers` is taken out, and those of "events", "stl" and "shifts" if the `parts` have them.
+        The lift of these `drivers` is taken out, and those of "events", "peaks", "stl" and "shifts" among the `parts`.
         With `hindsight`, every year's season comes from the whole history.
         """
         self.panel = panel
@@ -81,6 +83,8 @@ class Lookback:
         if "events" in parts:
             self._take_out(EVENT_LIFT, find_event_lift(panel, self.base, self.groupings))
             self._take_out(MAKE_UP_LIFT, find_make_up_lift(panel, self.base))
+        if "peaks" in parts:
+            self._take_out(PEAK_LIFT, find_peak_lift(panel, self.base, self.groupings))
         if "stl" in parts:
             by_keyword = [panel.groups(KEYWORD)] if KEYWORD in panel.series.columns else []
             self._take_out(YEARLY_SEASON, yearly_season(panel, self.base, self.groupings + by_keyword, hindsight))
@@ -141,7 +145,7 @@ class Lookback:
         for term in self.terms:
             effect = at(term.values, term.row[rows.series].astype(int), rows.target) * term.slope[rows.series]
             multiply(term.driver, np.exp(effect.clip(-MOST_LOG_LIFT, MOST_LOG_LIFT)))
-        for name, topic in (TOPICS | {MAKE_UP_LIFT: HOLIDAY}).items():
+        for name, topic in (TOPICS | {MAKE_UP_LIFT: HOLIDAY, PEAK_LIFT: SEASON}).items():
             if name in self.factors:
                 multiply(topic, at(self.factors[name], rows.series, rows.target))
         multiply(self.cycle_topic, self.season(rows))

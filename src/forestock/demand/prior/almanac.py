@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forestock.arrays import Floats, Ints
-from forestock.demand.festivals import Holidays
+from forestock.demand.festivals import Holidays, working_days
 from forestock.tables.calendar import Calendar, Grain, day_of_month, days_in_month
 
 DAYS_IN_YEAR = 365.25
@@ -94,6 +94,7 @@ class Almanac:
         is_off = holidays.days_off > 0
         day = max(24 // calendar.grain.hours, 1)
         kinds = [is_off, np.r_[is_off, [False] * day][day:], np.r_[[False] * day, is_off][:-day], holidays.near]
+        is_monthly = calendar.every == "month"
         return Almanac(
             every=calendar.every,
             grain=calendar.grain,
@@ -101,7 +102,7 @@ class Almanac:
             year_ago=holidays.year_ago,
             kind=np.select(kinds, [DAY_OFF, EVE, DAY_AFTER, NEAR], ORDINARY),
             place_in_month=_place_in_month(calendar, periods),
-            working_days=_working_days(calendar, periods, holidays),
+            working_days=working_days(calendar, holidays)[12:] if is_monthly else np.zeros(len(periods), np.float32),
         )
 
     @property
@@ -143,12 +144,3 @@ def _place_in_month(calendar: Calendar, periods: Ints) -> Ints:
     day = day_of_month(starts)
     day = np.where(day >= 23, day + 31 - days_in_month(starts), day)
     return day * 6 // 31 if calendar.every == "week" else day
-
-
-def _working_days(calendar: Calendar, periods: Ints, holidays: Holidays) -> Floats:
-    if calendar.every != "month":
-        return np.zeros(len(periods), np.float32)
-    firsts = calendar.starts(np.r_[periods, len(periods)]).astype("M8[D]")
-    days = np.busday_count(firsts[:-1], firsts[1:]) - 0.8 * holidays.days_off
-    usual = np.bincount(periods % 12, days)[periods % 12] / np.bincount(periods % 12)[periods % 12]
-    return np.asarray(np.log(days / usual), np.float32)

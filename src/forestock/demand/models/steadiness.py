@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forestock.arrays import Floats, Ints, blocks, divide, filled, mean
+from forestock.arrays import Floats, Ints, blocks, divide, filled, mean, quantiles
 from forestock.demand.distribution import Forecast
 from forestock.demand.prior.track import Track
 
 CHANCE = 0.3  # that a panel is steady, before its sales are seen
+LEAST_ODDS = 0.01  # that are worth sorting the sales for
 FEWEST_WEEKS = 6
 PARTS = 6  # of the history, which are the longest stretches that are compared
 DRIFTS = (0.03, 0.06, 0.12, 0.25, 0.5)  # how far the level of a panel that is not steady may stray, over its mean
@@ -18,6 +19,7 @@ DRIFTS = (0.03, 0.06, 0.12, 0.25, 0.5)  # how far the level of a panel that is n
 class Steadiness(NamedTuple):
     chance: float
     level: Floats  # of each series, over its whole history
+    width: Floats  # and that of the range which held 80% of its sales, over that level; 0 unless it may be steady
 
     def with_less_persistence(self, forecast: Forecast) -> Forecast:
         """Errors that come by chance alone do not last."""
@@ -30,8 +32,9 @@ def find_steadiness(track: Track) -> Steadiness:
     week = track.almanac.grain.week
     level = filled(track.running.mean(track.rows, 0, track.length))
     sells = level > 0
+    width = np.zeros_like(level)
     if week == 1 or track.length < FEWEST_WEEKS * week or not sells.any():
-        return Steadiness(0, level)
+        return Steadiness(0, level, width)
     errors = track.sales[sells] / level[sells, None] - track.weights[sells]
     weeks = blocks(errors, week)
     seen = (~np.isnan(weeks)).sum(2)
@@ -44,7 +47,10 @@ def find_steadiness(track: Track) -> Steadiness:
     part_sums, part_seen = (filled(blocks(values.astype(np.float32), part)).sum(2) for values in (sums, seen))
     log_odds = min(_evidence(sums, seen, noise), _evidence(part_sums, part_seen, noise))
     odds = CHANCE / (1 - CHANCE) * np.exp(np.clip(log_odds, -30, 30))
-    return Steadiness(float(odds / (1 + odds)), level)
+    if odds > LEAST_ODDS:
+        low, high = quantiles(errors, (0.1, 0.9))
+        width[sells] = high - low
+    return Steadiness(float(odds / (1 + odds)), level, width)
 
 
 def _evidence(sums: Floats, seen: Floats | Ints, noise: Floats) -> float:
