@@ -1,9 +1,13 @@
 """Today's orders."""
 
+from functools import partial
 from typing import Unpack
+
+import numpy as np
 
 from forestock.jobs.common import job, sales_job
 from forestock.messages import InputError, Progress, Text, silent
+from forestock.options import names
 from forestock.options.orders import PlanOptions
 from forestock.options.parsing import parse_options
 from forestock.orders.settings import OrderSettings
@@ -21,7 +25,15 @@ def plan(sales: Source, *, progress: Progress = silent, **given: Unpack[PlanOpti
     model = ModelSettings.of(options, progress)
     options = with_saved_reading(options)
     source, outputs = sales_job("plan", sales, options, progress)
-    settings = PlanSettings(model, OrderSettings.of(options), options.get("forecast"), "outbound" in outputs)
+    settings = PlanSettings(
+        model,
+        OrderSettings.of(options),
+        options.get("forecast"),
+        shows_later_orders=bool(outputs.keys() & {"schedule", "by_month", "outbound"}),
+        shows_health=bool(outputs.keys() & {"health", "report"}),
+    )
+    if "by" in options and not settings.shows_health:
+        raise InputError(Text("--by groups the health of the stock."), Text("Add --health or --report."))
     if settings.orders.stock is None:
         raise InputError(
             Text("An order depends on the stock, the lead time, the time until the next order, and an aim."),
@@ -34,14 +46,24 @@ def plan(sales: Source, *, progress: Progress = silent, **given: Unpack[PlanOpti
     with open_pipeline(source) as pipeline:
         result = make_plan(pipeline, settings)
         progress("Writing", 0.9)
+        if "transfers" in outputs and np.isnan(result.network.items.transfer_cost).all():
+            raise InputError(Text("A transfer is proposed only where it pays."), Text("Give --transfer-cost."))
+        views = {
+            "schedule": result.schedule,
+            "by_month": result.by_month,
+            "outbound": result.outbound,
+            "transfers": result.transfers,
+            "health": partial(result.health, options.get("by", ())),
+        }
+        tables = {name: view() for name, view in views.items() if name in outputs}  # before anything is written
         if "out" in outputs:
             write_orders(result.table, outputs["out"])
-        if "outbound" in outputs:
-            write_table(result.outbound(), outputs["outbound"])
+        for name, table in tables.items():
+            write_table(table, outputs[name])
         if "changes" in outputs:
             pipeline.write_changes(outputs["changes"])
     if "report" in outputs:
         from forestock.views.orders import write_report
 
-        write_report(result, outputs["report"])
+        write_report(result, outputs["report"], names(options.get("by")))
     return result

@@ -21,6 +21,9 @@ class Terms(TypedDict, total=False):
     unit_cost: Annotated[float, "X", "what a unit costs to buy"]
     waste_cost: Annotated[float, "X", "of a unit that expires (default: its unit cost, or else its shortage cost)"]
     supplier_minimum: Annotated[float, "X", "the least that a supplier's orders may add up to, at unit cost"]
+    payment_terms: Annotated[Duration, "N", "periods, or such as 30d, from a delivery until it is paid (default: 0)"]
+    transfer_cost: Annotated[float, "X", "of moving a unit to a store from another; with it, transfers are proposed"]
+    transfer_time: Annotated[Duration, "N", "periods, or such as 2d, that such a move takes (default: 1)"]
 
 
 class Ordering(Terms, total=False):
@@ -40,8 +43,13 @@ class PlanOptions(Fitting, Ordering, Clustered, total=False):
     open_status: Annotated[Names, "A,B", "the statuses of orders that are still to come (default: from their words)"]
     forecast: Annotated[Any, "FILE", "plan from this forecast, such as an overridden one, without fitting"]
     out: Annotated[File, "FILE", "the orders; .xlsx has a sheet for each supplier (command line: orders.csv)"]
-    outbound: Annotated[File, "FILE", "each supplier's or depot's expected orders by product, today and after"]
-    report: Annotated[File, "FILE", "an HTML page that charts the projected stock"]
+    schedule: Annotated[File, "FILE", "every order from today's on, over --horizon"]
+    by_month: Annotated[File, "FILE", "the schedule's purchases, receipts, closing stock and cash due, with ranges"]
+    outbound: Annotated[File, "FILE", "the schedule as each supplier's or warehouse's shipments of each product"]
+    transfers: Annotated[File, "FILE", "the moves between stores that pay, at --transfer-cost"]
+    health: Annotated[File, "FILE", "excess, dead and expiring stock in money, with days of cover and turns"]
+    by: Annotated[Names, "A,B", "sum the health by these keys or attributes, or in total (default: for each item)"]
+    report: Annotated[File, "FILE", "an HTML page that draws the network, the projected stock and the schedule"]
 
 
 class ReplayOptions(Choosing, Ordering, Clustered, total=False):

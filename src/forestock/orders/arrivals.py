@@ -77,17 +77,18 @@ def draw_cycles(position: Position) -> Cycle:
     items = position.items.take(examples)
     lane = items.lane[:, None]
     review = items.review[:, None]
+    wait = items.wait[:, None]
 
     def arrival(number: int) -> Ints:
-        """Of the order that is placed so many reviews from today."""
-        ready = number * review + lead_times(position.lanes, lane, even_draws(np.array([number])))
+        """Of the order that is placed so many reviews after the first."""
+        ready = wait + number * review + lead_times(position.lanes, lane, even_draws(np.array([number])))
         return on_delivery_days(ready, items.delivery_days[:, None], position.weekdays)
 
     # Orders may overtake each other, so later ones are tried for as long as one could still come first.
     shortest_lead_time = lead_times(position.lanes, lane, 0.5 / SAMPLES)
     following = arrival(1)
     number = 2
-    while (number * review + shortest_lead_time < following).any():
+    while (wait + number * review + shortest_lead_time < following).any():
         following = np.minimum(following, arrival(number))
         number += 1
     return Cycle(arrival(TODAYS_STREAM).astype(np.int16)[kind], following.astype(np.int16)[kind])
@@ -106,6 +107,15 @@ def overdue(position: Position) -> Ints:
     awaited = _awaited(position)
     periods_out = -awaited.start
     return (periods_out - lead_times(position.lanes, awaited.lane, LIKELY)).clip(0)
+
+
+def due_today(position: Position) -> Floats:
+    """For each item, the open orders that are due today, or sure to come today."""
+    orders = position.open
+    if not len(orders):
+        return np.zeros(len(position.items))
+    is_due = (orders.due == 0) | (draw_open_arrivals(position).max(1) == 0)
+    return orders.take(is_due).totals(len(position.items))
 
 
 def draw_open_arrivals(position: Position) -> Ints:
@@ -142,7 +152,7 @@ def _awaited(position: Position) -> Awaited:
 
 def _kinds_of_cycle(items: Items) -> tuple[Ints, Ints]:
     """Most items share their supplier and terms with many others, and so their arrivals."""
-    return _find_kinds(items.lane, items.review, items.delivery_days)
+    return _find_kinds(items.lane, items.review, items.delivery_days, items.wait)
 
 
 def _find_kinds(*columns: Ints) -> tuple[Ints, Ints]:

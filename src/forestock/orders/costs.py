@@ -104,16 +104,16 @@ def _sum_positive(values: Floats) -> Floats:
 def find_costs(simulation: StockSimulation) -> Costs:
     items = simulation.position.items
     backorders = simulation.position.backorders
-    arrives, following = simulation.cycle
+    arrives, following = simulation.serving
     has_cycle = arrives < following
-    expires = arrives + items.shelf_life[:, None]  # the first period in which the order cannot be sold
+    expires = simulation.cycle.arrives + simulation.life[:, None]  # the first period in which the order cannot be sold
 
     # The order changes nothing before its earliest arrival, so these arrays start with that period.
     first = min(int(arrives.min()), simulation.periods - 1)
     period = period_axis(first, simulation.periods)
     has_arrived = period >= arrives
     unmet_so_far = simulation.without.short[first:] * has_arrived
-    if not backorders:  # what is owed is a running sum already
+    if not simulation.owes:  # what is owed is a running sum already
         accumulate(unmet_so_far)
 
     # The order serves from its arrival until the next delivery, or until it expires.
@@ -121,7 +121,8 @@ def find_costs(simulation: StockSimulation) -> Costs:
     length = max(int(end.max()) - first, 1)
     is_serving = has_arrived[:length] & (period[:length] < end)
     last = (end - 1 - first).clip(0)
-    unmet_by_end = in_period(unmet_so_far, last) * has_cycle
+    unmet_by_end = in_period(unmet_so_far, last) * (arrives < end)
+    felt_so_far = simulation.felt(unmet_so_far[:length])
 
     # What is left displaces the next order at no cost, unless demand falls and the next cycle cannot use it all.
     rate, later_rate = _demand_rates(simulation)
@@ -140,8 +141,8 @@ def find_costs(simulation: StockSimulation) -> Costs:
         items,
         has_cycle=has_cycle,
         expires_in_cycle=2 * (expires < following).sum(1) > has_cycle.sum(1),
-        held_beyond=np.where(is_serving, unmet_so_far[:length], NEVER_REACHED),
-        needed=unmet_so_far[:length] * is_serving if backorders else unmet_by_end,
+        held_beyond=np.where(is_serving, felt_so_far, NEVER_REACHED),
+        needed=felt_so_far * is_serving if backorders else simulation.felt(unmet_by_end),
         worth_of_sale=items.shortage_cost if backorders else items.shortage_cost * _share_really_saved(simulation),
         surplus_beyond=surplus_beyond,
         later_rate=np.maximum(later_rate, np.float32(1e-9)),
@@ -155,7 +156,7 @@ def _demand_rates(simulation: StockSimulation) -> tuple[Floats, Floats]:
     stop = np.rint(simulation.cycle.following.mean(1)).astype(int)
     start = np.minimum(start, stop - 1).clip(0)
     edges = np.column_stack([start, stop, stop + periods_after_cycle(simulation.position)])
-    demand_before = np.pad(simulation.forecast.mean.cumsum(1, dtype=float), ((0, 0), (1, 0)))
+    demand_before = np.pad(simulation.mean_demand.cumsum(1, dtype=float), ((0, 0), (1, 0)))
     demand_between_edges = np.diff(np.take_along_axis(demand_before, edges, 1))
     rates = (demand_between_edges / np.diff(edges).clip(1)).astype(np.float32)
     return rates[:, :1], rates[:, 1:]
@@ -191,8 +192,9 @@ def _share_really_saved(simulation: StockSimulation) -> Floats:
     """
     items = simulation.position.items
     arrives, following = simulation.cycle
-    lead_time_share = arrives.mean(1) / following.mean(1).clip(1)
-    persisting = (simulation.forecast.lasting + simulation.forecast.fading) * (arrives > 0).mean(1)
+    onward = simulation.onward_time
+    lead_time_share = (arrives.mean(1) + onward) / (following.mean(1) + onward).clip(1)
+    persisting = simulation.persisting * (arrives > 0).mean(1)
     unforeseen = 1 - (1 - lead_time_share) * (1 - persisting)
     holding_for_cycle = items.holding_cost * items.review
     chance_of_stockout = holding_for_cycle / (holding_for_cycle + items.shortage_cost)  # at the newsvendor's order

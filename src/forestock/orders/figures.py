@@ -35,27 +35,28 @@ class Figures(Columns):
 def find_figures(simulation: StockSimulation, order: Floats) -> Figures:
     items = simulation.position.items
     arrives, following = simulation.cycle
+    serving = simulation.serving
     without = simulation.without
     with_order = simulation.with_order(order)
 
     period = period_axis(0, simulation.periods)
     is_before_next = period < following
-    is_in_cycle = is_before_next & (period >= arrives)
-    cycles = (arrives < following).sum(1)  # samples in which the order is not overtaken
+    is_in_cycle = (period < serving.following) & (period >= serving.arrives)
+    cycles = (serving.arrives < serving.following).sum(1)  # samples in which the order is not overtaken
 
     def mean_total_in_cycle(values: Floats) -> Floats:
         return divide(np.einsum("tis,tis->i", values, is_in_cycle), cycles, 0)
 
     crumb = (items.unit[:, None] / 4).astype(np.float32)  # single precision leaves shortages that are none
-    is_short_with = with_order.short > crumb
     chance_without, out_without = _first_stockouts((without.short > crumb) & is_before_next)
-    chance_with, out_with = _first_stockouts(is_short_with & is_before_next)
-    cycles_short = (is_short_with & is_in_cycle).any(0).sum(1)
+    chance_with, out_with = _first_stockouts((with_order.short > crumb) & is_before_next)
+    shortage = simulation.shortage(with_order)
+    cycles_short = ((shortage > crumb) & is_in_cycle).any(0).sum(1)
 
     waste = np.zeros(len(items)) if with_order.waste is None else with_order.waste.sum(0).mean(1)
     cost = (
         items.holding_cost * mean_total_in_cycle(with_order.stock)
-        + items.shortage_cost * mean_total_in_cycle(with_order.short)
+        + items.shortage_cost * mean_total_in_cycle(shortage)
         + items.waste_cost * waste
     )
     before_arrival = in_period(without.stock, (arrives - 1).clip(0, simulation.periods - 1))
@@ -73,7 +74,7 @@ def find_figures(simulation: StockSimulation, order: Floats) -> Figures:
         out_with=out_with,
         service=1 - divide(cycles_short, cycles),
         cost=cost,
-        lost_without=mean_total_in_cycle(without.short),
+        lost_without=mean_total_in_cycle(simulation.shortage(without)),
         waste=waste,
     )
 

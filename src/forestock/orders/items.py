@@ -1,7 +1,7 @@
 """What is to be ordered: each item's terms, its stock, and what is on its way. Period 0 starts with the order."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ YESTERDAY = -1  # the period before the order
 # Goods sold loose are ordered to this precision, or to the finer one if they sell less than a unit in a period.
 LOOSE_UNIT = 0.01
 FINE_LOOSE_UNIT = 0.001
+OUTSIDE = -1  # the source of an item that is bought from a supplier
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,25 @@ class Columns:
         return replace(self, **{name: np.r_[getattr(self, name), getattr(other, name)] for name in names})
 
 
+# What holds for an item unless more is said. Version 1 of a workspace had none of these columns.
+USUAL = {
+    "product": 0,
+    "source": OUTSIDE,
+    "sells": True,
+    "wait": 0,
+    "payment_terms": 0.0,
+    "transfer_cost": np.nan,
+    "transfer_time": 0,
+}
+_AS_USUAL: Any = None
+
+
+def _with_usual_columns(stored: dict[str, Any]) -> dict[str, Any]:
+    return dict.fromkeys(USUAL, _AS_USUAL) | stored
+
+
 @stored_as(
+    _with_usual_columns,
     series="series",
     on_hand="on_hand",
     lane="lane",
@@ -50,12 +69,19 @@ class Columns:
     delivery_days="days",
     unit_cost="price",
     supplier_minimum="supplier_minimum",
+    product="product",
+    source="source",
+    sells="sells",
+    wait="wait",
+    payment_terms="payment_terms",
+    transfer_cost="transfer_cost",
+    transfer_time="transfer_time",
 )
 @dataclass(frozen=True)
 class Items(Columns):
     """A row for each product at each location."""
 
-    series: Ints  # in the forecast
+    series: Ints  # in the forecast; for a warehouse that sells nothing, that of one of its stores
     on_hand: Floats
     lane: Ints  # which distribution of lead times
     supplier: Ints
@@ -73,6 +99,33 @@ class Items(Columns):
     delivery_days: Ints  # a bit for each weekday with deliveries, Monday lowest
     unit_cost: Floats  # of buying a unit; NaN where it is not given, and then no constraint is in money
     supplier_minimum: Floats
+    product: Ints = _AS_USUAL  # a number that it shares with the same product at other locations
+    source: Ints = _AS_USUAL  # the item in a warehouse that it is drawn from, or OUTSIDE
+    sells: Bools = _AS_USUAL  # to customers of its own
+    wait: Ints = _AS_USUAL  # periods until its first order day; if that is not today, it orders nothing today
+    payment_terms: Floats = _AS_USUAL  # periods from a delivery until it is paid
+    transfer_cost: Floats = _AS_USUAL  # of moving a unit here from another store; NaN where none is moved
+    transfer_time: Ints = _AS_USUAL  # periods that this takes
+
+    def __post_init__(self) -> None:
+        for name, usual in USUAL.items():
+            if getattr(self, name) is _AS_USUAL:
+                object.__setattr__(self, name, np.full(len(self.series), usual))
+
+    @property
+    def is_drawn(self) -> Bools:
+        """It comes from a warehouse, and so is not bought."""
+        return self.source != OUTSIDE
+
+    @property
+    def is_warehouse(self) -> Bools:
+        """Others draw on it."""
+        return np.bincount(self.source[self.is_drawn], minlength=len(self)) > 0
+
+    @property
+    def purchase_price(self) -> Floats:
+        """What a unit of its order takes from a budget."""
+        return np.where(self.is_drawn, 0, self.unit_cost)
 
     @property
     def has_service_level(self) -> Bools:
@@ -153,7 +206,13 @@ NO_LOTS = Lots(np.zeros(0, int), np.zeros(0), np.zeros(0, int))
 NO_ORDERS = OpenOrders(np.zeros(0, int), np.zeros(0), np.zeros(0, int), np.zeros(0))
 
 
+def _with_correlation(stored: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 of a workspace had no networks."""
+    return {"correlation": 0.0} | stored
+
+
 @stored_as(
+    _with_correlation,
     items="items",
     lots="lots",
     open="open",
@@ -162,6 +221,7 @@ NO_ORDERS = OpenOrders(np.zeros(0, int), np.zeros(0), np.zeros(0, int), np.zeros
     backorders="backorders",
     overflow_risk="overflow_risk",
     budget="budget",
+    correlation="correlation",
 )
 @dataclass(frozen=True)
 class Position:
@@ -175,21 +235,29 @@ class Position:
     backorders: bool  # customers wait for what is missing
     overflow_risk: float  # the accepted chance that a delivery does not fit
     budget: float  # inf where there is none
+    correlation: float = 0.0  # of one product's demand in two stores, beyond what is forecast
 
     def take(self, rows: Ints) -> Position:
-        """These items, with their lots and open orders in the same order."""
+        """These items, with their lots and open orders in the same order. A warehouse left out becomes a supplier."""
         new_number = np.full(len(self.items), -1)
         new_number[rows] = np.arange(len(rows))
+        items = self.items.take(rows)
         return replace(
             self,
-            items=self.items.take(rows),
+            items=replace(items, source=np.where(items.is_drawn, new_number[items.source], OUTSIDE)),
             lots=self.lots.renumbered(new_number),
             open=self.open.renumbered(new_number),
         )
 
     def between(self, rows: slice) -> Position:
-        """A quicker `take` for neighbouring items, once `take` has put the lots and open orders in order."""
-        return replace(self, items=self.items.take(rows), lots=self.lots.between(rows), open=self.open.between(rows))
+        """A quicker `take` for neighbouring items and their warehouses, once `take` has put the rest in order."""
+        items = self.items.take(rows)
+        items = replace(items, source=np.where(items.is_drawn, items.source - rows.start, OUTSIDE))
+        return replace(self, items=items, lots=self.lots.between(rows), open=self.open.between(rows))
+
+    def with_items(self, **columns: Any) -> Position:
+        """With these columns of the items replaced."""
+        return replace(self, items=replace(self.items, **columns))
 
 
 def packs_up(amount: Floats, pack: Floats) -> Floats:

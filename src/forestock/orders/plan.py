@@ -5,14 +5,19 @@ import polars as pl
 
 from forestock.arrays import Bools, Floats, Ints
 from forestock.demand.distribution import Forecast
-from forestock.messages import Note, Text, check_unused, count, span
+from forestock.messages import Note, Text, check_unused, count, some, span
 from forestock.orders import arrivals
 from forestock.orders.figures import Figures
 from forestock.orders.items import Position
+from forestock.orders.network.lots import DATED, lots_sent
+from forestock.orders.network.planning import simulate_warehouse
+from forestock.orders.planning import periods_needed
 from forestock.orders.policy import CONSTRAINTS, Choice
 from forestock.orders.reading import OrderInputs
 from forestock.orders.reading.columns import listed
-from forestock.orders.simulation import StockSimulation
+from forestock.orders.simulation import Deliveries, Demand, StockSimulation
+from forestock.orders.transfers import Transfers
+from forestock.tables import roles
 from forestock.tables.calendar import Calendar
 from forestock.tables.schema import SCHEMA
 
@@ -33,7 +38,7 @@ def note_assumptions(position: Position, today: Calendar, horizon: int, has_sell
     """`horizon` is that of the forecast."""
     placed = Text("The order is placed at the start of {date}, the first period after the sales.", date=today.show(0))
     notes = [Note("today", placed)]
-    needed = int(arrivals.periods_to_cover(position).max())
+    needed = int(periods_needed(position).max())
     if needed > horizon:
         message = Text(
             "The forecast covers {covered} of the {needed} needed, so its end repeats.",
@@ -46,6 +51,17 @@ def note_assumptions(position: Position, today: Calendar, horizon: int, has_sell
         message = Text("Without prices or costs, money at risk counts a unit as 1.")
         notes.append(Note("money", message, "--shortage-cost"))
     return notes
+
+
+def note_network(inputs: OrderInputs) -> list[Note]:
+    items = inputs.position.items
+    if not items.is_drawn.any():
+        return []
+    message = Text(
+        "These suppliers are in the stock file, so they are your warehouses, and send only what they have: {names}.",
+        names=some(inputs.stock.supplier.filter(items.is_drawn).unique().sort()),
+    )
+    return [Note("warehouses", message, "--stock")]
 
 
 def note_conflicts(inputs: OrderInputs, choice: Choice) -> list[Note]:
@@ -66,8 +82,13 @@ def label_lines(inputs: OrderInputs, series: pl.DataFrame) -> pl.DataFrame:
     columns = [*labels, inputs.stock.supplier]
     names = [name for name in SCHEMA["product"]["name"].among(series.columns) if name not in labels.columns]
     if names and "name" not in labels.columns:
-        columns.append(series[names[0]].alias("name").extend_constant(None, len(labels) - len(series)))
+        columns.append(attribute_of_items(series[names[0]], inputs.position).alias("name"))
     return pl.DataFrame(columns)
+
+
+def attribute_of_items(of_series: pl.Series, position: Position) -> pl.Series:
+    """A product's attribute for each item. A warehouse has its stores', and a series without sales has none."""
+    return of_series.extend_constant(None, len(position.items) - len(of_series)).gather(position.items.series)
 
 
 def make_lines(
@@ -77,8 +98,9 @@ def make_lines(
     position: Position,
     choice: Choice,
     figures: Figures,
+    transfers: Transfers,
 ) -> pl.DataFrame:
-    """A row for each item of the position. `labels` are their keys and supplier."""
+    """A row for each item of the position, as it is before the transfers. `labels` are their keys and supplier."""
     items = position.items
     has_row = ~warnings["no stock row"]
 
@@ -93,7 +115,7 @@ def make_lines(
 
     columns = {
         "order": rounded(if_stocked(choice.order), 6),
-        "order_value": rounded(if_stocked(choice.order * items.unit_cost)),
+        "order_value": rounded(if_stocked(choice.order * np.where(items.is_drawn, np.nan, items.unit_cost))),
         "arrives": dates(figures.arrives),
         "next_delivery": dates(figures.following),
         "on_hand": rounded(if_stocked(items.on_hand), 6),
@@ -113,6 +135,14 @@ def make_lines(
         "need": rounded(choice.need, 6),
         "constraint": pl.Series(CONSTRAINTS).replace("", None).gather(choice.bound),
     }
+    if items.is_drawn.any():
+        columns["asked"] = rounded(np.where(items.is_drawn, choice.asked, np.nan), 6)
+        last = _last_periods_of_shipments(position, choice.order, figures.demand)
+        if (last >= 0).any():
+            columns["expires"] = dates(last)
+    if not np.isnan(items.transfer_cost).all():
+        given = np.bincount(transfers.giver, transfers.quantity, len(items))
+        columns["transfer"] = rounded(transfers.totals(len(items)) - given, 6)
     check_unused(labels.columns, [*columns, "warning"])
     table = pl.DataFrame([*labels, *(column.alias(name) for name, column in columns.items())])
     raised = warnings | {CONFLICT: choice.conflict & has_row}
@@ -120,29 +150,63 @@ def make_lines(
     return table.with_columns(warning=pl.concat_str(texts, separator="; ", ignore_nulls=True).replace("", None))
 
 
+def _last_periods_of_shipments(position: Position, order: Floats, pace: Floats) -> Ints:
+    """For each item, that of the oldest lot that its warehouse sends, or -1."""
+    lots = lots_sent(position, order, pace)
+    last = np.full(len(order), DATED)
+    np.minimum.at(last, lots.item, lots.last)
+    return np.where(last < DATED // 2, last, -1)
+
+
+def list_transfers(labels: pl.DataFrame, today: Calendar, position: Position, transfers: Transfers) -> pl.DataFrame:
+    """A row for each move, the greatest gain first. `labels` are the keys of each item."""
+    items = position.items
+    locations = roles.having(labels.columns, "location")
+    place = labels.select(pl.concat_str(locations, separator=" / ") if locations else pl.lit("")).to_series()
+    columns = {
+        "from": place.gather(transfers.giver),
+        "to": place.gather(transfers.item),
+        "quantity": transfers.quantity.round(6),
+        "arrives": today.dates(items.transfer_time[transfers.item]),
+        "cost": (transfers.quantity * items.transfer_cost[transfers.item]).round(2),
+        "gain": transfers.gain.round(2),
+    }
+    products = [labels[key].gather(transfers.item) for key in labels.columns if key not in locations]
+    check_unused([product.name for product in products], columns)
+    table = pl.DataFrame([*products, *(pl.Series(name, values) for name, values in columns.items())])
+    return table.sort(-pl.col("gain"), *table.columns[: len(products) + 2])
+
+
 def sort_lines(lines: pl.DataFrame, unsold_items: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
     """The lines and the stock rows without sales, the most money at risk first; and the item of each, or -1."""
     numbered = lines.with_row_index(ITEM).cast({ITEM: pl.Int64})
-    unsold = unsold_items.with_columns(order=0.0, warning=pl.lit("no sales"))
+    unsold = unsold_items.drop("unit_cost", strict=False).with_columns(order=0.0, warning=pl.lit("no sales"))
     table = pl.concat([numbered, unsold], how="diagonal")
     table = table.sort(-pl.col("money_at_risk"), *keys_of(lines), nulls_last=True)
     return table.drop(ITEM), table[ITEM].fill_null(-1).to_numpy()
 
 
-def project_stock(position: Position, forecast: Forecast, today: Calendar, order: float) -> pl.DataFrame:
-    """One item's stock at the end of each period until its next delivery, and the chance that the order comes then."""
-    periods = int(arrivals.periods_to_cover(position)[0])
-    simulation = StockSimulation(position, forecast, periods)
-    with_order = simulation.with_order(np.array([float(order)]))
-    p10, p50, p90 = np.quantile(with_order.stock[:, 0], [0.1, 0.5, 0.9], 1)
-    arrival_periods = simulation.cycle.arrives[0]
+def project_stock(position: Position, forecast: Forecast, today: Calendar, order: float, item: int = 0) -> pl.DataFrame:
+    """One item's stock at the end of each period until its next delivery, and the chance that the order comes then.
+
+    The position is that item alone or, for a warehouse, its whole tree.
+    """
+    periods = int(arrivals.periods_to_cover(position)[item])
+    if position.items.is_warehouse[item]:
+        simulation, row = simulate_warehouse(position, forecast, item)
+    else:
+        demand = Demand.of(forecast.take(position.items.series), periods)
+        simulation, row = StockSimulation(position, demand, Deliveries.as_ordered(position)), item
+    with_order = simulation.with_order(np.full(len(simulation.position.items), float(order)))
+    p10, p50, p90 = np.quantile(with_order.stock[:periods, row], [0.1, 0.5, 0.9], 1)
+    arrival_periods = simulation.cycle.arrives[row]
     columns = {
-        "demand": simulation.demand[:, 0].mean(1),
+        "demand": simulation.demand[:periods, row].mean(1),
         "p10": p10,
         "p50": p50,
         "p90": p90,
-        "without_order": np.median(simulation.without.stock[:, 0], 1),
-        "stockout_chance": (with_order.short[:, 0] > position.items.unit[0] / 4).mean(1),
+        "without_order": np.median(simulation.without.stock[:periods, row], 1),
+        "stockout_chance": (with_order.short[:periods, row] > position.items.unit[item] / 4).mean(1),
         "arrival_chance": np.bincount(arrival_periods, minlength=periods)[:periods] / arrivals.SAMPLES,
     }
     numbers = (pl.Series(name, values, pl.Float64).round(3) for name, values in columns.items())

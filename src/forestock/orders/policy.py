@@ -23,8 +23,12 @@ CONSTRAINTS = (
     "delivery days",
     "budget",
     "supplier minimum",
+    "warehouse short",
+    "held back",
+    "cross-dock",
 )
-UNBOUND, PACK_SIZE, MIN_ORDER, CAPACITY, SHELF_LIFE, DELIVERY_DAYS, BUDGET, SUPPLIER_MINIMUM = range(len(CONSTRAINTS))
+UNBOUND, PACK_SIZE, MIN_ORDER, CAPACITY, SHELF_LIFE, DELIVERY_DAYS, BUDGET, SUPPLIER_MINIMUM = range(8)
+WAREHOUSE_SHORT, HELD_BACK, CROSS_DOCK = range(8, len(CONSTRAINTS))
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,10 @@ class Choice(Columns):
     """A row for each item."""
 
     need: Floats  # the order if any amount could be had
+    asked: Floats  # the order on its own terms, before what it shares with other items
     order: Floats
     most: Floats  # that the item's own constraints allow
-    bound: Ints  # a place in BOUND
+    bound: Ints  # a place in CONSTRAINTS
     conflict: Bools  # more is needed, and not even the smallest order is allowed
 
 
@@ -46,7 +51,7 @@ def choose(simulation: StockSimulation, costs: Costs) -> Choice:
     wanted = _round_to_packs(need, costs)
 
     most_that_fits = packs_down(_find_room(simulation), items.pack_size)
-    most_that_sells = _most_that_sells(costs)
+    most_that_sells = np.where(simulation.life > 0, _most_that_sells(costs), 0)
     most = _at_least_minimum(np.minimum(most_that_fits, most_that_sells), items)
     is_cut = most < wanted - half_pack
 
@@ -58,7 +63,10 @@ def choose(simulation: StockSimulation, costs: Costs) -> Choice:
     bound[is_rounded & (need < items.min_order) & (items.min_order > items.pack_size)] = MIN_ORDER
     bound[is_cut] = np.where(most_that_fits <= most_that_sells, CAPACITY, SHELF_LIFE)[is_cut]
     bound[~costs.has_cycle.any(1)] = DELIVERY_DAYS  # the next order always comes with the same delivery
-    return Choice(need, order=np.minimum(wanted, most), most=most, bound=bound, conflict=is_cut & (most == 0))
+    conflict = is_cut & (most == 0)
+    most = np.where(items.wait == 0, most, 0)
+    order = np.minimum(wanted, most)
+    return Choice(need, asked=order.copy(), order=order, most=most, bound=bound, conflict=conflict)
 
 
 def sample_quantile(values: Floats | Ints, share: Floats | float, is_counted: Bools | None = None) -> Floats:

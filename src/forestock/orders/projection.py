@@ -38,7 +38,7 @@ class Supply:
         return Supply(self.arriving.copy(), None if self.expiring is None else self.expiring.copy(), self.owed)
 
     def add(self, item: Ints, quantity: Floats, arrives: Ints, shelf_life: Ints) -> None:
-        """Adds deliveries in place. `arrives` is deliveries by samples, and `shelf_life` has a value for each item."""
+        """Adds deliveries in place. `arrives` is deliveries by samples, and the others have a value for each."""
         periods, items, samples = self.arriving.shape
         place_in_period = item[:, None] * samples + np.arange(samples)
         amounts = np.repeat(quantity.astype(np.float32), samples)
@@ -49,7 +49,7 @@ class Supply:
 
         add_to(self.arriving, arrives)
         if self.expiring is not None:
-            add_to(self.expiring, arrives + shelf_life[item, None] - 1)
+            add_to(self.expiring, arrives + shelf_life[:, None].clip(1) - 1)
 
 
 def _expiry_of_stock(items: Items, lots: Lots, periods: int) -> Floats:
@@ -87,6 +87,42 @@ def project(demand: Floats, supply: Supply, backorders: bool) -> Projection:
             stock[period] -= waste[period]
         balance = stock[period] - short[period] if backorders else stock[period]
     return Projection(stock, short, waste)
+
+
+class RunningStock:
+    """As `project`, a period at a time, for stock whose later deliveries depend on how it runs."""
+
+    def __init__(self, supply: Supply, most_owed: Floats | None) -> None:
+        """Demand that is missing beyond `most_owed`, which has a value for each item, is lost. With None, none is."""
+        self.supply = supply
+        self.balance = np.zeros(supply.arriving.shape[1:], np.float32)
+        self._coming: Floats = supply.arriving[:-1].sum(0)
+        self._still_good: Floats = self.balance + supply.owed
+        self._lowest = None if most_owed is None else -most_owed.astype(np.float32)[:, None]
+
+    def position(self) -> Floats:
+        """Items by samples: the balance, and all that is on its way."""
+        return self.balance + self._coming
+
+    def expect(self, quantity: Floats, arrives: Ints, shelf_life: Ints) -> None:
+        """Adds a delivery for each item. Only `quantity` has samples."""
+        item = np.arange(len(quantity))
+        beyond = len(self.supply.arriving) - 1
+        self.supply.arriving[np.minimum(arrives, beyond), item] += quantity
+        self._coming += quantity
+        if self.supply.expiring is not None:
+            self.supply.expiring[(arrives + shelf_life - 1).clip(0, beyond), item] += quantity
+
+    def run(self, period: int, demand: Floats) -> None:
+        arriving = self.supply.arriving[period]
+        self._coming -= arriving
+        self.balance += arriving
+        self.balance -= demand
+        if self._lowest is not None:
+            np.maximum(self.balance, self._lowest, out=self.balance)
+        if self.supply.expiring is not None:
+            self._still_good += arriving - self.supply.expiring[period]
+            np.minimum(self.balance, self._still_good.clip(0), out=self.balance)
 
 
 def accumulate(values: Floats) -> Floats:

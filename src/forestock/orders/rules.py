@@ -6,6 +6,7 @@ import numpy as np
 
 from forestock.arrays import Floats, filled, mean
 from forestock.orders.items import Position, packs_down, packs_up
+from forestock.orders.network.tree import gathered
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,9 @@ class Recent:
         return Recent(filled(average[:, 0]).astype(float), filled(variance).astype(float))
 
     def of_items(self, position: Position) -> Recent:
-        return Recent(self.mean[position.items.series], self.variance[position.items.series])
+        """A warehouse goes by the sales of all stores below it."""
+        items = position.items
+        return Recent(*(gathered(items.source, of[items.series] * items.sells) for of in (self.mean, self.variance)))
 
 
 def lead_moments(position: Position) -> tuple[Floats, Floats]:
@@ -78,9 +81,9 @@ def _order_up_to(position: Position, demand: Recent, level: Floats) -> Floats:
     room = items.capacity - (held - sold_before_arrival).clip(0)
     order = np.minimum(order, packs_down(room, items.pack_size))
     if np.isfinite(position.budget):
-        value = order @ items.unit_cost
-        if value > position.budget:  # every order is cut by the same share
-            order = packs_down(order * position.budget / value, items.pack_size)
+        value = order @ items.purchase_price
+        if value > position.budget:  # every purchase is cut by the same share
+            order = np.where(items.is_drawn, order, packs_down(order * position.budget / value, items.pack_size))
 
     # What has fallen below its own minimum, or its supplier's, is not ordered.
     order = order * (order > items.min_order - items.pack_size / 2)

@@ -13,7 +13,7 @@ from forestock.orders.weekdays import ANY_DAY, weekday_bits
 from forestock.tables import Dialect, Source, durations
 
 MAX_PERIODS = 2000  # of a lead time or a review period
-DURATIONS = ("lead_time", "review", "shelf_life", "cover")
+DURATIONS = ("lead_time", "review", "shelf_life", "cover", "payment_terms", "transfer_time")
 USUAL_OVERFLOW_RISK = 0.02
 
 
@@ -27,11 +27,12 @@ class Rule:
 
 _FROM_ZERO = Rule(lambda x: (x >= 0) & (x < np.inf), Text("a number from 0"))
 _ABOVE_ZERO = Rule(lambda x: (x > 0) & (x < np.inf), Text("a number above 0"))
+_PERIODS = Rule(
+    lambda x: (x >= 0) & (x <= MAX_PERIODS),
+    Text("a number of periods from 0 to {most:,}", most=MAX_PERIODS),
+)
 RULES = {
-    "lead_time": Rule(
-        lambda x: (x >= 0) & (x <= MAX_PERIODS),
-        Text("a number of periods from 0 to {most:,}", most=MAX_PERIODS),
-    ),
+    "lead_time": _PERIODS,
     "review": Rule(
         lambda x: (x >= 1) & (x <= MAX_PERIODS) & (x == x.round()),
         Text("a whole number from 1 to {most:,}", most=MAX_PERIODS),
@@ -46,6 +47,9 @@ RULES = {
     "unit_cost": _FROM_ZERO,
     "waste_cost": _FROM_ZERO,
     "supplier_minimum": _FROM_ZERO,
+    "payment_terms": _FROM_ZERO,
+    "transfer_cost": _FROM_ZERO,
+    "transfer_time": _PERIODS,
     "budget": _FROM_ZERO,
     "overflow_risk": Rule(lambda x: (x >= 0) & (x <= 0.5), Text("a chance from 0 to 0.5")),
     "cover": _ABOVE_ZERO,

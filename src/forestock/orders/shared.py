@@ -13,6 +13,7 @@ from forestock.arrays import Bools, Floats, Ints, divide
 from forestock.orders.costs import Costs
 from forestock.orders.items import Columns, Items, packs_down, packs_up
 from forestock.orders.policy import BUDGET, SUPPLIER_MINIMUM, Choice
+from forestock.orders.simulation import StockSimulation
 
 # The sizes lie closest around the item's own order, where the last money is gained or given up.
 SMALLER_SIZES = 1 - np.linspace(1, 0, 13) ** 1.5  # shares of the way from its minimum up to its own order
@@ -51,9 +52,10 @@ class Purchase:
     optional: Floats  # the rest of what the item wants, which a budget may cut
 
 
-def find_cost_steps(costs: Costs, choice: Choice, usual_demand: Floats, upwards: bool, is_shared: bool) -> CostSteps:
-    """`usual_demand` is the mean until the next delivery. Items that share no constraint need no costs."""
+def find_cost_steps(simulation: StockSimulation, costs: Costs, choice: Choice, upwards: bool) -> CostSteps:
+    """Items that share no constraint need no costs."""
     items = costs.items
+    usual_demand = simulation.demand_to_cover.mean(1).clip(0)
     pack = items.pack_size[:, None]
     minimum = items.min_order[:, None]
     own = choice.order[:, None]
@@ -65,7 +67,7 @@ def find_cost_steps(costs: Costs, choice: Choice, usual_demand: Floats, upwards:
         larger = np.maximum(np.hstack([own, own + packs_up(extra, pack)]), minimum)
         sizes.append(np.minimum(larger, choice.most[:, None]))
     orders = np.hstack(sizes)
-    if not is_shared:
+    if np.isinf(simulation.position.budget) and not items.supplier_minimum.any():
         return CostSteps(orders, np.zeros_like(orders))
     return CostSteps(orders, np.column_stack([costs.expected(order) for order in orders.T]))
 

@@ -21,7 +21,10 @@ INPUTS = (
     *("products", "stations", "users", "cards", "schema", "valid"),
 )
 _NOT_TABLES = ("graph", "load", "against", "schema")
-_TABLES = ("out", "orders", "totals", "event_totals", "attribution", "forecasts", "arrivals", "outbound", "changes")
+_TABLES = (
+    *("out", "orders", "totals", "event_totals", "attribution", "forecasts", "arrivals", "outbound", "changes"),
+    *("schedule", "by_month", "transfers", "health"),
+)
 OUTPUTS = dict.fromkeys(_TABLES, TABLE_FORMATS) | {"report": (".html", ".htm")}
 
 

@@ -11,8 +11,9 @@ from forestock.demand.money import unit_prices
 from forestock.demand.panel import Panel
 from forestock.messages import Note, Text
 from forestock.orders.items import Position
+from forestock.orders.playing import PolicyRun, Script, from_the_stores_up
 from forestock.orders.reading import weekdays_of
-from forestock.orders.replay import PolicyRun, ReplayData, summary
+from forestock.orders.replay import record, summary
 from forestock.orders.rules import Recent, days_of_cover, safety_stock
 from forestock.pipeline.forecasting import average_prices
 from forestock.pipeline.history import Cleaner, Cut
@@ -103,7 +104,7 @@ def _read_partition(partition: Kept[Cleaner], steps: frozenset[str], since: int,
     )
 
 
-def replay_data(past: Past, terms: Position, sales: Floats, start: int, stop: int, seed: int) -> ReplayData:
+def past_script(past: Past, terms: Position, sales: Floats, start: int, stop: int, seed: int) -> Script:
     """`sales` is one of the past's matrices. A shelf starts with what the safety stock rule would have held."""
     items = replace(terms.items, on_hand=np.zeros(len(terms.items)))
     unconstrained = replace(items, supplier_minimum=np.zeros(len(items)), min_order=items.unit, pack_size=items.unit)
@@ -111,7 +112,7 @@ def replay_data(past: Past, terms: Position, sales: Floats, start: int, stop: in
     weekdays = weekdays_of(past.outline.calendar.moved(start))
     position = replace(terms, items=replace(items, on_hand=on_hand), weekdays=weekdays)
     demand = filled(sales[items.series, start - past.since : stop - past.since]).clip(0).T.astype(np.float32)
-    return ReplayData.of(position, demand, past.first[items.series] + 1 - start, seed)
+    return Script.of(position, demand, past.first[items.series] + 1 - start, seed)
 
 
 def tune_cover(past: Past, terms: Position, seed: int, notes: list[Note]) -> float:
@@ -128,14 +129,14 @@ def tune_cover(past: Past, terms: Position, seed: int, notes: list[Note]) -> flo
 
 def _best_multiple(past: Past, terms: Position, begin: int, seed: int) -> float:
     """The least that reaches the service level or, where only costs are given, the cheapest."""
-    data = replay_data(past, terms, past.sold, begin, past.start, seed)
-    recents = [past.recent(cutoff) for cutoff in range(begin, past.start, data.step)]
+    script = past_script(past, terms, past.sold, begin, past.start, seed)
+    recents = [past.recent(cutoff) for cutoff in range(begin, past.start, script.step)]
     outcomes = []
     for multiple in COVER_MULTIPLES:
-        run = PolicyRun(data)
+        run = PolicyRun(script)
         for moment, recent in enumerate(recents):
-            run.turn(moment, partial(days_of_cover, recent=recent, times=multiple))
-        outcomes.append(run.record().select(summary()).row(0, named=True))
+            run.turn(moment, from_the_stores_up(partial(days_of_cover, recent=recent, times=multiple)))
+        outcomes.append(record(run).select(summary()).row(0, named=True))
     aims = terms.items.service_level[~np.isnan(terms.items.service_level)]
     if not len(aims):
         return float(COVER_MULTIPLES[np.argmin([outcome["cost"] or 0 for outcome in outcomes])])

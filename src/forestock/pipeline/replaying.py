@@ -15,22 +15,25 @@ from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
 from forestock.messages import InputError, Note, Text, check_unused, count, span
 from forestock.options.orders import ReplayOptions
-from forestock.orders.arrivals import periods_to_cover
-from forestock.orders.items import NO_LOTS, Position
-from forestock.orders.planning import horizon_for
+from forestock.orders.items import NO_LOTS, NO_ORDERS, Position
+from forestock.orders.plan import note_network
+from forestock.orders.planning import horizon_for, periods_needed
+from forestock.orders.playing import Policy, PolicyRun, from_the_stores_up
 from forestock.orders.reading import OrderInputs
 from forestock.orders.reading.leads import lanes_of
-from forestock.orders.replay import Policy, PolicyRun, summary
+from forestock.orders.replay import record, summary
 from forestock.orders.rules import days_of_cover, safety_stock
 from forestock.orders.settings import OrderSettings
+from forestock.orders.transfers import Transfers
 from forestock.pipeline.choosing import choose_orders
 from forestock.pipeline.fitting import Fit, fit_models
 from forestock.pipeline.history import Cleaner
-from forestock.pipeline.past import Past, read_past, replay_data, tune_cover
-from forestock.pipeline.planning import read_stock_and_orders
+from forestock.pipeline.past import Past, past_script, read_past, tune_cover
+from forestock.pipeline.planning import correlation_before, read_stock_and_orders
 from forestock.pipeline.reading import Pipeline
 from forestock.pipeline.settings import ModelSettings
 from forestock.pipeline.split import SplitForecast
+from forestock.pipeline.transferring import choose_transfers
 from forestock.scale.kept import Kept
 from forestock.scale.workers import Stage, Workers
 from forestock.tables.limits import check_size
@@ -78,6 +81,11 @@ class ReplayResult:
         asked = self.records.filter(pl.col("setting").is_null())
         return asked.group_by("policy", *self.keys, maintain_order=True).agg(pl.sum("demand"), *summary())
 
+    def tiers(self) -> pl.DataFrame:
+        """Where each policy kept its stock: in the stores, or in the warehouses."""
+        asked = self.records.filter(pl.col("setting").is_null())
+        return asked.group_by("policy", "tier", maintain_order=True).agg(summary())
+
     def curves(self) -> pl.DataFrame:
         """Each policy at several settings, from the least stock to the most."""
         return self.records.group_by("policy", "setting", maintain_order=True).agg(summary()).sort("stock")
@@ -89,25 +97,28 @@ class ReplayResult:
 def replay_orders(pipeline: Pipeline, settings: ReplaySettings) -> ReplayResult:
     outline = pipeline.outline
     inputs = read_stock_and_orders(pipeline, settings.orders)
-    terms = inputs.position.take(np.flatnonzero(inputs.stock.listed))
+    listed = np.flatnonzero(inputs.stock.listed | inputs.position.items.is_warehouse)
+    terms = inputs.position.take(listed)
+    pipeline.notes += note_network(inputs)
     past = _past_to_replay(pipeline, terms, settings.rounds)
     items = terms.items.completed(past.whole_units, past.level, past.prices)
-    terms = replace(terms, items=items, lots=NO_LOTS)
+    terms = replace(terms, items=items, lots=NO_LOTS, open=NO_ORDERS, correlation=correlation_before(pipeline, past.start))
     seed = settings.model.seed
-    data = replay_data(past, terms, past.demand, past.start, outline.length, seed)
+    script = past_script(past, terms, past.demand, past.start, outline.length, seed)
 
     lanes = _lanes_at(past.start, outline, inputs, settings.orders)
     cover = settings.orders.term("cover", pipeline.every)
     multiple = tune_cover(past, replace(terms, lanes=lanes), seed, pipeline.notes) if np.isnan(cover) else 1.0
-    runs = {played: PolicyRun(data) for played in PLAYED}
+    runs = {played: PolicyRun(script) for played in PLAYED}
     whole_history = pipeline.cut(horizon_for(terms))
     refit_every = max(outline.grain.week, int(terms.items.review.max()))  # as a weekly job would
+    may_transfer = not np.isnan(items.transfer_cost).all()
     fit = None
     fitted_at = past.start
-    for moment, cutoff in enumerate(range(past.start, outline.length, data.step)):
-        stage = Stage("Playing", moment / len(data.placing), moment / len(data.placing))
+    for moment, cutoff in enumerate(range(past.start, outline.length, script.step)):
+        stage = Stage("Playing", moment / len(script.periods), moment / len(script.periods))
         cut = replace(whole_history, cutoff=cutoff, series="started")
-        is_ordering = data.placing[moment].any()
+        is_ordering = script.is_placing(cutoff - past.start).any()
         if fit is None or (is_ordering and cutoff - fitted_at >= refit_every):
             lanes = _lanes_at(cutoff, outline, inputs, settings.orders) if moment else lanes
             (fit,) = fit_models(pipeline, [(settings.model, cut)], stage)
@@ -116,8 +127,11 @@ def replay_orders(pipeline: Pipeline, settings: ReplaySettings) -> ReplayResult:
         parts = pipeline.workers.run(stage, tasks if is_ordering else [])
         recent = past.recent(cutoff)
         for (name, setting), run in runs.items():
-            policies: dict[str, Policy] = {
-                OURS: partial(_our_orders, pipeline.workers, stage, parts, pipeline.rows, setting),
+            if name == OURS:
+                ours = _Ours(pipeline.workers, stage, parts, pipeline.rows, setting)
+                run.turn(moment, ours.orders, lanes, ours.transfers if may_transfer else None)
+                continue
+            rules: dict[str, Policy] = {
                 COVER: partial(
                     days_of_cover,
                     recent=recent,
@@ -126,16 +140,17 @@ def replay_orders(pipeline: Pipeline, settings: ReplaySettings) -> ReplayResult:
                 ),
                 SAFETY: partial(safety_stock, recent=recent, service=setting),
             }
-            run.turn(moment, policies[name], lanes)
+            run.turn(moment, from_the_stores_up(rules[name]), lanes)
         pipeline.workers.discard(parts)
-    return _result(pipeline, runs, past.start)
+    labels = inputs.stock.labels[listed] if outline.keys else outline.series
+    return _result(pipeline, runs, past.start, labels)
 
 
 def _past_to_replay(pipeline: Pipeline, terms: Position, rounds: int | None) -> Past:
     """By default, at least half of the history stays before the first order."""
     outline = pipeline.outline
     review = int(terms.items.review.max())
-    second_delivery = int(periods_to_cover(terms).max())
+    second_delivery = int(periods_needed(terms).max())
     fewest = -(-second_delivery // review) + 1
     rounds = min(max(12, 3 * fewest), outline.length // 2 // review) if rounds is None else rounds
     start = outline.length - rounds * review
@@ -183,37 +198,54 @@ def _forecast_partition(partition: Kept[Cleaner], fit: Fit) -> _PastForecast:
     return _PastForecast(outlook.forecast(fit.fitted.open(), history.panel), history.series)
 
 
-def _our_orders(
-    workers: Workers,
-    stage: Stage,
-    parts: list[Kept[_PastForecast]],
-    rows: list[Ints],
-    service_level: float | None,
-    position: Position,
-) -> Floats:
-    started = [series[part.open().series] for part, series in zip(parts, rows, strict=True)]
-    all_started = np.sort(np.concatenate(started))
-    places = [np.searchsorted(all_started, series) for series in started]
-    forecast = SplitForecast([part.then(attrgetter("forecast")) for part in parts], places)
-    items = replace(position.items, series=np.searchsorted(all_started, position.items.series))
-    if service_level:
-        items = replace(items, service_level=np.full(len(items), service_level))
-    return choose_orders(workers, replace(position, items=items), forecast, stage).order
+@dataclass(frozen=True)
+class _Ours:
+    """forestock's policy at one moment."""
+
+    workers: Workers
+    stage: Stage
+    parts: list[Kept[_PastForecast]]
+    rows: list[Ints]
+    service_level: float | None
+
+    def orders(self, position: Position) -> Floats:
+        return choose_orders(self.workers, *self._with_forecast(position), self.stage).order
+
+    def transfers(self, position: Position) -> Transfers:
+        return choose_transfers(self.workers, *self._with_forecast(position), self.stage)
+
+    def _with_forecast(self, position: Position) -> tuple[Position, SplitForecast]:
+        """The forecast has only the series that had started."""
+        started = [series[part.open().series] for part, series in zip(self.parts, self.rows, strict=True)]
+        all_started = np.sort(np.concatenate(started))
+        places = [np.searchsorted(all_started, series) for series in started]
+        forecast = SplitForecast([part.then(attrgetter("forecast")) for part in self.parts], places)
+        items = position.items
+        series = np.searchsorted(all_started, items.series).clip(None, len(all_started) - 1)
+        position = position.with_items(series=series, sells=items.sells & (all_started[series] == items.series))
+        if self.service_level:
+            position = position.with_items(service_level=np.full(len(items), self.service_level))
+        return position, forecast
 
 
-def _result(pipeline: Pipeline, runs: dict[tuple[str, float | None], PolicyRun], start: int) -> ReplayResult:
-    outline = pipeline.outline
+def _result(
+    pipeline: Pipeline, runs: dict[tuple[str, float | None], PolicyRun], start: int, labels: pl.DataFrame
+) -> ReplayResult:
+    """`labels` are the keys of each item."""
+    outline = replace(pipeline.outline, series=labels)
     ours = runs[OURS, None]
-    data = ours.data
-    series = data.position.items.series
-    records = {played: run.record() for played, run in runs.items()}
+    script = ours.script
+    items = script.position.items
+    records = {played: record(run) for played, run in runs.items()}
     columns = records[OURS, None]
-    check_unused(outline.keys, ["policy", "setting", *columns.columns, *columns.select(summary()).columns])
+    check_unused(outline.keys, ["policy", "setting", "tier", *columns.columns, *columns.select(summary()).columns])
+    tier = pl.Series("tier", np.where(items.is_warehouse, "warehouses", "stores"))
+    keys = outline.rows(np.arange(len(items)))
     labelled = [
-        record.with_columns(*outline.rows(series), policy=pl.lit(policy), setting=pl.lit(setting, pl.Float64))
-        for (policy, setting), record in records.items()
+        table.with_columns(*keys, tier, policy=pl.lit(policy), setting=pl.lit(setting, pl.Float64))
+        for (policy, setting), table in records.items()
     ]
-    moment, item = np.nonzero(data.placing)
-    arrived = outline.calendar.dates(start + data.arrives[moment, item])
-    orders = outline.rows(series[item], start + moment * data.step, order=ours.orders[moment, item], arrived=arrived)
+    moment, item = np.nonzero(script.placing)
+    arrived = outline.calendar.dates(start + script.arrives[moment, item])
+    orders = outline.rows(item, start + script.periods[moment], order=ours.orders[moment, item], arrived=arrived)
     return ReplayResult(pipeline.name, pipeline.notes, outline.keys, pl.concat(labelled), orders)

@@ -1,6 +1,6 @@
 """A forecast of all series that stays in its partitions, so that only the rows in use take memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import methodcaller
@@ -66,6 +66,11 @@ class SplitForecast:
     def first_periods(self, periods: int) -> SplitForecast:
         parts = [part.then(methodcaller("between", 0, periods)) for part in self.parts]
         return SplitForecast(parts, self.rows, None if self.moved_mean is None else self.moved_mean[:, :periods])
+
+    def changed(self, change: Callable[[Forecast], Forecast]) -> SplitForecast:
+        """With each part changed alike, once it has its moved mean."""
+        parts = self.parts if self.moved_mean is None else [self.select(rows) for rows in self.rows]
+        return SplitForecast([part.then(change) for part in parts], self.rows)
 
     def joined(self, allocate: Allocate = np.empty) -> Forecast:
         whole = join_forecasts([part.open() for part in self.parts], self.rows, allocate)

@@ -58,12 +58,12 @@ def projected_stock(projection: pl.DataFrame, capacity: float | None = None) -> 
     return charts.chart(traces, 250, showlegend=True, xaxis={"nticks": min(len(dates), 7)})
 
 
-def write_report(plan: Plan, path: File) -> None:
+def write_report(plan: Plan, path: File, by: list[str]) -> None:
     table = plan.table
     keys = keys_of(table)
     top = []
     for line, row in enumerate(table.head(CHARTED).filter(pl.col("money_at_risk").is_not_null()).iter_rows(named=True)):
-        capacity = float(plan.position.items.capacity[plan.items[line]])
+        capacity = float(plan.network.items.capacity[plan.places[line]])
         figure = projected_stock(plan.projection(line), capacity if capacity < float("inf") else None)
         top.append((" / ".join(row[key] for key in keys) or t("All sales"), row, figure))
     ordered = table.filter(pl.col("order") > 0)

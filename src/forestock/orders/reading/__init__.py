@@ -12,7 +12,7 @@ from forestock.orders.items import NO_ORDERS, YESTERDAY, Items, OpenOrders, Posi
 from forestock.orders.reading.columns import listed
 from forestock.orders.reading.leads import lanes_of
 from forestock.orders.reading.open_orders import read_open_orders
-from forestock.orders.reading.stock import Stock, read_stock
+from forestock.orders.reading.stock import Stock, read_stock, units_of_items
 from forestock.orders.settings import OrderSettings
 from forestock.orders.weekdays import ANY_DAY
 from forestock.stored import stored_as
@@ -24,7 +24,7 @@ from forestock.tables.units import unit_column
 @stored_as(stock="stock", today="today", position="position", warnings="warnings")
 @dataclass(frozen=True)
 class OrderInputs:
-    """An item for each series, in their order, and the stock rows that match none."""
+    """An item for each series, in their order, and for each warehouse without sales; and the other stock rows."""
 
     stock: Stock
     today: Calendar  # period 0 starts with the order
@@ -45,6 +45,8 @@ def read_order_inputs(
     table = None if settings.stock is None else read_table(settings.stock, settings.dialect, "the stock")
     sold_in = _sales_units(series.drop(labels.columns), max(len(labels), 1))
     stock, on_order = read_stock(table, labels, sold_in, today, settings, notes)
+    labels = stock.labels
+    sold_in = units_of_items(sold_in, stock.items.source)
     items = _drop_needless_delivery_days(stock.items, today, notes)
 
     lacks_lead_time = np.isnan(stock.lead_time)

@@ -1,9 +1,10 @@
 """The stock file: what is on hand, when it expires, and on which terms it is ordered.
 
-The items are numbered as the sales' series are. Stock that has no sales gets the numbers after those.
+The items are numbered as the sales' series are. Warehouses without sales follow, and then the other stock that has no
+sales, which is not ordered.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -11,13 +12,15 @@ import polars as pl
 from forestock.arrays import Bools, Floats, Ints, filled
 from forestock.messages import InputError, Note, Text, count, some
 from forestock.options.orders import Terms
-from forestock.orders.items import NEVER, Items, Lots
+from forestock.orders.items import NEVER, OUTSIDE, Items, Lots
+from forestock.orders.network.tree import gathered, with_stores_aims
 from forestock.orders.reading import shelves
 from forestock.orders.reading.attributes import read_attribute_terms
 from forestock.orders.reading.columns import listed, periods_of, unit_factors
 from forestock.orders.reading.keyed import match_to_series, without_fences
 from forestock.orders.reading.terms import TermSources, TermTable
 from forestock.orders.reading.totals import find_subtotal_rows
+from forestock.orders.reading.warehouses import check_no_cycle, find_links, number_products
 from forestock.orders.settings import OrderSettings
 from forestock.stored import stored_as
 from forestock.tables import Dialect, Table, read_table, roles
@@ -26,6 +29,7 @@ from forestock.tables.keys import no_shared_labels_error
 
 ENDLESS_SHELF_LIFE = 10_000  # periods from which goods count as never expiring
 HOURS_IN_DAY = 24
+USUAL_TRANSFER_TIME = 1
 
 TermValues = dict[str, Floats]
 """By the name of each term, its value for each series, or NaN."""
@@ -43,13 +47,13 @@ TermValues = dict[str, Floats]
 )
 @dataclass(frozen=True)
 class Stock:
-    labels: pl.DataFrame  # the keys of each series
+    labels: pl.DataFrame  # the keys of each item: the series, and then the warehouses without sales
     supplier: pl.Series
     listed: Bools  # the series has a row in the file
     items: Items
     lots: Lots
     lead_time: Floats  # NaN: to be learned
-    unsold_items: pl.DataFrame  # rows without sales: the keys, supplier and on_hand
+    unsold_items: pl.DataFrame  # rows without sales: the keys, supplier, on_hand and unit_cost
     warnings: dict[str, Bools]
 
 
@@ -61,7 +65,7 @@ class StockRows:
     header: str  # the column of stock
     item: Ints  # of each row
     is_respelt: Bools  # the row's labels are not written as its item's are
-    series: int  # how many items have sales
+    series: int  # how many items are planned: those with sales, and warehouses
     unsold_labels: pl.DataFrame  # the keys of the others
     used: list[str]  # the columns that have been read
 
@@ -89,12 +93,15 @@ def read_stock(
     `labels` are the keys of each series, and `sold_in` the unit of its sales. Without a table, every shelf is empty.
     """
     rows = _find_rows(_empty_shelves(labels) if table is None else table, labels)
-    series = rows.series
-    sources = _find_term_sources(rows, labels, today, settings)
-    terms = {name: sources.read_term(name) for name in Terms.__annotations__}
-    supplier = sources.read_suppliers()
-
+    with_sales = rows.series
     counted = shelves.read_shelves(rows.table, rows.header, rows.used)
+    network = _find_network(rows, labels, ~np.isnan(counted.sellable), today, settings)
+    rows, labels, sources, supplier = network.rows, network.labels, network.terms, network.supplier
+    series = rows.series
+    sells = np.arange(series) < with_sales
+    sold_in = units_of_items(sold_in, network.source)
+    terms = {name: sources.read_term(name) for name in Terms.__annotations__}
+
     is_zero = (filled(counted.sellable) == 0) & (counted.coming == 0)
     factors = unit_factors(rows.table, rows.item, is_zero, terms["pack_size"], sold_in, rows.used)
     amounts = filled(counted.sellable) * factors
@@ -116,9 +123,15 @@ def read_stock(
     if not settings.backorders:
         on_hand = on_hand.clip(0)
 
-    _check_terms(terms, has_row, labels, settings)
-    _give_usual_terms(terms, has_row)
+    is_drawn = network.source != OUTSIDE
+    notes += _drop_minimums_of_warehouses(terms, is_drawn)
+    _check_terms(terms, has_row, sells, is_drawn, labels, settings)
+    _give_usual_terms(terms, has_row, sells)
     items = _make_items(on_hand[:series], terms, supplier[:series], has_row)
+    items = with_stores_aims(replace(items, product=number_products(labels), source=network.source, sells=sells))
+    # A warehouse without a row orders nothing, so it has nothing to pass on today.
+    terms["lead_time"][items.is_warehouse & ~has_row & (terms["lead_time"] == 0)] = 1
+    unsold_figures = pl.DataFrame({"on_hand": on_hand[series:], "unit_cost": sources.read_unsold_costs()})
 
     notes += _notes_on_counts(rows, labels, warnings, settings.backorders)
     notes += _notes_on_tables(rows, sources)
@@ -130,10 +143,51 @@ def read_stock(
         items=items,
         lots=lots,
         lead_time=terms["lead_time"],
-        unsold_items=pl.DataFrame([*rows.unsold_labels, supplier[series:], pl.Series("on_hand", on_hand[series:])]),
+        unsold_items=pl.DataFrame([*rows.unsold_labels, supplier[series:], *unsold_figures]),
         warnings=warnings,
     )
     return stock, on_order
+
+
+def units_of_items(sold_in: pl.Series, source: Ints) -> pl.Series:
+    """From the unit of each series. A warehouse without sales counts as its first store does."""
+    series = np.r_[np.arange(len(sold_in)), np.full(len(source) - len(sold_in), np.nan)]
+    return sold_in.gather(filled(series, gathered(source, series, np.fmin)).astype(int))
+
+
+@dataclass(frozen=True)
+class _Network:
+    """The stock file once its warehouses count among the items that are planned."""
+
+    rows: StockRows
+    labels: pl.DataFrame
+    terms: TermSources
+    supplier: pl.Series
+    source: Ints
+
+
+def _find_network(
+    rows: StockRows, labels: pl.DataFrame, is_counted: Bools, today: Calendar, settings: OrderSettings
+) -> _Network:
+    """Each round adds the warehouses that the items so far draw on. `is_counted` marks the rows with a figure."""
+    notes_before = len(rows.table.notes)
+    while True:
+        del rows.table.notes[notes_before:]  # each round reads the suppliers again
+        terms = _find_term_sources(rows, labels, today, settings)
+        supplier = terms.read_suppliers()
+        is_in_file = np.bincount(rows.item, minlength=rows.items) > 0
+        is_ordered = (rows.sum_by_item(is_counted) > 0) & (np.arange(rows.items) < rows.series)
+        all_labels = pl.concat([labels, rows.unsold_labels]) if labels.width else labels
+        links = find_links(all_labels, supplier, is_in_file, is_ordered)
+        warehouses = np.unique(links.source[links.source >= rows.series])
+        if not len(warehouses):
+            check_no_cycle(links.source[: rows.series], labels)
+            return _Network(rows, labels, terms, supplier, links.source[: rows.series])
+        all_labels = pl.concat([all_labels, links.unlisted])
+        others = np.setdiff1d(np.arange(rows.series, rows.items), warehouses)
+        new_number = np.argsort(np.r_[np.arange(rows.series), warehouses, others])
+        labels = pl.concat([labels, all_labels[warehouses]])
+        rows = replace(rows, item=new_number[rows.item], series=len(labels), unsold_labels=all_labels[others])
 
 
 def _empty_shelves(labels: pl.DataFrame) -> Table:
@@ -219,7 +273,20 @@ def _read_last_periods(table: Table, today: Calendar, used: list[str]) -> Floats
     return np.where(is_midnight, last + HOURS_IN_DAY - 1, last)
 
 
-def _check_terms(terms: TermValues, has_row: Bools, labels: pl.DataFrame, settings: OrderSettings) -> None:
+def _drop_minimums_of_warehouses(terms: TermValues, is_drawn: Bools) -> list[Note]:
+    """A supplier's minimum is for what is bought."""
+    has_minimum = is_drawn & (terms["supplier_minimum"] > 0)
+    terms["supplier_minimum"][is_drawn] = 0
+    if not has_minimum.any():
+        return []
+    items = count(has_minimum.sum(), "item")
+    text = Text("A supplier's minimum is not used for {items} from your own warehouses.", items=items)
+    return [Note("terms", text, "--supplier-minimum")]
+
+
+def _check_terms(
+    terms: TermValues, has_row: Bools, sells: Bools, is_drawn: Bools, labels: pl.DataFrame, settings: OrderSettings
+) -> None:
     """Refuses items that are to be ordered, and lack a term that the order needs."""
     if not has_row.any():
         raise InputError(
@@ -228,7 +295,7 @@ def _check_terms(terms: TermValues, has_row: Bools, labels: pl.DataFrame, settin
     lacks_review = has_row & np.isnan(terms["review"])
     lacks_lead_time = has_row & np.isnan(terms["lead_time"]) & (settings.shipments is None)
     lacks_costs = np.isnan(terms["holding_cost"] + terms["shortage_cost"])
-    lacks_aim = has_row & lacks_costs & np.isnan(terms["service_level"])
+    lacks_aim = has_row & sells & lacks_costs & np.isnan(terms["service_level"])
     if sum(bool(lacking.any()) for lacking in (lacks_review, lacks_lead_time, lacks_aim)) > 1:
         raise InputError(
             Text("An order needs a lead time, the time until the next order, and an aim. More than one is lacking."),
@@ -248,7 +315,7 @@ def _check_terms(terms: TermValues, has_row: Bools, labels: pl.DataFrame, settin
             Text("Give --holding-cost and --shortage-cost, or --service-level, or such columns in the stock file."),
         )
     has_money_constraint = settings.budget < np.inf or (terms["supplier_minimum"] > 0).any()
-    lacks_unit_cost = has_row & np.isnan(terms["unit_cost"])
+    lacks_unit_cost = has_row & ~is_drawn & np.isnan(terms["unit_cost"])
     if has_money_constraint and lacks_unit_cost.any():
         raise InputError(
             Text(
@@ -259,10 +326,10 @@ def _check_terms(terms: TermValues, has_row: Bools, labels: pl.DataFrame, settin
         )
 
 
-def _give_usual_terms(terms: TermValues, has_row: Bools) -> None:
+def _give_usual_terms(terms: TermValues, has_row: Bools, sells: Bools) -> None:
     """What a series without a row would need is worked out on the median of the terms that most others have."""
     for name in ("lead_time", "review", "holding_cost", "shortage_cost", "service_level"):
-        others = terms[name][has_row]
+        others = terms[name][has_row & sells]
         if np.isnan(others).mean() <= 0.5:
             terms[name][~has_row] = np.nanquantile(others, 0.5, method="lower")
 
@@ -292,6 +359,9 @@ def _make_items(on_hand: Floats, terms: TermValues, supplier: pl.Series, has_row
         delivery_days=terms["delivery_days"].astype(int),
         unit_cost=np.where(has_row, terms["unit_cost"], 0),  # what is not ordered takes nothing from a budget
         supplier_minimum=_spread_minimums(terms["supplier_minimum"] * has_row, supplier_number, supplier),
+        payment_terms=filled(terms["payment_terms"]),
+        transfer_cost=np.where(has_row, terms["transfer_cost"], np.nan),
+        transfer_time=np.ceil(filled(terms["transfer_time"], USUAL_TRANSFER_TIME) - 1e-9).astype(int),
     )
 
 

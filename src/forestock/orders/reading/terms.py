@@ -1,6 +1,7 @@
 """Costs and constraints: from a column of the stock file, or of an attributes table, or else from the option."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from forestock.arrays import Bools, Floats, Ints, divide, filled
 from forestock.messages import Note, Text, count, some
 from forestock.orders.settings import DURATIONS, RULES, OrderSettings, in_periods
 from forestock.orders.weekdays import weekday_bits
-from forestock.tables import Table, durations, units
+from forestock.tables import UNKNOWN, Table, durations, units
 from forestock.tables.coded import Coded, one_spelling
 from forestock.tables.schema import SCHEMA, plain
 
@@ -32,7 +33,7 @@ class TermTable:
     entries: int
     entry_of_row: Ints
     entry_of_item: Ints  # or -1
-    series: int  # so many items, the first, have sales
+    series: int  # so many items, the first, are planned
     # Where the rows of an entry disagree, those with stock count for more, and then those spelt as in the sales.
     is_empty_shelf: Bools
     is_respelt: Bools
@@ -98,6 +99,8 @@ class TermTable:
         """For each row, with lengths of time in periods, and NaN for no value."""
         if name == "pack_size":
             values = self._read_pack_sizes(column.header)
+        elif name == "payment_terms":
+            values = self._read_payment_terms(column, every)
         elif name in DURATIONS:
             lengths, length_of_row = self.table.durations(column.header, column.time_unit)
             periods = np.array([in_periods(name, length, every) if length else np.nan for length in lengths])
@@ -127,6 +130,21 @@ class TermTable:
             )
             self.table.notes.append(Note("terms", text, "--pack-size"))
         return sizes
+
+    def _read_payment_terms(self, column: TermColumn, every: str) -> Floats:
+        """Systems also write "Net 30", and codes of their own. No order depends on them, so none is refused."""
+        labels = self.table.labels(column.header)
+        texts = labels.values.cast(pl.String).fill_null("").replace(UNKNOWN, "")
+        lengths = [durations.parse(re.sub(r"(?i)^.*\bnet|^nt?|\bnet\b", "", text)) for text in texts]
+        if unread := [text for text, length in zip(texts, lengths, strict=True) if text and not length]:
+            text = Text(
+                'Some cells of "{column}" are no length of time, and are not used: {cells}.',
+                column=column.header,
+                cells=some(unread),
+            )
+            self.table.notes.append(Note("terms", text, "--payment-terms"))
+        periods = [replace(one, unit=one.unit or column.time_unit).periods(every) if one else np.nan for one in lengths]
+        return np.array(periods, float)[labels.codes]
 
     def _read_weekdays(self, header: str) -> Floats:
         labels = self.table.labels(header)
@@ -199,6 +217,14 @@ class TermSources:
         for table in self.tables[1:]:
             values = filled(values, table.read_term(name, self.every))
         return filled(values, self.settings.term(name, self.every))
+
+    def read_unsold_costs(self) -> Floats:
+        """The unit cost of each item that is not planned, or NaN."""
+        own = self.tables[0]
+        if own.series == len(own.entry_of_item):
+            return np.zeros(0)
+        for_all = [replace(table, series=len(table.entry_of_item)) for table in self.tables]
+        return replace(self, tables=for_all).read_term("unit_cost")[own.series :]
 
     def read_suppliers(self) -> pl.Series:
         """For each item, null where no table gives one."""
