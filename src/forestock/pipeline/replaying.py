@@ -102,7 +102,9 @@ def replay_orders(pipeline: Pipeline, settings: ReplaySettings) -> ReplayResult:
     pipeline.notes += note_network(inputs)
     past = _past_to_replay(pipeline, terms, settings.rounds)
     items = terms.items.completed(past.whole_units, past.level, past.prices)
-    terms = replace(terms, items=items, lots=NO_LOTS, open=NO_ORDERS, correlation=correlation_before(pipeline, past.start))
+    terms = replace(
+        terms, items=items, lots=NO_LOTS, open=NO_ORDERS, correlation=correlation_before(pipeline, past.start)
+    )
     seed = settings.model.seed
     script = past_script(past, terms, past.demand, past.start, outline.length, seed)
 

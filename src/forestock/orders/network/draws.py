@@ -53,7 +53,9 @@ def play_draws(stores: Stores, supply: Supply, cycle: Cycle, asked_today: Floats
     newly_asked = asked.copy()
     unmet = np.zeros((len(items), SAMPLES), np.float32)
     drawn_in_cycle = unmet.copy()
-    spare = unmet.copy()  # by sorted samples: the stock left at the next delivery, after the cycle's last order
+    # After each store's last order in the cycle: its stock and open orders, and the sorted demand that those must meet.
+    covered = unmet.copy()
+    to_cover = unmet.copy()
     most_asked = np.zeros(len(items))
     last_in_cycle = last_order_day(items, np.median(cycle.following, 1).astype(int)[warehouse] - 1)
 
@@ -81,14 +83,13 @@ def play_draws(stores: Stores, supply: Supply, cycle: Cycle, asked_today: Floats
             drawn_in_cycle += wanted * (is_restocked & (period < cycle.following))[warehouse]
             is_last = last_in_cycle == period
             if is_last.any():
-                # The warehouse looks at all paths together, so each store counts with its mean stock after ordering.
-                after = _mean_after_ordering(position + wanted, wanted, levels.level)
-                spare[is_last] = (after - levels.demand)[is_last]
-            most_asked = np.maximum(most_asked, levels.most[:, 0] * is_ordering)
+                covered[is_last] = np.maximum(position + wanted, levels.level)[is_last]
+                to_cover[is_last] = levels.demand[is_last]
+            most_asked = np.maximum(most_asked, np.where(is_ordering, levels.most[:, 0], 0))
         held.run(period, drawn)
         shelves.run(period, stores.demand[period])
 
-    buffer = _find_buffer(stores, spare, drawn_in_cycle)
+    buffer = _find_buffer(stores, covered, to_cover, drawn_in_cycle)
     return Draws(asked, newly_asked, buffer, stores.by_warehouse(np.maximum(most_asked, asked_today)))
 
 
@@ -134,17 +135,11 @@ def _order_up_to(stores: Stores, levels: Levels, position: Floats) -> Floats:
     return wanted
 
 
-def _mean_after_ordering(position: Floats, wanted: Floats, level: Floats) -> Floats:
-    """Stores by 1, over the paths on which they order. Packs lift it above the level."""
-    is_ordering = wanted > 0
-    return np.asarray(level + divide(((position - level).clip(0) * is_ordering).sum(1), is_ordering.sum(1), 0)[:, None])
-
-
-def _find_buffer(stores: Stores, spare: Floats, drawn: Floats) -> Floats:
+def _find_buffer(stores: Stores, covered: Floats, to_cover: Floats, drawn: Floats) -> Floats:
     """Warehouses by samples: the shortage at which the stores start to lose sales.
 
     A shortage is shared so that the stores run the same risk, and each sample draws the risk that comes true. The
-    buffer is what the stores can give up before they run that risk. None can give up more than it was to be sent.
+    buffer is what the stores can give up before they run that risk: whole packs, of those that they were to be sent.
     """
     claims = stores.claims
     # The draws pair evenly with how much is drawn in all.
@@ -157,5 +152,7 @@ def _find_buffer(stores: Stores, spare: Floats, drawn: Floats) -> Floats:
     risk: Floats = claims.aim[:, None] + chance[stores.warehouse] * rise[:, None]
 
     place = ((1 - risk) * SAMPLES).astype(int).clip(0, SAMPLES - 1)
-    given_up = np.where(risk > 1, np.inf, np.take_along_axis(spare, place, 1).clip(0))
+    spare = (covered - np.take_along_axis(to_cover, place, 1)).clip(0)
+    pack = stores.position.items.pack_size.astype(np.float32)[:, None]
+    given_up = np.where(risk > 1, np.inf, np.floor(spare / pack + 1e-3) * pack)
     return stores.by_warehouse(np.minimum(given_up, drawn)).astype(np.float32)

@@ -107,7 +107,9 @@ def decide_network(
     ).join(lambda figures: figures)
     tables = [of_stores, *(part.figures for part, _ in parts)]
     figures = joined(tables, [stores, *(items[part.warehouses] for part, items in parts)])
-    return choice.take(without_counters), figures.take(without_counters)
+    figures = figures.take(without_counters)
+    too_old_to_send = position.items.on_hand.clip(0) - network.position.items.on_hand[without_counters].clip(0)
+    return choice.take(without_counters), replace(figures, waste=figures.waste + too_old_to_send)
 
 
 def simulate_warehouse(position: Position, forecast: Forecast, item: int) -> tuple[StockSimulation, int]:
@@ -227,14 +229,16 @@ def _first_of_tree(position: Position) -> Ints:
     return np.asarray(np.flatnonzero(is_first)[is_first.cumsum() - 1])
 
 
+def _stock_to_send(warehouses: Position, stores: Stores, ordered: Floats) -> Floats:
+    comes_at_once = draw_cycles(warehouses).arrives.max(1) == 0
+    stock = warehouses.items.on_hand + due_today(warehouses) + np.where(comes_at_once, ordered, 0)
+    return np.asarray((stock - stores.by_warehouse(stores.sent_before)).clip(0))
+
+
 def _send(network: Network, warehouses: Ints, rows: Ints, stores: Stores, most: Floats, ordered: Floats) -> None:
     """Sets the stores' orders to what they are sent. `ordered` is the warehouses' own order today."""
     items = stores.position.items
-    own = network.position.take(warehouses)
-    comes_at_once = draw_cycles(own).arrives.max(1) == 0
-    stock = own.items.on_hand + due_today(own) + np.where(comes_at_once, ordered, 0)
-    stock = (stock - stores.by_warehouse(stores.sent_before)).clip(0)
-
+    stock = _stock_to_send(network.position.take(warehouses), stores, ordered)
     choice = network.choice.take(rows)
     allowed = np.minimum(choice.asked, most)
     sent = share_stock(stores.claims, items, stores.warehouse, stock, np.zeros(len(rows)), allowed)
@@ -251,8 +255,13 @@ def _ship(network: Network, layers: list[Layer]) -> None:
         if (layer.simulation.cycle.arrives.max(1) == 0).any():
             _send(network, layer.warehouses, layer.rows, layer.stores, layer.most, choice.order[layer.warehouses])
         own = choice.take(layer.rows)
-        half_pack = layer.stores.position.items.pack_size / 2
-        why_less = np.where(own.order > layer.most - half_pack, HELD_BACK, WAREHOUSE_SHORT)
+        items = layer.stores.position.items
+        half_pack = items.pack_size / 2
+        stock = _stock_to_send(network.position.take(layer.warehouses), layer.stores, choice.order[layer.warehouses])
+        left = (stock - layer.stores.by_warehouse(own.order))[layer.stores.warehouse]
+        why_less = np.where(
+            left >= np.where(own.order > 0, items.pack_size, items.min_order), HELD_BACK, WAREHOUSE_SHORT
+        )
         bound = np.where(own.order < own.asked - half_pack, why_less, own.bound)
         choice.bound[layer.rows] = np.where(own.order > own.asked + half_pack, CROSS_DOCK, bound)
 
