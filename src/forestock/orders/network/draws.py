@@ -139,7 +139,7 @@ def _find_buffer(stores: Stores, covered: Floats, to_cover: Floats, drawn: Float
     """Warehouses by samples: the shortage at which the stores start to lose sales.
 
     A shortage is shared so that the stores run the same risk, and each sample draws the risk that comes true. The
-    buffer is what the stores can give up before they run that risk: whole packs, of those that they were to be sent.
+    buffer is what the stores can give up before they run that risk, in whole packs.
     """
     claims = stores.claims
     # The draws pair evenly with how much is drawn in all.
@@ -155,4 +155,7 @@ def _find_buffer(stores: Stores, covered: Floats, to_cover: Floats, drawn: Float
     spare = (covered - np.take_along_axis(to_cover, place, 1)).clip(0)
     pack = stores.position.items.pack_size.astype(np.float32)[:, None]
     given_up = np.where(risk > 1, np.inf, np.floor(spare / pack + 1e-3) * pack)
-    return stores.by_warehouse(np.minimum(given_up, drawn)).astype(np.float32)
+    # What a store holds already cannot go to another. An only store bears the whole shortage anyway.
+    has_siblings = np.bincount(stores.warehouse)[stores.warehouse] > 1
+    given_up[has_siblings] = np.minimum(given_up, drawn)[has_siblings]
+    return stores.by_warehouse(given_up).astype(np.float32)
