@@ -14,6 +14,7 @@ from common import timed
 from forestock.demo.large import write_chain
 
 INPUTS = "sales --country CN --drivers prices.parquet --attributes products.parquet --attributes stations.parquet"
+WAREHOUSES = 10
 
 
 def chain(folder, series):
@@ -21,6 +22,13 @@ def chain(folder, series):
     if not (folder / str(series) / "stock.parquet").exists():
         write_chain(folder / str(series), series)
     return folder / str(series)
+
+
+def with_warehouses(stock):
+    """The stations draw on warehouses, which hold twice as much as they do, and wait ten days for a purchase."""
+    stations = stock.with_columns(supplier=pl.format("Warehouse {}", pl.col("station").rank("dense") % WAREHOUSES))
+    warehouses = stations.group_by(station="supplier", product="product").agg(2 * pl.sum("on_hand"))
+    return pl.concat([stations, warehouses.with_columns(supplier=pl.lit("Maker"), lead_time=10)], how="diagonal")
 
 
 def ours(folder, job, options):
@@ -54,7 +62,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--folder", type=Path, required=True, help="where the synthetic chains are kept")
     parser.add_argument("--series", default="4400,44000,440000")
-    parser.add_argument("--plan", type=int, help="also plan this many items, beside forecasting as far ahead")
+    parser.add_argument("--plan", type=int, help="also plan this many items, alone and under warehouses")
     parser.add_argument("--peer-python", help="one that has mlforecast and pyarrow")
     parser.add_argument("--extra", default="", help="more arguments, as --extra='--cluster local'")
     options = parser.parse_args()
@@ -74,3 +82,10 @@ if __name__ == "__main__":
                 chain(options.folder, options.plan), job, f"{more} --out {job}.parquet {options.extra}"
             )
             print(f"{job:11}{options.plan:>8,} items   {seconds:6.1f} s  {memory:.1f} GB", flush=True)
+        folder = chain(options.folder, options.plan)
+        with_warehouses(pl.read_parquet(folder / "stock.parquet")).write_parquet(folder / "network.parquet")
+        ordering = ordering.replace("stock.parquet", "network.parquet")
+        longer, memory = ours(folder, "plan", f"{ordering} --out plan.parquet {options.extra}")
+        print(
+            f"under {WAREHOUSES} warehouses       {longer:6.1f} s  {memory:.1f} GB  {longer / seconds:.2f} times as long"
+        )

@@ -12,6 +12,8 @@ def run(sales: list[str], **options: Unpack[BacktestOptions]) -> None:
     show_table(result.scores().drop("rows"), most=40)
     for name in result.by:
         show_table(result.scores([name]).drop("rmse", "mape", "smape", "r2"), most=60)
+    if result.by_level is not None:
+        show_table(result.by_level.drop("rmse", "mape", "smape", "r2"), most=60)
     sources = result.attribution().filter(model=result.scores()["model"][0]).drop("model")
     if len(sources):
         say("Where the bias comes from (excess is forecast less sales):")

@@ -32,8 +32,8 @@ JOBS = {  # with the extras that each needs
     "transit backtest legs.csv --report transit.html": (),
     "transit fit legs.csv --save transit-model": (),
     "transit predict new.csv --load transit-model --deadline 48h --arrivals arrivals.csv": (),
-    f"plan {_INPUTS} {_SUPPLY} --open-orders open_orders.csv --out orders.xlsx --outbound outbound.csv "
-    "--report orders.html": (),
+    f"plan {_INPUTS} {_SUPPLY} --open-orders open_orders.csv --out orders.xlsx --schedule schedule.csv "
+    "--health health.csv --by category --report orders.html": (),
 }
 
 

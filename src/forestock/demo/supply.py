@@ -1,4 +1,4 @@
-"""The synthetic chain's suppliers: its stock and terms, its open orders, and a log of past deliveries."""
+"""The synthetic chain's depots and suppliers: its stock and terms, its open orders, and a log of past deliveries."""
 
 from datetime import timedelta
 
@@ -13,6 +13,7 @@ TODAY = LAST_DAY + timedelta(1)
 # Days that a delivery takes, with their chances. The wholesaler sometimes misses its weekly truck.
 LEAD_TIMES = {
     "depot": ([1, 2, 3], [0.7, 0.25, 0.05]),
+    "Refinery": ([4, 5, 7], [0.6, 0.3, 0.1]),
     "Drinks wholesaler": ([2, 3, 9], [0.55, 0.3, 0.15]),
     "Snack distributor": ([3, 4], [0.6, 0.4]),
     "Car care supplier": ([6, 7, 8, 10], [0.3, 0.4, 0.2, 0.1]),
@@ -31,6 +32,8 @@ TERMS = pl.DataFrame(
 )
 KEYS = ["station", "product"]
 TANK_STEP = 5000  # litres; tanks come in multiples of it
+DEPOT_REVIEW = 4  # days
+DEPOT_PACK = 10_000  # litres
 IS_FUEL = pl.col("category").is_in(FUEL_CATEGORIES)
 DAILY_SALES = pl.col("daily_sales")
 
@@ -39,10 +42,12 @@ def with_supply(tables: dict[str, pl.DataFrame], seed: int = 0) -> dict[str, pl.
     """Adds stock, open_orders and shipments to the chain's tables."""
     random = np.random.default_rng(seed)
     items = _with_stock_and_costs(_list_items(tables), random)
+    open_orders = _draw_open_orders(items, random)
+    items = pl.concat([items, _list_depots(items)], how="diagonal_relaxed")
     terms = ("unit_cost", "holding_cost", "shortage_cost", "capacity", *TERMS.columns[1:])
     return tables | {
         "stock": items.select(*KEYS, "on_hand", "supplier", *terms),
-        "open_orders": _draw_open_orders(items, random),
+        "open_orders": open_orders,
         "shipments": _draw_deliveries(items, random),
     }
 
@@ -75,6 +80,19 @@ def _with_stock_and_costs(items: pl.DataFrame, random: Generator) -> pl.DataFram
     )
 
 
+def _list_depots(items: pl.DataFrame) -> pl.DataFrame:
+    """Each city's depot holds the fuels of its stations, and buys them from the refinery. One grade has run low."""
+    sums = items.filter(IS_FUEL).group_by(station="supplier", product="product", maintain_order=True)
+    depots = sums.agg(DAILY_SALES.sum(), pl.first("unit_cost"), pl.first("holding_cost") / 2)
+    days_of_stock = pl.when(pl.int_range(pl.len()) == 1).then(1).otherwise(9)
+    return depots.with_columns(
+        on_hand=(DAILY_SALES * days_of_stock).round(),
+        supplier=pl.lit("Refinery"),
+        review=DEPOT_REVIEW,
+        pack_size=DEPOT_PACK,
+    )
+
+
 def _draw_open_orders(items: pl.DataFrame, random: Generator) -> pl.DataFrame:
     """A quarter of the items that sell daily wait for a review period's worth. Two orders for the shop are late."""
     waiting = items.filter(random.random(len(items)) < 0.25, DAILY_SALES > 1)
@@ -89,7 +107,7 @@ def _draw_open_orders(items: pl.DataFrame, random: Generator) -> pl.DataFrame:
 
 
 def _draw_deliveries(items: pl.DataFrame, random: Generator) -> pl.DataFrame:
-    """A year of them, one in each review period from each supplier to each station. The latest are under way."""
+    """A year of them, one in each review period on each lane. The latest are under way."""
     trips = []
     for supplier, station, review in items.select("supplier", "station", "review").unique(maintain_order=True).rows():
         ready = np.datetime64(TODAY) - np.arange(364, 0, -review) * ONE_DAY

@@ -155,6 +155,8 @@ class BacktestOptions(Modelling, Clustered, total=False):
     scope: Annotated[Names, "A,B", "fit linear, xgboost, random-forest and svr for all, each location or each series"]
     windows: Annotated[int, "N", "how many cutoffs, a horizon apart (default: up to 3)"]
     by: Annotated[Names, "A,B", "also score by horizon, cutoff, class, abc, promoted, or any key or attribute"]
+    levels: Annotated[Names, "A,B:C", "also forecast and score these groups: total, any key or attribute, or pairs"]
+    reconcile: Annotated[str, "METHOD", "how levels are made to add up: mint (default), bottom-up or top-down"]
     out: Annotated[File, "FILE", "the scores, as .csv, .parquet or .xlsx"]
     attribution: Annotated[File, "FILE", "where error and bias come from, ranked"]
     forecasts: Annotated[File, "FILE", "every forecast beside what sold"]

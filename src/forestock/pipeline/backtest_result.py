@@ -53,6 +53,7 @@ class BacktestResult:
     levels: Sequence[float]  # of the quantiles
     by: Sequence[str]
     sales: Sales | None  # if they are held whole
+    by_level: pl.DataFrame | None = None  # the scores of each of --levels, and of the series as reconciled
     _summed: dict[tuple[str, ...], pl.DataFrame] = field(default_factory=dict)
 
     def scores(self, by: Names = ()) -> pl.DataFrame:
@@ -64,12 +65,14 @@ class BacktestResult:
 
     @property
     def table(self) -> pl.DataFrame:
-        """The overall scores, then those by horizon and by each of --by, named in the columns `by` and `group`."""
+        """The overall scores, then those by horizon, --by and --levels, named in the columns `by` and `group`."""
         parts = [self.scores().select(pl.lit("all").alias("by"), pl.lit(None, pl.String).alias("group"), pl.all())]
         for name in dict.fromkeys(["horizon", *self.by]):
             part = self.scores([name])
             group = pl.first().cast(pl.String).alias("group")
             parts.append(part.select(pl.lit(name).alias("by"), group, *part.columns[1:]))
+        if self.by_level is not None:
+            parts.append(self.by_level.select(pl.lit("level").alias("by"), pl.all()).rename({"level": "group"}))
         return pl.concat(parts)
 
     def attribution(self) -> pl.DataFrame:

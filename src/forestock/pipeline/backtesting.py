@@ -11,14 +11,16 @@ from forestock.demand import outlook
 from forestock.demand.backtest import Window, choose_cutoffs, sees_ahead
 from forestock.demand.choice import ModelChoice, choose_rivals
 from forestock.demand.diagnosis.describe import classify, seasonality
+from forestock.demand.hierarchy import METHODS, find_levels
 from forestock.messages import InputError, Note, Text, count, some
 from forestock.options import BacktestOptions, names
 from forestock.pipeline.backtest_result import BacktestResult, PartitionBacktest, find_dimension
+from forestock.pipeline.backtesting_levels import score_levels
 from forestock.pipeline.fitting import Fit, fit_models
 from forestock.pipeline.history import Cleaner, Cut
 from forestock.pipeline.joining import join_frames
 from forestock.pipeline.reading import Pipeline
-from forestock.pipeline.settings import quantile_levels
+from forestock.pipeline.settings import quantile_levels, way_to_reconcile
 from forestock.scale.kept import Kept
 from forestock.scale.workers import Stage
 from forestock.scores import DECILES
@@ -33,16 +35,25 @@ class BacktestSettings:
     quantiles: tuple[float, ...] = DECILES
     windows: int | None = None
     by: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()
+    reconcile: str = METHODS[0]
 
     @staticmethod
     def of(options: BacktestOptions) -> BacktestSettings:
-        by = tuple(names(options.get("by")))
-        return BacktestSettings(choose_rivals(options), quantile_levels(options), options.get("windows"), by)
+        return BacktestSettings(
+            choose_rivals(options),
+            quantile_levels(options),
+            options.get("windows"),
+            by=tuple(names(options.get("by"))),
+            levels=tuple(names(options.get("levels"))),
+            reconcile=way_to_reconcile(options),
+        )
 
 
 def backtest_models(pipeline: Pipeline, settings: BacktestSettings) -> BacktestResult:
     """At the cutoffs that the settings ask for."""
     by = tuple(find_dimension(pipeline.sample.open().sales.panel, name) for name in settings.by)
+    find_levels(pipeline.sample.open().sales.panel, settings.levels)  # wrong names are refused before the fits
     outline = pipeline.outline
     horizon = pipeline.forecast_horizon()
     pipeline.note_horizon(horizon)
@@ -73,6 +84,9 @@ def backtest_at(
     if not any(part.length for part in opened):
         cause = Text("No sales are known after the cutoffs.")
         raise InputError(cause, Text("Use more --windows or a longer --horizon."), pipeline.name)
+    by_level = None
+    if settings.levels:
+        by_level = score_levels(pipeline, fits, settings.levels, settings.reconcile, settings.quantiles)
     return BacktestResult(
         name=pipeline.name,
         notes=pipeline.notes,
@@ -82,6 +96,7 @@ def backtest_at(
         levels=settings.quantiles,
         by=settings.by,
         sales=pipeline.whole,
+        by_level=by_level,
     )
 
 

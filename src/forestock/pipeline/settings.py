@@ -10,7 +10,7 @@ from forestock.demand.choice import ModelChoice, choose_model
 from forestock.demand.hierarchy import METHODS
 from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import Flag, InputError, Progress, Text, silent, span, unknown
-from forestock.options import Choosing, File, Fitting, ForecastOptions, Modelling, names
+from forestock.options import BacktestOptions, Choosing, File, Fitting, ForecastOptions, Modelling, names
 from forestock.scale.cluster import Client
 from forestock.scores import DECILES
 from forestock.stored import folders
@@ -110,14 +110,18 @@ class ForecastSettings:
 
     @staticmethod
     def of(options: ForecastOptions) -> ForecastSettings:
-        method = options.get("reconcile", METHODS[0])
-        if method not in METHODS:
-            raise unknown("way to reconcile", method, METHODS)
         return ForecastSettings(
             quantiles=quantile_levels(options),
             levels=tuple(names(options.get("levels"))),
-            reconcile=method,
+            reconcile=way_to_reconcile(options),
             roll_up=options.get("roll_up"),
             in_money=options.get("value", False),
             is_wide=options.get("wide", False),
         )
+
+
+def way_to_reconcile(options: ForecastOptions | BacktestOptions) -> str:
+    method = options.get("reconcile", METHODS[0])
+    if method not in METHODS:
+        raise unknown("way to reconcile", method, METHODS)
+    return method

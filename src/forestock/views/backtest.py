@@ -67,5 +67,7 @@ def _error_by_step(result: BacktestResult) -> charts.Chart:
 
 def write_report(result: BacktestResult, path: File) -> None:
     splits = {name: result.scores([name]).drop("rmse", "mape", "smape", "r2", "mase").head(200) for name in result.by}
+    if result.by_level is not None:
+        splits["level"] = result.by_level.drop("rmse", "mape", "smape", "r2", "mase")
     content = {"accuracy": accuracy(result), "scores": result.scores(), "splits": splits}
     write_page("backtest.html", path, source=result.name, notes=result.notes, **content)

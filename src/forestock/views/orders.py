@@ -8,6 +8,7 @@ from forestock.options import File
 from forestock.orders.plan import keys_of
 from forestock.pipeline.planning import Plan
 from forestock.views import charts
+from forestock.views.network import health_section, network_section, schedule_section
 from forestock.views.page import write_page
 from forestock.views.text import filled_columns, number
 
@@ -16,7 +17,17 @@ CHARTED, WARNED, LISTED = 8, 15, 200
 
 def brief(table: pl.DataFrame) -> pl.DataFrame:
     """The columns that a planner reads first, less those that are empty."""
-    shown = ("supplier", "order", "arrives", "on_hand", "on_order", "demand", "stockout_chance_without")
+    shown = (
+        "supplier",
+        "order",
+        "^asked$",
+        "^transfer$",
+        "arrives",
+        "on_hand",
+        "on_order",
+        "demand",
+        "stockout_chance_without",
+    )
     table = table.select(
         *keys_of(table),
         pl.col("^name$").exclude(keys_of(table)),
@@ -59,6 +70,7 @@ def projected_stock(projection: pl.DataFrame, capacity: float | None = None) -> 
 
 
 def write_report(plan: Plan, path: File, by: list[str]) -> None:
+    """`by` groups the health of the stock."""
     table = plan.table
     keys = keys_of(table)
     top = []
@@ -85,6 +97,10 @@ def write_report(plan: Plan, path: File, by: list[str]) -> None:
         out_without=table["stockout_chance_without"].filter(table["order"].is_not_null()).sum(),
         out_with=table["stockout_chance_with"].filter(table["order"].is_not_null()).sum(),
         top=top,
+        network=network_section(plan),
+        transfers=plan.transfers().head(LISTED) if len(plan.moves) else None,
+        schedule=schedule_section(plan),
+        health=health_section(plan, by),
         suppliers=suppliers.drop([] if table["order_value"].sum() else "order_value").head(LISTED),
         named=table["supplier"].count(),
         warned=warned.select(*keys, "order", "need", "constraint", "warning").head(WARNED),

@@ -30,7 +30,7 @@ HEADINGS = {
     "stockout_chance_with": "Stock-out risk with order",
 }
 # Columns whose cells are our own terms, not the user's labels.
-TERM_COLUMNS = {"class", "part", "peak", "seasonal_by", "by", "policy", "constraint", "warning"}
+TERM_COLUMNS = {"class", "part", "peak", "seasonal_by", "by", "policy", "constraint", "warning", "tier"}
 HTML_LANGUAGES = {"zh": "zh-Hans"}  # where the tag is not our code
 
 

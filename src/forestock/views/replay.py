@@ -38,8 +38,16 @@ def service_against_stock(curves: pl.DataFrame) -> charts.Chart:
     return charts.chart(traces, 360, showlegend=True, hovermode="closest", xaxis=across, yaxis=up)
 
 
+def tiers(result: ReplayResult) -> pl.DataFrame | None:
+    """For a network, each policy's stock and its holding cost in the stores and in the warehouses."""
+    table = result.tiers().select("policy", "tier", "stock", "holding_cost", "waste")
+    return filled_columns(table) if table["tier"].n_unique() > 1 else None
+
+
 def write_report(result: ReplayResult, path: File) -> None:
     table = result.table
     content = {"headline": headline(table), "curves": service_against_stock(result.curves())}
     shown = filled_columns(table)
-    write_page("replay.html", path, source=result.name, notes=result.notes, policies=shown, **content)
+    write_page(
+        "replay.html", path, source=result.name, notes=result.notes, policies=shown, tiers=tiers(result), **content
+    )
