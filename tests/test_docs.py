@@ -25,7 +25,7 @@ def commands_of(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["forecasting", "graph", "studies", "orders", "scale", "transit", "neural", "workbench"]
+    "page", ["forecasting", "graph", "studies", "orders", "network", "scale", "transit", "neural", "workbench"]
 )
 @pytest.mark.slow
 def test_commands(page, cli, tmp_path):

@@ -12,7 +12,7 @@ from forestock.tables.calendar import Calendar
 DEAD_AFTER = 182  # days without a sale
 EXCESS_AFTER = 91  # days of sales that may be left at the next delivery
 DAYS_IN_YEAR = 365.25
-AMOUNTS = ("stock", "excess", "dead", "expiring")
+AMOUNTS = ("on_hand", "excess", "dead", "expiring")
 
 
 def find_health(
@@ -41,14 +41,14 @@ def find_health(
     )
     useful = high_demand + np.maximum(later, items.min_order)
     excess = np.floor((stock - dead - expiring - useful).clip(0) / items.unit) * items.unit
-    columns = {"stock": stock, "excess": excess, "dead": dead, "expiring": expiring, "_flow": flow.mean(1) / days}
+    columns = {"on_hand": stock, "excess": excess, "dead": dead, "expiring": expiring, "_flow": flow.mean(1) / days}
     return pl.DataFrame(columns | {"_cost": cost, "_tree": root, "_depth": depths(items.source)}, nan_to_null=True)
 
 
 def without_sales(on_hand: pl.Series, unit_cost: pl.Series) -> pl.DataFrame:
     """The same for stock that has never sold, all of which is dead."""
     stock = on_hand.clip(0)
-    table = pl.DataFrame({"stock": stock, "dead": stock, "_cost": unit_cost.fill_nan(None)})
+    table = pl.DataFrame({"on_hand": stock, "dead": stock, "_cost": unit_cost.fill_nan(None)})
     return table.with_columns(
         excess=0.0, expiring=0.0, _flow=0.0, _tree=pl.lit(-1, pl.Int64), _depth=pl.lit(0, pl.Int64)
     )
@@ -61,10 +61,10 @@ def summed_up(items: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     its stores'. They weigh items by their cost if all with stock have one, and otherwise by their units.
     """
     cost = pl.col("_cost")
-    is_priced = items.select((cost.is_not_null() | (pl.col("stock") == 0)).all() & cost.is_not_null().any()).item()
+    is_priced = items.select((cost.is_not_null() | (pl.col("on_hand") == 0)).all() & cost.is_not_null().any()).item()
     weight = cost.fill_null(0) if is_priced else pl.lit(1.0)
     is_topmost = pl.col("_depth") == pl.min("_depth").over("_tree", *by)
-    items = items.with_columns(_held=pl.col("stock") * weight, _leaving=pl.col("_flow") * weight * is_topmost)
+    items = items.with_columns(_held=pl.col("on_hand") * weight, _leaving=pl.col("_flow") * weight * is_topmost)
 
     units = [pl.sum(name).round(2) for name in AMOUNTS]
     values = [

@@ -112,8 +112,8 @@ def _with_range(total: pl.DataFrame, name: str) -> charts.Chart:
 
 def brief_health(table: pl.DataFrame) -> pl.DataFrame:
     """In money if there are costs, and otherwise in units."""
-    amounts = ["stock", "excess", "dead", "expiring"]
-    return filled_columns(table.drop(amounts) if table["stock_value"].count() else table)
+    amounts = ["on_hand", "excess", "dead", "expiring"]
+    return filled_columns(table.drop(amounts) if table["on_hand_value"].count() else table)
 
 
 def health_section(plan: Plan, by: list[str]) -> dict[str, Any]:
