@@ -25,7 +25,6 @@ def sums(levels: Sequence[float] = ()) -> dict[str, pl.Expr]:
     terms = {
         "sales": actual,
         "volume": actual.abs(),
-        "squares": actual.pow(2),
         "excess": mean - actual,
         "error": error,
         "squared": error.pow(2),
@@ -49,7 +48,6 @@ def sums(levels: Sequence[float] = ()) -> dict[str, pl.Expr]:
 
 def _points(of: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:
     """The scores of the mean. `of` gives one of the sums by its name."""
-    variation = of("squares") - of("sales") ** 2 / of("rows")
     return {
         "mae": of("error") / of("rows"),
         "rmse": (of("squared") / of("rows")).sqrt(),
@@ -57,7 +55,6 @@ def _points(of: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:
         "smape": of("symmetric") / of("rows"),
         "wmape": of("error") / of("volume"),
         "mase": of("scaled") / of("moving"),
-        "r2": 1 - of("squared") / pl.when(variation > 1e-12 * of("squares")).then(variation),
         "accuracy": of("less") / of("more"),
         "bias": of("excess") / of("volume"),
     }
@@ -76,6 +73,14 @@ def point_scores() -> dict[str, pl.Expr]:
 def range_scores(levels: Sequence[float]) -> dict[str, pl.Expr]:
     """The weighted quantile loss, and the share of actuals between the outermost quantiles."""
     return _ranges(sums(levels).__getitem__)
+
+
+def r_squared() -> pl.Expr:
+    """Of one series' rows, and null if its sales did not vary. Over several, their sizes alone would pass for fit."""
+    actual = pl.col("actual").cast(pl.Float64)
+    variation = (actual - actual.mean()).pow(2).sum()
+    unexplained = (actual - pl.col("mean")).pow(2).sum()
+    return 1 - unexplained / pl.when(variation > 1e-12 * actual.pow(2).sum()).then(variation)
 
 
 def added_up(summed: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:

@@ -24,6 +24,10 @@ def test_scores_equal_their_textbook_formulas(result):
         np.abs(VALUES[item, 7:cut] - VALUES[item, : cut - 7]).mean() for cut in (120, 130, 140) for item in range(4)
     ]
     pinball = [scoringrules.quantile_score(y, rows[name].to_numpy(), int(name[1:]) / 100).sum() for name in DECILES]
+    r2_of_each_product = [
+        1 - ((own["actual"] - own["mean"]) ** 2).mean() / own["actual"].var(ddof=0)
+        for own in rows.partition_by("product")
+    ]
     expected = {
         "mae": np.abs(y - mean).mean(),
         "rmse": np.sqrt(((y - mean) ** 2).mean()),
@@ -31,7 +35,7 @@ def test_scores_equal_their_textbook_formulas(result):
         "smape": (2 * np.abs(y - mean) / (y + mean)).mean(),
         "wmape": np.abs(y - mean).sum() / y.sum(),
         "mase": (np.abs(y - mean) / np.repeat(scales, 10)).mean(),
-        "r2": 1 - ((y - mean) ** 2).mean() / y.var(),
+        "r2": np.median(r2_of_each_product),
         "accuracy": np.minimum(y, mean).sum() / np.maximum(y, mean).sum(),
         "bias": mean.sum() / y.sum() - 1,
         "wql": 2 * np.mean(pinball) / y.sum(),
@@ -40,6 +44,13 @@ def test_scores_equal_their_textbook_formulas(result):
     assert result.scores().filter(model="theta").drop("model", "rows").row(0, named=True) == pytest.approx(
         expected, rel=1e-4
     )
+
+
+def test_sizes_of_series_do_not_pass_for_fit():
+    noise = np.random.default_rng(0).poisson([[10], [100], [1000]], (3, 100))
+    result = forestock.backtest(sales_of(noise), horizon=14, models="moving-average")
+    assert (result.scores()["r2"] < 0.05).all()
+    assert result.scores("product").filter(model="moving-average")["r2"].median() == result.scores()["r2"][0]
 
 
 def test_models_stand_beside_seasonal_naive_overall_by_horizon_and_by_attribute(result):

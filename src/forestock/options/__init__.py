@@ -165,7 +165,7 @@ class InspectOptions(Reading, total=False):
     """This inspection"""
 
     change_cost: Annotated[
-        str, "NAME", "what changes at a change point: trend (default), mean, variance, autocorrelation or rank"
+        str, "NAME", "what changes at a change point: trend (default), mean, variance, autocorrelation, spectrum, rank"
     ]
     change_search: Annotated[str, "NAME", "pelt (default) or window"]
     change_penalty: Annotated[float, "X", "the cost of one more change point (default: from the series)"]

@@ -1,6 +1,6 @@
 """A finished backtest. Its rows stay in their partitions, and every score is made from their sums."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -14,7 +14,7 @@ from forestock.messages import Note, unknown
 from forestock.options import Names, names
 from forestock.pipeline.joining import join_frames
 from forestock.scale.kept import Kept
-from forestock.scores import added_up, column_of, score, sums
+from forestock.scores import added_up, column_of, r_squared, score, sums
 from forestock.tables import roles
 
 OF_EACH_ROW = ("horizon", "cutoff", "promoted")
@@ -54,12 +54,16 @@ class BacktestResult:
     by: Sequence[str]
     sales: Sales | None  # if they are held whole
     _summed: dict[tuple[str, ...], pl.DataFrame] = field(default_factory=dict)
+    _r_squared: dict[tuple[str, ...], pl.DataFrame] = field(default_factory=dict)
 
     def scores(self, by: Names = ()) -> pl.DataFrame:
         """A row for each model and each value of `by`: horizon, cutoff, class, abc, promoted, or a key or attribute."""
         summed = self._sums(names(by))
         groups = [name for name in summed.columns if name.startswith(GROUP)]
         table = score(summed.sort(groups, maintain_order=True) if groups else summed, [*groups, "model"])
+        medians = self._median_r_squared(names(by))
+        joined = table.join(medians, [*groups, "model"], "left", nulls_equal=True, maintain_order="left")
+        table.insert_column(table.columns.index("accuracy"), joined["r2"])
         return table.rename({name: _beside(name.removeprefix(GROUP), table.columns) for name in groups})
 
     @property
@@ -127,13 +131,30 @@ class BacktestResult:
         dimensions = tuple(find_dimension(self.outline, name) for name in by)
         if dimensions not in self._summed:
             groups = [*(GROUP + name for name in dimensions), "model"]
-            parts = []
-            for part, series in zip(self.parts, self.rows, strict=True):
-                rows = part.open().rows()
-                rows = rows.with_columns(self._labels(name, rows, series).alias(GROUP + name) for name in dimensions)
-                parts.append(rows.group_by(groups, maintain_order=True).agg(**sums(self.levels)))
+            parts = [
+                rows.group_by(groups, maintain_order=True).agg(**sums(self.levels))
+                for rows in self._rows_with(dimensions)
+            ]
             self._summed[dimensions] = added_up(pl.concat(parts), groups) if len(parts) > 1 else parts[0]
         return self._summed[dimensions]
+
+    def _median_r_squared(self, by: Sequence[str]) -> pl.DataFrame:
+        """For each model and each value of `by`: that of the median series."""
+        dimensions = tuple(find_dimension(self.outline, name) for name in by)
+        if dimensions not in self._r_squared:
+            groups = [*(GROUP + name for name in dimensions), "model"]
+            of_each_series = [
+                rows.group_by(*groups, "series").agg(r2=r_squared()).drop_nulls("r2")
+                for rows in self._rows_with(dimensions)
+            ]
+            self._r_squared[dimensions] = pl.concat(of_each_series).group_by(groups).agg(pl.median("r2"))
+        return self._r_squared[dimensions]
+
+    def _rows_with(self, dimensions: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Each partition's rows, with a column of labels for each dimension."""
+        for part, series in zip(self.parts, self.rows, strict=True):
+            rows = part.open().rows()
+            yield rows.with_columns(self._labels(name, rows, series).alias(GROUP + name) for name in dimensions)
 
     def _labels(self, name: str, rows: pl.DataFrame, series: Ints) -> pl.Series:
         """A label for each of a partition's rows."""

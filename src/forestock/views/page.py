@@ -23,7 +23,7 @@ HEADINGS = {
     "mape": "MAPE",
     "smape": "sMAPE",
     "mase": "MASE",
-    "r2": "R²",
+    "r2": "R², median series",
     "abc": "ABC",
     "crps": "CRPS",
     "stockout_chance_without": "Stock-out risk without order",

@@ -12,6 +12,7 @@ from sklearn.svm import SVR
 
 import forestock
 from forestock import InputError
+from forestock.demand.classic.columns import columns_of
 from forestock.demand.classic.fitters import KINDS, fit_one
 from forestock.demand.registry import lookup
 
@@ -29,6 +30,31 @@ def test_the_window_and_the_drivers_are_chosen_from_the_data():
     assert windows.length == 7
     assert ("weather", "storm") in [(column.driver, column.label) for column in windows.columns]
     assert "noise" not in [column.driver for column in windows.columns]
+
+
+@pytest.mark.parametrize("series", [1, 30])
+@pytest.mark.parametrize("shared", [0, 1], ids=["apart", "moving together"])
+def test_the_screen_drops_noise_and_keeps_effects_of_either_sign(series, shared):
+    random = np.random.default_rng(0)
+    real = random.normal(size=157)
+    noise = {f"noise {number}": random.normal(size=157) for number in range(10)}
+    drivers = sales_of(real, every="1w", **noise).drop("product").rename({"quantity": "real"})
+    effect = np.resize([6, -6], series)[:, None] * real[:156]
+    common = shared * random.normal(0, 2, 156).cumsum()
+    sales = sales_of(poisson(100 + effect + common), every="1w")
+    history = forestock.forecast(sales, drivers=drivers, known=drivers.columns[1:], model="ets", horizon=1).history
+    kept = [column.driver for column in columns_of(history, screened=True)]
+    assert len(history.drivers) == 11 and "real" in kept and len(kept) <= 2
+
+
+def test_the_window_slides_over_the_drivers_too():
+    warmth = np.random.default_rng(0).uniform(0, 30, 404)
+    truth = 500 + 10 * warmth[3:] + 10 * warmth[:-3]  # of the day itself, and of three days before
+    drivers = sales_of(warmth[3:]).select("date", temperature="quantity")
+    result = forestock.forecast(sales_of(poisson(truth[:400])), drivers=drivers, model="linear", horizon=1)
+    row = result.table.row(0, named=True)
+    assert row["mean"] == pytest.approx(truth[400], abs=12)
+    assert row["p90"] - row["p10"] < 110  # the noise alone gives 72
 
 
 @pytest.mark.parametrize("kind", KINDS)

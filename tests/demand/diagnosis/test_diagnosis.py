@@ -45,13 +45,15 @@ def test_a_fixed_number_of_changes_is_the_best_such():
 
 
 @pytest.mark.parametrize("search", ["pelt", "window"])
-@pytest.mark.parametrize("cost", ["mean", "variance", "autocorrelation", "rank", "trend"])
+@pytest.mark.parametrize("cost", ["mean", "variance", "autocorrelation", "spectrum", "rank", "trend"])
 def test_each_cost_finds_its_own_kind_of_change_through_gaps(cost, search):
     random = np.random.default_rng(0)
     values, late = random.normal(size=400), np.arange(400) >= 200
     if cost == "autocorrelation":
         for now in range(1, 400):
             values[now] = 0.44 * values[now] + (0.9 if late[now] else -0.9) * values[now - 1]
+    elif cost == "spectrum":  # the same mean and variance, in another rhythm
+        values = 0.3 * values + np.sin(2 * np.pi * np.arange(400) / np.where(late, 12, 3))
     else:
         values = {"variance": values * (1 + 4 * late), "trend": values + np.abs(np.arange(400) - 200) / 5}.get(
             cost, values + 3 * late
@@ -60,6 +62,11 @@ def test_each_cost_finds_its_own_kind_of_change_through_gaps(cost, search):
     for constraint in ({"count": 1}, {}):
         (found,) = listed(change_points(values, Search(cost, search, width=160, **constraint)))
         assert found == pytest.approx([200], abs=15)
+
+
+def test_a_steady_rhythm_has_no_change_of_spectrum():
+    values = np.random.default_rng(0).normal(size=(40, 200)) + np.arange(40)[:, None] / 10 * np.sin(np.arange(200))
+    assert change_points(values, Search("spectrum")).any(1).sum() <= 1
 
 
 def test_seasons_and_promotions_are_not_changes_but_a_step_is():

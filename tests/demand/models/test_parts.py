@@ -7,6 +7,7 @@ from helpers import of, poisson, said, sales_of
 
 import forestock
 from forestock import InputError
+from forestock.demand.articles.stretches import Stretches
 from forestock.demand.articles.wrapper import WithParts
 from forestock.demand.models.blend import Blend
 from forestock.demand.models.finishing import cap
@@ -58,6 +59,18 @@ def test_each_cluster_gets_the_method_that_suits_it(part):
     stack = model.fit(history, 0).blend.stack
     naive = stack.weights[stack.groups(Lookback(history)), 0]
     assert naive[:40].mean() > 0.6 and naive[40:].mean() < 0.25
+
+
+def test_a_series_that_has_changed_is_in_the_cluster_of_what_it_has_become():
+    random = np.random.default_rng(0)
+    large, small = random.poisson(300, (25, 70)), random.gamma(4, 20, (25, 70))
+    large[0, :50] = random.gamma(4, 20, 50)
+    history = forestock.forecast(sales_of(np.vstack([large, small]), every="1w"), model="ets", horizon=1).history
+    model = WithParts(Blend(local=("seasonal-naive", "moving-average"), boosted=False, parts=("clusters",)))
+    clusters = model.fit(history, 0).blend.stack.clusters
+    stretches = Stretches.of(Lookback(history))
+    cluster = clusters(stretches.traits)[stretches.number]
+    assert cluster[0, 0] in cluster[25:] and cluster[0, -1] in cluster[1:25] and cluster[0, 0] != cluster[0, -1]
 
 
 def adjusted(name, sales, **options):

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from forestock.arrays import Bools, Ints
-from forestock.demand.diagnosis.describe import level_changes
+from forestock.arrays import Bools
+from forestock.demand.articles.stretches import number_stretches
 from forestock.demand.panel import Panel
 
 
 def each_stretch(history: Panel) -> Panel:
     """A panel with a series for each stretch of each series."""
-    stretch = _number_stretches(history)
+    stretch = number_stretches(history)
     series = np.arange(len(history)).repeat(stretch[:, -1] + 1)
     number_in_series = np.arange(len(series)) - np.searchsorted(series, series)
     return _only(history.take(series), stretch[series] == number_in_series[:, None])
@@ -19,13 +19,8 @@ def each_stretch(history: Panel) -> Panel:
 
 def last_stretch(history: Panel) -> Panel:
     """The same series, each without its sales before its last change."""
-    stretch = _number_stretches(history)
+    stretch = number_stretches(history)
     return _only(history, stretch == stretch[:, -1:])
-
-
-def _number_stretches(history: Panel) -> Ints:
-    """Series by periods: how many changes there have been."""
-    return level_changes(history).cumsum(1)
 
 
 def _only(panel: Panel, kept: Bools) -> Panel:

@@ -107,19 +107,19 @@ class FittedWithParts:
 
 
 def _upgrade(stored: dict[str, Any]) -> dict[str, Any]:
-    """In format 1, the transform and the clusters stood inside the blend's own record."""
+    """In format 1, the transform and the clusters stood inside the blend's own record, and clusters were of series."""
     if "blend" in stored:
-        return stored
+        return {"stretches": False} | stored
     transform = None
     plain = stored | {"clusters": None}
     for boosted in stored["globals_"]:
         if boosted["loss"]["exponent"] is not None:
             transform = boosted["loss"]
             plain["globals_"] = [boosted | {"loss": {"power": transform["power"]}}]
-    return {"blend": plain, "transform": transform, "clusters": stored["clusters"]}
+    return {"blend": plain, "transform": transform, "clusters": stored["clusters"], "stretches": False}
 
 
-@stored_as(_upgrade, blend="blend", transform="transform", clusters="clusters")
+@stored_as(_upgrade, blend="blend", transform="transform", clusters="clusters", of_stretches="stretches")
 @dataclass(frozen=True)
 class Saved:
     """The default model's record, and beside it the two pieces that it has no place for."""
@@ -127,22 +127,25 @@ class Saved:
     blend: FittedBlend
     transform: BoxCox | None
     clusters: Clusters | None
+    of_stretches: bool  # what the clusters are of
 
     @staticmethod
     def take_apart(fitted: FittedBlend) -> Saved:
         transform = clusters = None
+        of_stretches = False
         if fitted.boosted and isinstance(fitted.boosted.loss, BoxCox):
             transform = fitted.boosted.loss
             fitted = replace(fitted, boosted=replace(fitted.boosted, loss=Loss()))
         if isinstance(fitted.stack, ClusteredStack):
             clusters = fitted.stack.clusters
+            of_stretches = fitted.stack.of_stretches
             fitted = replace(fitted, stack=Stack(fitted.stack.weights))
-        return Saved(fitted, transform, clusters)
+        return Saved(fitted, transform, clusters, of_stretches)
 
     def put_together(self) -> FittedBlend:
         fitted = self.blend
         if fitted.boosted and self.transform:
             fitted = replace(fitted, boosted=replace(fitted.boosted, loss=self.transform))
         if self.clusters:
-            fitted = replace(fitted, stack=ClusteredStack(fitted.stack.weights, self.clusters))
+            fitted = replace(fitted, stack=ClusteredStack(fitted.stack.weights, self.clusters, self.of_stretches))
         return fitted

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,7 +23,6 @@ from forestock.tables import roles
 ROWS = 20_000  # windows for a model of all series
 ROWS_PER_SCOPE = 1000  # on average, where there are many models
 MOST_FITS = 20_000
-WEAKEST = 0.05  # correlation that keeps a driver
 PARTS = ("per-location", "per-series", "no-graph", "no-holidays")
 LIBRARIES = {"xgboost": "xgboost", "svr": "sklearn"}  # that come with an extra
 
@@ -45,12 +45,26 @@ def window_length(sales: Floats, cycle: int) -> int:
     return int(lags[max(peaks, key=lambda place: correlation[place])])
 
 
-@stored_as(length="length", highest="top", columns="columns", vectors="vectors", keeps_holidays="holidays")
+def _add_driver_length(stored: dict[str, Any]) -> dict[str, Any]:
+    """In format 1 the window held the sales alone."""
+    return {"driver_length": 0} | stored
+
+
+@stored_as(
+    _add_driver_length,
+    length="length",
+    driver_length="driver_length",
+    highest="top",
+    columns="columns",
+    vectors="vectors",
+    keeps_holidays="holidays",
+)
 @dataclass(frozen=True)
 class Windows:
     """How a series at an origin becomes numbers."""
 
     length: int
+    driver_length: int  # periods of each driver in the window
     highest: float  # of all sales; their min-max scale, since the least is zero
     columns: tuple[Column, ...]
     vectors: tuple[str, ...]  # the attributes that come from the graph
@@ -64,12 +78,17 @@ class Windows:
         return sales / np.float32(self.highest)
 
     def at_origin(self, panel: Panel, sales: Floats, series: Ints, origins: Ints) -> Floats:
-        """Rows by what all steps share: the window, latest first, and the vectors. A gap gets the series' mean."""
+        """Rows by what all steps share: the window of sales, latest first, the vectors, and each driver's window.
+
+        A gap in the sales gets the series' mean.
+        """
         periods = origins[:, None] - np.arange(self.length)
         window = np.where(periods < 0, np.nan, sales[series[:, None], periods.clip(0)])
         window = filled(window, filled(mean(sales))[series, None])
         vectors = [filled(panel.series[name].cast(pl.Float32).to_numpy())[series] for name in self.vectors]
-        return np.column_stack([window, *vectors])
+        driver_periods = periods[:, : self.driver_length].clip(0)
+        drivers = [column.at(panel, series[:, None], driver_periods) for column in self.columns]
+        return np.column_stack([window, *vectors, *drivers])
 
     def at_step(self, panel: Panel, at_origin: Floats, series: Ints, origins: Ints, step: int) -> Floats:
         """With the drivers beside it: at the target if they are known ahead, and else at the origin."""
@@ -105,10 +124,12 @@ class Unified:
     def _choose_windows(self, history: Panel) -> Windows:
         numbers = history.series.select(pl.selectors.numeric()).columns
         vectors = [] if "no-graph" in self.parts else [name for name in numbers if name.startswith(GRAPH)]
+        length = window_length(history.sales, history.grain.cycle)
         return Windows(
-            length=window_length(history.sales, history.grain.cycle),
+            length=length,
+            driver_length=length,
             highest=max(float(filled(history.sales).max()), 1e-9),
-            columns=columns_of(history, WEAKEST),
+            columns=columns_of(history, screened=True),
             vectors=tuple(vectors),
             keeps_holidays="no-holidays" not in self.parts,
         )

@@ -56,7 +56,7 @@ def change_points(values: Floats, search: Search | None = None) -> Bools:
 
 def _default_penalty(values: Floats, cost: str) -> Floats:
     """The modified BIC, against the row's whole variance. A likelihood of variances needs more, being so flexible."""
-    weight = {"variance": 8, "autocorrelation": 4}.get(cost, 3)
+    weight = {"variance": 8, "autocorrelation": 4, "spectrum": 5}.get(cost, 3)
     known = (~np.isnan(values)).sum(1)
     return np.asarray(weight * np.log(np.maximum(known, 3)))
 

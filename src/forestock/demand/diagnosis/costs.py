@@ -10,7 +10,8 @@ Cost = Callable[[Ints, Ints], Floats]
 """Of the stretches from some starts up to some stops, which broadcast: stretches by series."""
 
 # How many numbers each cost fits to a stretch.
-COSTS = {"mean": 1, "variance": 2, "autocorrelation": 2, "rank": 1, "trend": 2}
+COSTS = {"mean": 1, "variance": 2, "autocorrelation": 2, "rank": 1, "trend": 2, "spectrum": 4}
+BANDS = 3  # of frequencies, each an octave below the last; one more holds all that is slower
 
 
 def standardise(values: Floats) -> Floats:
@@ -21,6 +22,8 @@ def standardise(values: Floats) -> Floats:
 
 def make_cost(values: Floats, kind: str, shortest: int) -> Cost:
     """For series by periods, and one of COSTS. A stretch with too few known values costs infinitely much."""
+    if kind == "spectrum":
+        return _spectral_cost(values, max(shortest, 2**BANDS))
     if kind == "rank":
         from scipy.stats import rankdata
 
@@ -50,6 +53,25 @@ def make_cost(values: Floats, kind: str, shortest: int) -> Cost:
         if kind == "variance":  # the negative log-likelihood of a normal distribution
             error = count * np.log(np.maximum(error, 0) / divisor + 1e-6)
         return np.where(count < shortest, np.inf, error)
+
+    return cost
+
+
+def _spectral_cost(values: Floats, shortest: int) -> Cost:
+    """Whittle's likelihood of a spectral density that is flat within each octave. Haar filters part the octaves."""
+    smooth = values
+    bands = []
+    for octave in range(BANDS):
+        lag = 2**octave
+        earlier = np.pad(smooth, ((0, 0), (lag, 0)), constant_values=np.nan)[:, :-lag]
+        bands.append((smooth - earlier) / 2)
+        smooth = (smooth + earlier) / 2
+    costs = [make_cost(band, "variance", shortest // 2) for band in (*bands, smooth)]
+    shares = [*(0.5 ** (octave + 1) for octave in range(BANDS)), 0.5**BANDS]  # of all frequencies
+
+    def cost(start: Ints, stop: Ints) -> Floats:
+        total = sum(share * of_band(start, stop) for share, of_band in zip(shares, costs, strict=True))
+        return np.where((stop - start < shortest)[:, None], np.inf, total)
 
     return cost
 

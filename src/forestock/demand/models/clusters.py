@@ -1,4 +1,4 @@
-"""Series of a kind, found by k-means on a few traits. `inspect` shows them, and `+clusters` blends by them."""
+"""Series of a kind, found by k-means on a few traits. `inspect` shows them, and `+clusters` finds its own alike."""
 
 from dataclasses import dataclass
 
