@@ -78,7 +78,7 @@ def test_every_model_keeps_the_contract(name, small, fitted, tmp_path):
 
 
 def test_events_before_a_request_do_change_its_answer(world):
-    legs, model = world[0], forestock.transit_fit(as_of(world[0], 28), model="trees")
+    legs, model = world
     new, log = requests(after(as_of(legs, 33), 32.5)), as_of(legs, 32.5)
     stuck = pl.col("ready") > START + timedelta(30)
     jam = log.with_columns(pl.when(~stuck).then(name).alias(name) for name in ("departed", "arrived"))
@@ -86,10 +86,10 @@ def test_events_before_a_request_do_change_its_answer(world):
     assert jammed > usual + 60
 
 
-@pytest.mark.parametrize("seed", [4, 16, 32])
-def test_a_jam_is_followed_though_the_log_had_none(seed):
+@pytest.mark.parametrize(("seed", "name"), [(4, "trees"), (16, "trees"), (32, "trees"), (4, "default"), (16, "fast")])
+def test_a_jam_is_followed_though_the_log_had_none(seed, name):
     legs = simulate(5000, 12, 35, seed=seed, ended=True)
-    model = forestock.transit_fit(as_of(legs, 28), model="trees")
+    model = forestock.transit_fit(as_of(legs, 28), model=name)
     new, log = requests(after(as_of(legs, 33), 32.5)), as_of(legs, 32.5)
     # No truck has left for a depot in two and a half days.
     stuck = (pl.col("ready") > START + timedelta(30)) & pl.col("destination").str.starts_with("Depot")

@@ -11,14 +11,18 @@ from helpers import said
 import forestock
 from forestock.demo.network import simulate
 from forestock.tables import Dialect, read_table
+from forestock.transit import lead_times
 from forestock.transit.cases import LEG_FEATURES, Cases
-from forestock.transit.lead_times import learn_lead_times
 from forestock.transit.network import Network
 from forestock.transit.reading import read_log
 from forestock.transit.settings import LogSettings
 
 DAY = 1440
 MONDAY = datetime(2025, 1, 6)
+
+
+def learn_lead_times(legs, notes, now):
+    return lead_times.learn_lead_times(read_table(legs, Dialect()), notes, now)
 
 
 def read(table, **options):
@@ -202,7 +206,7 @@ def test_lead_times_keep_their_peaks_on_small_lanes():
     stores = [f"store {n}" for n in random.integers(0, 40, 1200)]
     erratic = orders(random.choice([2, 3, 9, 10], 1200, p=[0.45, 0.25, 0.2, 0.1]), "erratic", stores, 3)
     steady = orders(random.choice([4, 5], 1200, p=[0.7, 0.3]), "steady", stores, 3)
-    times = learn_lead_times(pl.concat([erratic, steady]), Dialect(), [], datetime(2025, 3, 1))
+    times = learn_lead_times(pl.concat([erratic, steady]), [], datetime(2025, 3, 1))
     asked = pl.Series(["erratic", "erratic", "steady"]), pl.Series(["store 7", "new", "store 9"])
     masses = np.diff(times.cdf(*asked, np.arange(12.0) * DAY), prepend=0)
     expected = np.zeros((3, 12))
@@ -214,15 +218,13 @@ def test_lead_times_keep_their_peaks_on_small_lanes():
 def test_lead_times_follow_a_suppliers_delivery_day():
     legs = orders([(3 - day - 2) % 7 + 2 for day in range(300)])  # on the first Thursday at least two days away
     for now, days in ((datetime(2024, 11, 4), 3), (datetime(2024, 11, 6), 8)):
-        chances = learn_lead_times(legs, Dialect(), [], now).cdf(
-            pl.Series(["S"]), None, np.array([days - 1, days]) * DAY
-        )
+        chances = learn_lead_times(legs, [], now).cdf(pl.Series(["S"]), None, np.array([days - 1, days]) * DAY)
         assert chances[0, 0] < 0.1 and chances[0, 1] > 0.9
 
 
 def test_lead_times_describe_the_log_once_and_list_its_other_columns():
     legs, notes = orders([3] * 30).with_columns(weight=pl.int_range(30)), []
-    learn_lead_times(legs, Dialect(), notes, datetime(2024, 1, 21))
+    learn_lead_times(legs, notes, datetime(2024, 1, 21))
     assert [note.topic for note in notes] == ["columns", "shipments"]
     assert "not used: weight" in notes[0].text
     assert notes[1].text.startswith("20 shipments in 20 legs")
@@ -231,7 +233,7 @@ def test_lead_times_describe_the_log_once_and_list_its_other_columns():
 def test_lead_times_know_nothing_of_what_came_later():
     legs, now = orders(np.random.default_rng(2).integers(2, 30, 200)), datetime(2024, 5, 1)
     slower = legs.with_columns(arrived=pl.col("arrived") + pl.duration(days=50 * (pl.col("arrived") >= now.date())))
-    first, second = (learn_lead_times(log, Dialect(), [], now).times.knots for log in (legs, slower))
+    first, second = (learn_lead_times(log, [], now).times.knots for log in (legs, slower))
     assert np.array_equal(first, second)
 
 

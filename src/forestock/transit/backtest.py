@@ -12,6 +12,8 @@ from forestock.scores import DECILES, point_scores, range_scores
 from forestock.tables import Source, read_table
 from forestock.transit.answers import quantile_columns
 from forestock.transit.cases import Cases
+from forestock.transit.drift.changes import NO_CHANGES, find_changes, note_changes
+from forestock.transit.drift.past import trace_pace
 from forestock.transit.log import Log
 from forestock.transit.network import Network
 from forestock.transit.predictor import Predictor
@@ -30,6 +32,7 @@ class Backtest:
     scored: Cases
     predictors: dict[str, Predictor]
     rows: pl.DataFrame  # a row for each model and scored shipment
+    changes: pl.DataFrame  # the routes whose times have changed of late, as `find_changes` gives them
     notes: list[Note]
 
     def scores(self) -> pl.DataFrame:
@@ -68,14 +71,17 @@ def backtest_models(legs: Source, settings: BacktestSettings, progress: Progress
     table = read_table(legs, settings.reading.dialect, SHIPMENT_LOG)
     log, layout = read_log(table, settings.reading, notes)
     early, scored = _hold_out(log, settings.holdout, notes)
+    past = trace_pace(early)
     predictors = {}
     frames = []
     for done, name in enumerate(settings.models):
         progress(f"Fitting {name}", done / len(settings.models))
-        predictors[name] = Predictor.fit(name, early, layout, settings.seed)
+        predictors[name] = Predictor.fit(name, early, layout, settings.seed, past)
         for rows in chunks(len(scored), CHUNK):
             frames.append(_score(predictors[name], scored.log.take(rows), scored.network))
-    return Backtest(table.name, log, scored, predictors, pl.concat(frames), notes)
+    whole_past = trace_pace(log)
+    changes = find_changes(whole_past) if whole_past else NO_CHANGES
+    return Backtest(table.name, log, scored, predictors, pl.concat(frames), changes, notes + note_changes(changes))
 
 
 def _hold_out(log: Log, share: float, notes: list[Note]) -> tuple[Log, Cases]:

@@ -145,14 +145,19 @@ class Cases:
 
     @cached_property
     def backlog(self) -> Floats:
-        """The minutes of queue ahead of each shipment, beyond the day that it may wait for any daily truck."""
+        """The minutes of queue ahead of each shipment, over all its legs."""
+        return self.log.sum_legs(self.leg_backlog)
+
+    @cached_property
+    def leg_backlog(self) -> Floats:
+        """The minutes of queue on each leg's lane at the request, beyond the day that a daily truck may take."""
         if not self.has_clock:
-            return np.zeros(len(self))
+            return np.zeros(len(self.log.legs))
         network = self.network
         at = self.moments[self.log.shipment_of]
         queue = network.queue_minutes(network.lanes.find(self.log.lanes), at)
         silence = at - network.last_request(at)  # the queue at the end of an old log has had time to clear
-        return self.log.sum_legs(np.maximum(queue - silence - DAY, 0))
+        return np.asarray(np.maximum(queue - silence - DAY, 0))
 
     @cached_property
     def _lanes_and_origins(self) -> Floats:

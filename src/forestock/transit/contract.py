@@ -20,3 +20,4 @@ class Model:
     fitted_type: type[Fitted]  # as which a saved one is read
     fit: Callable[[Cases, int], Fitted]  # from the cases and a seed
     neural: bool = False  # if so it needs torch, and runs on its own, not beside other threads
+    follows_change: bool = True  # the paper's simple rivals are left as they were published

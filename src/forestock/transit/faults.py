@@ -14,6 +14,7 @@ from forestock.transit.log import OUTCOMES, Log
 
 MAX_MINUTES = 20 * YEAR
 FEWEST_TO_CALL_LOST = 20  # shipments must have arrived, for the longest time taken to mean anything
+LONGEST_STALL = YEAR / 2  # for which an origin may deliver nothing, and its orders still count
 
 LEFT_OUT = Text("Left out.")
 
@@ -70,10 +71,7 @@ def mend_requests(log: Log, table: Table, notes: list[Note]) -> Log:
 
 def _find_unusable(log: Log, may_be_lost: bool) -> dict[Text, Bools]:
     """Each fault for which a shipment is left out, and the shipments that have it."""
-    lost = np.zeros(len(log), bool)
-    if may_be_lost and (~log.under_way).sum() >= FEWEST_TO_CALL_LOST:
-        longest = np.nanmax(log.actual, initial=0)
-        lost = log.under_way & (log.minutes_so_far > 3 * longest + DAY)
+    lost = _find_lost(log) if may_be_lost else np.zeros(len(log), bool)
     line = pl.struct("label", "origin", "destination", "ready", "minutes")
     is_first_of_its_kind = log.legs.select(line.is_first_distinct()).to_series().to_numpy()
     return {
@@ -82,6 +80,18 @@ def _find_unusable(log: Log, may_be_lost: bool) -> dict[Text, Bools]:
         Text("no arrival after three times the longest time taken, so probably lost"): lost,
         Text("the id, lane and times of an earlier line"): ~is_first_of_its_kind[log.first_leg],
     }
+
+
+def _find_lost(log: Log) -> Bools:
+    """Those long overdue that a later shipment has overtaken. While none has, their origin may just be very slow."""
+    if (~log.under_way).sum() < FEWEST_TO_CALL_LOST:
+        return np.zeros(len(log), bool)
+    longest = np.nanmax(log.actual, initial=0)
+    shipments = pl.DataFrame({"origin": log.origins, "requested": log.requested, "arrived": ~log.under_way})
+    latest_arrived = pl.col("requested").filter("arrived").max().over("origin")
+    is_overtaken = shipments.select((pl.col("requested") < latest_arrived).fill_null(False)).to_series().to_numpy()
+    is_given_up = is_overtaken | (log.minutes_so_far > LONGEST_STALL)
+    return np.asarray(log.under_way & (log.minutes_so_far > 3 * longest + DAY) & is_given_up)
 
 
 def _broken_route(shipments: Bools) -> Fault:

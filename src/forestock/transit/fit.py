@@ -2,6 +2,8 @@
 
 from forestock.messages import Note, Progress, Text, some
 from forestock.tables import Source, read_table
+from forestock.transit.drift.changes import find_changes, note_changes
+from forestock.transit.drift.past import trace_pace
 from forestock.transit.models.blend import Blend
 from forestock.transit.predictor import Predictor, TransitModel
 from forestock.transit.reading import SHIPMENT_LOG, read_log
@@ -15,7 +17,10 @@ def fit_model(legs: Source, settings: FitSettings, progress: Progress) -> Transi
     log, layout = read_log(table, settings.reading, notes)
     del table  # a large one is not worth holding while the model is fitted
     progress("Fitting", 0.2)
-    predictor = Predictor.fit(settings.model, log, layout, settings.seed)
+    past = trace_pace(log)
+    predictor = Predictor.fit(settings.model, log, layout, settings.seed, past)
+    if past:
+        notes += note_changes(find_changes(past))
     notes.append(Note("model", _describe_model(predictor), "--model"))
     return TransitModel(predictor, notes)
 

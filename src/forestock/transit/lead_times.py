@@ -1,5 +1,6 @@
 """Lead times for ordering: how long a shipment requested now takes from a supplier to a location."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -8,12 +9,15 @@ import polars as pl
 
 from forestock.arrays import Floats
 from forestock.messages import InputError, Note, Text
-from forestock.tables import Dialect, Source, read_table
+from forestock.tables import Table
 from forestock.transit.cases import Cases
+from forestock.transit.drift.changes import NO_CHANGES, find_changes, note_changes
+from forestock.transit.drift.pace import shifted
+from forestock.transit.drift.past import PastPace, trace_pace
 from forestock.transit.keys import LINK, Keys
 from forestock.transit.log import Log
 from forestock.transit.network import Network
-from forestock.transit.reading import SHIPMENT_LOG, describe_log, read_bare_log
+from forestock.transit.reading import describe_log, read_bare_log
 from forestock.transit.registry import MODELS
 from forestock.transit.times import Grid
 
@@ -22,6 +26,18 @@ from forestock.transit.times import Grid
 class LeadTimes:
     lanes: pl.DataFrame  # lane, origin, destination and shipments, in the order of the lanes' names
     times: Grid  # of each lane
+    changes: pl.DataFrame  # as `find_changes` gives them
+    _requests: Log  # one on each lane
+    _at_assumed_pace: Grid  # their times
+    _past: PastPace | None
+
+    def in_hindsight(self, then: datetime) -> LeadTimes:
+        """Those that a shipment really had that was requested at an earlier time."""
+        if self._past is None:
+            return self
+        log = self._requests
+        paces = self._past.at(log, np.full(len(log), _to_instant(then, log)))
+        return replace(self, times=shifted(self._at_assumed_pace, paces[:, None], log.step).in_steps(log.step))
 
     @property
     def origins(self) -> set[str]:
@@ -63,11 +79,11 @@ class LeadTimes:
         return np.asarray(sums / totals[:, None])
 
 
-def learn_lead_times(shipments: Source, dialect: Dialect, notes: list[Note], now: datetime) -> LeadTimes:
+def learn_lead_times(table: Table, notes: list[Note], now: datetime, used_elsewhere: Iterable[str] = ()) -> LeadTimes:
     """From what the log knew by `now`, a local time. Its other columns are not used, since a new order lacks them."""
     notes_on_reading: list[Note] = []
-    whole = read_bare_log(read_table(shipments, dialect, SHIPMENT_LOG), notes_on_reading)
-    instant = float(whole.clock.to_instants(pl.Series([now]).cast(pl.Datetime("us")))[0])
+    whole = read_bare_log(table, notes_on_reading, used_elsewhere)
+    instant = _to_instant(now, whole)
     log = whole.known_before(instant).as_single_legs()
     if log.under_way.all():
         cause = Text("No shipment in the log had arrived by {date}.", date=now.date())
@@ -77,9 +93,17 @@ def learn_lead_times(shipments: Source, dialect: Dialect, notes: list[Note], now
 
     lanes, requests = _request_on_each_lane(log, instant)
     network = Network(log)
-    fitted = MODELS["default"].fit(Cases(log, network, in_network=True), 0)
-    times = fitted.predict(Cases(requests, network))
-    return LeadTimes(lanes, times.grid().in_steps(log.step))
+    past = trace_pace(log)
+    fitted = MODELS["default"].fit(Cases(past.restated() if past else log, network, in_network=True), 0)
+    at_assumed_pace = fitted.predict(Cases(requests, network)).grid()
+    times = past.pace.apply(at_assumed_pace, requests, requests.requested) if past else at_assumed_pace
+    changes = find_changes(past) if past else NO_CHANGES
+    notes += note_changes(changes)
+    return LeadTimes(lanes, times.grid().in_steps(log.step), changes, requests, at_assumed_pace, past)
+
+
+def _to_instant(local: datetime, log: Log) -> float:
+    return float(log.clock.to_instants(pl.Series([local]).cast(pl.Datetime("us")))[0])
 
 
 def _request_on_each_lane(log: Log, instant: float) -> tuple[pl.DataFrame, Log]:

@@ -1,8 +1,9 @@
 """A fitted model with all that it needs to answer later: its log, and how that was read."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,9 @@ from forestock.stored import fits, folders, stored_as
 from forestock.stored.records import Codec
 from forestock.transit.cases import Cases
 from forestock.transit.contract import Fitted
+from forestock.transit.drift.later import bring_up_to_date
+from forestock.transit.drift.pace import Pace
+from forestock.transit.drift.past import PastPace
 from forestock.transit.keys import Keys
 from forestock.transit.legs import Layout
 from forestock.transit.log import Log
@@ -24,6 +28,7 @@ from forestock.transit.times import Times
 
 SAVED_MODEL = folders.Kind("saved transit model", 2, "transit fit --save")
 LEGS_FILE = "forestock-legs.parquet"
+PACE_FOLDER = "pace"
 
 # How much of a leg is new to a model, and what the column `unseen` calls that. Saved models rely on these numbers.
 SEEN, NEW_LANE, NEW_NODE = 0, 1, 2
@@ -33,7 +38,14 @@ MOST_WIDENING = 10
 MOST_FOR_SCATTER = 20_000  # of the latest shipments
 
 
-@stored_as(model="model", layout="layout", least_widths="doubts", now="now", step="step")
+def _add_pace(stored: dict[str, Any]) -> dict[str, Any]:
+    """A model of format 1 does not follow change."""
+    return {"follows": False} | stored
+
+
+@stored_as(
+    _add_pace, model="model", layout="layout", least_widths="doubts", now="now", step="step", follows_change="follows"
+)
 @dataclass(frozen=True)
 class _Manifest:
     model: str
@@ -41,6 +53,7 @@ class _Manifest:
     least_widths: list[float]
     now: float | None
     step: int
+    follows_change: bool  # then its pace is stored too
 
 
 @dataclass(frozen=True)
@@ -50,17 +63,32 @@ class Predictor:
     log: Log
     layout: Layout
     least_widths: list[float]  # of the 80% range in log time, for SEEN, NEW_LANE and NEW_NODE
+    pace: Pace | None  # None if it does not follow change, or its log has no clock
 
     @staticmethod
-    def fit(name: str, log: Log, layout: Layout, seed: int) -> Predictor:
+    def fit(name: str, log: Log, layout: Layout, seed: int, past: PastPace | None) -> Predictor:
+        """`past` is that of the log, from `trace_pace`."""
+        model = find_model(name)
+        past = past if model.follows_change else None
+        learned = past.restated() if past else log
         network = Network(log)
-        fitted = find_model(name).fit(Cases(log.with_partial_routes(), network, in_network=True), seed)
+        fitted = model.fit(Cases(learned.with_partial_routes(), network, in_network=True), seed)
         least_widths = _measure_scatter(Cases(log, network).latest(MOST_FOR_SCATTER))
-        return Predictor(name, fitted, log, layout, least_widths)
+        return Predictor(name, fitted, log, layout, least_widths, past.pace if past else None)
 
     def times(self, log: Log, network: Network) -> Times:
-        """From each shipment's request to its arrival. Those with an unseen lane or node get wider ranges."""
-        times = self.fitted.predict(Cases(log, network))
+        """From each shipment's request to its arrival, given all that the network's log knew by the request."""
+        answer = partial(self._times_as_fitted, network=network)
+        if self.pace is None or network.log.known != self.layout.known:  # it could not say what it had expected
+            return answer(log)
+        return bring_up_to_date(answer, log, network.moments(log, in_network=False), self.log, network.log)
+
+    def _times_as_fitted(self, log: Log, network: Network) -> Times:
+        """Those with an unseen lane or node get wider ranges."""
+        cases = Cases(log, network)
+        times = self.fitted.predict(cases)
+        if self.pace:
+            times = self.pace.apply(times, log, cases.moments)
         unseen = self.find_unseen(log)
         if unseen.any():
             times = times.widened(self._widening(times, log, unseen))
@@ -81,15 +109,18 @@ class Predictor:
         """The network, once a later log has replaced the shipments that it repeats and added the others."""
         repeated = _identities(self.log).join(_identities(later), ["label", "origin", "ready"], "semi")["index"]
         older = self.log.keep(~np.isin(np.arange(len(self.log)), repeated))
-        legs = pl.concat([older.legs.select(later.legs.columns), later.legs_numbered_after(self.log)])
+        legs = pl.concat([older.legs, later.legs_numbered_after(self.log)], how="diagonal").select(later.legs.columns)
         now = None if self.log.now is None else max(self.log.now, later.now or -np.inf)
-        return Network(replace(self.log, legs=legs, known=(), now=now))
+        return Network(replace(self.log, legs=legs, known=later.known, now=now))
 
     def save(self, folder: File) -> None:
-        manifest = _Manifest(self.name, self.layout, self.least_widths, self.log.now, self.log.step)
+        manifest = _Manifest(self.name, self.layout, self.least_widths, self.log.now, self.log.step, bool(self.pace))
         fields = Codec().encode(manifest, lambda value, place: value, "model")
         with folders.writing(SAVED_MODEL, folder, fields) as draft:
             fits.write(self.fitted, draft)
+            if self.pace:
+                (draft / PACE_FOLDER).mkdir()
+                fits.write(self.pace, draft / PACE_FOLDER)
             legs = self.log.legs.drop(known.column for known in self.log.known)
             legs.write_parquet(draft / LEGS_FILE, compression="lz4")
 
@@ -100,7 +131,8 @@ class Predictor:
             legs = pl.read_parquet(Path(folder) / LEGS_FILE, glob=False)
             log = Log(legs, (), manifest.layout.clock, manifest.now, manifest.step)
             fitted = fits.read(find_model(manifest.model).fitted_type, Path(folder))
-            return Predictor(manifest.model, fitted, log, manifest.layout, manifest.least_widths)
+            pace = fits.read(Pace, Path(folder) / PACE_FOLDER) if manifest.follows_change else None
+            return Predictor(manifest.model, fitted, log, manifest.layout, manifest.least_widths, pace)
 
     @cached_property
     def _seen_lanes_and_nodes(self) -> tuple[Keys, Keys]:

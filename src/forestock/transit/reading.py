@@ -1,5 +1,6 @@
 """The door: a table of past shipments, or of new requests, becomes a Log."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
 
@@ -38,10 +39,10 @@ def read_log(table: Table, settings: LogSettings, notes: list[Note]) -> tuple[Lo
     return log, Layout(roles, known, log.clock, log.nodes)
 
 
-def read_bare_log(table: Table, notes: list[Note]) -> Log:
+def read_bare_log(table: Table, notes: list[Note], used_elsewhere: Iterable[str]) -> Log:
     """Past shipments to learn from, by their routes and times alone. Other columns are listed as not used."""
     used = find_roles(table, {}, {}).values()
-    table.note_unused(used)
+    table.note_unused([*used, *used_elsewhere])
     roles = _find_log_roles(table, LogSettings(table.dialect), None, notes)
     return _read_history(table.with_columns(without=set(table.columns) - set(used)), roles, (), notes)
 
@@ -49,7 +50,12 @@ def read_bare_log(table: Table, notes: list[Note]) -> Log:
 def read_later_log(table: Table, settings: LogSettings, like: Layout, notes: list[Note]) -> Log:
     """Shipments that bring a fitted model's network up to date. It may be that none of them has arrived."""
     roles = _find_log_roles(table, settings, like, notes)
-    log = drop_faulty(read_legs(table, roles, (), like, notes), table, notes, may_be_lost=False)
+    wanted = like.known
+    if missing := [known.name for known in wanted if not same_header(known.name, table.columns)]:
+        message = Text("The later log lacks {names}, so the model cannot be checked against it.", names=some(missing))
+        notes.append(Note("known", message, "--log"))
+        wanted = ()
+    log = drop_faulty(read_legs(table, roles, wanted, like, notes), table, notes, may_be_lost=False)
     notes.append(Note("shipments", describe_log(log)))
     return _without_row_numbers(log)
 

@@ -1,5 +1,6 @@
 """The travel-time models, by the names that options and saved models use."""
 
+from dataclasses import replace
 from functools import partial
 
 from forestock.extras import require
@@ -23,11 +24,11 @@ _SINGLE_MODELS = {
     "history": Model(History, History.fit),
     "timetable": Model(Timetable, Timetable.fit),
     "trees": Model(Trees, Trees.fit),
-    "historical-average": Model(Average, Average.fit),
-    "kde": Model(Kernels, Kernels.fit),
-    "lightgbm": Model(Boosted, partial(Boosted.fit, quantiles=False)),
-    "lightgbm-quantile": Model(Boosted, partial(Boosted.fit, quantiles=True)),
-    "wdr": _network(Design("wdr")),
+    "historical-average": Model(Average, Average.fit, follows_change=False),
+    "kde": Model(Kernels, Kernels.fit, follows_change=False),
+    "lightgbm": Model(Boosted, partial(Boosted.fit, quantiles=False), follows_change=False),
+    "lightgbm-quantile": Model(Boosted, partial(Boosted.fit, quantiles=True), follows_change=False),
+    "wdr": replace(_network(Design("wdr")), follows_change=False),
     "mdn": _network(Design("mdn", em=False)),
     "gcgtte": _network(Design("gcgtte")),
     "gmdnet": _network(Design()),

@@ -18,6 +18,7 @@ from forestock.views.page import write_page
 BUSIEST_ROUTES = 6
 BUSIEST_LANES = 120
 WORST_LANES = 10
+MOST_CHANGES = 30
 BINS = 48
 MOST_NAMED_NODES = 30  # in a larger network, only the busiest and those of the worst lanes are named
 BUSIEST_NODES = 8
@@ -56,6 +57,7 @@ def write_report(backtest: Backtest, path: File) -> None:
         scores=shown_scores,
         calibration=_draw_calibration(backtest, scores.drop_nulls("coverage")["model"].to_list()),
         densities=_draw_densities(backtest, scores["model"][0], unit),
+        changes=backtest.changes.head(MOST_CHANGES).with_columns(pl.col("before", "now") / unit.minutes),
         network=_draw_network(lanes),
         lanes=lanes.head(WORST_LANES).with_columns(pl.col("median", "p90", "delay") / unit.minutes),
     )

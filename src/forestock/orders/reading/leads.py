@@ -15,7 +15,7 @@ from forestock.orders.reading.columns import listed
 from forestock.orders.reading.keyed import find_labels
 from forestock.orders.reading.stock import Stock
 from forestock.orders.settings import MAX_PERIODS, OrderSettings
-from forestock.tables import roles
+from forestock.tables import read_table, roles
 from forestock.tables.calendar import Calendar
 
 FAR_TAIL = 2 / SAMPLES  # lead times this rare would stretch the horizon, and change no order
@@ -70,7 +70,7 @@ def _learn_lanes(
     from forestock.transit.lead_times import learn_lead_times
 
     now = today.starts(0).astype("M8[us]").item()
-    lead_times = learn_lead_times(settings.shipments, settings.dialect, notes, now)
+    lead_times = learn_lead_times(read_table(settings.shipments, settings.dialect, "the shipment log"), notes, now)
     routes = _spell_as_log(routes, "origin", lead_times.origins)
     if "destination" in routes.columns:
         routes = _spell_as_log(routes, "destination", lead_times.destinations)

@@ -4,6 +4,7 @@ A hundred copies set out. Some catch tonight's truck and some tomorrow's, and so
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +18,18 @@ from forestock.transit.times import KNOTS, LEVELS, Grid
 SLOTS = 336  # in a period, for finding a time's neighbours without a search
 MOST_LEGS = 2000  # the latest of each lane
 FEWEST_FOR_A_PERIOD = 20  # legs
+LEAST_BACKLOG = DAY / 4  # for a past leg to count as delayed by it
 PERIODS = (0, DAY, WEEK)  # 0 is for a lane that does not keep to the clock
 PENALTY = 1.15  # a period must explain the times this much better than the simpler choice before it
 
 
+def _add_backlog_weight(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 did not look at queues."""
+    return {"queueing": 0.0} | stored
+
+
 @stored_as(
+    _add_backlog_weight,
     lanes="lanes",
     periods="periods",
     sizes="sizes",
@@ -29,6 +37,7 @@ PENALTY = 1.15  # a period must explain the times this much better than the simp
     slots="slots",
     phases="phases",
     minutes="minutes",
+    backlog_weight="queueing",
 )
 @dataclass(frozen=True)
 class Timetable:
@@ -41,6 +50,7 @@ class Timetable:
     slots: Ints  # lanes by SLOTS: how many of the lane's legs were ready earlier in the period
     phases: Floats  # for each leg, the minute of the period at which it was ready
     minutes: Floats  # for each leg
+    backlog_weight: float  # the share of a lane's backlog that a leg waits out, before it looks for a truck
 
     @staticmethod
     def fit(cases: Cases, seed: int) -> Timetable:
@@ -64,6 +74,7 @@ class Timetable:
             slots=_count_before_slots(places, sizes, in_whole_days=bool(log.step)),
             phases=phases[order].astype(np.float32),
             minutes=minutes[order].astype(np.float32),
+            backlog_weight=1.0,
         )
 
     def predict(self, cases: Cases) -> Grid:
@@ -73,7 +84,9 @@ class Timetable:
         taken = np.zeros((len(cases), KNOTS), np.float32)  # by each copy of each shipment so far
         for position in range(log.leg_counts.max()):
             going = np.flatnonzero(log.leg_counts > position)
-            lane = lanes[log.first_leg[going] + position]
+            legs = log.first_leg[going] + position
+            lane = lanes[legs]
+            taken[going] += self.backlog_weight * cases.leg_backlog[legs, None]
             draws = np.random.default_rng(position).permutation(LEVELS).astype(np.float32)
             by_clock = self.periods[lane] != 0
 
@@ -131,6 +144,9 @@ def _sample_legs(cases: Cases, ready: Floats) -> tuple[Keys, Ints, Ints]:
     settled = usable & (ready <= log.settled_until)
     if settled.sum() > usable.sum() / 2:
         usable = settled
+    without_backlog = usable & (cases.leg_backlog < LEAST_BACKLOG)  # an answer adds the backlog of its own time
+    if without_backlog.sum() > usable.sum() / 2:
+        usable = without_backlog
     latest_first = np.flatnonzero(usable)[np.argsort(-ready[usable], kind="stable")]
 
     lane_names = log.lanes.gather(latest_first)

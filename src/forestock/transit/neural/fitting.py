@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from forestock.arrays import Floats, Ints, chunks
+from forestock.arrays import Bools, Floats, Ints, chunks
 from forestock.training import Optimiser, Schedule, arrays, restore, seeded, train
 from forestock.transit.cases import Cases
+from forestock.transit.drift.evidence import day_of_request
+from forestock.transit.drift.ranges import Stretch
 from forestock.transit.neural.design import Design
 from forestock.transit.neural.gmdnet import MixtureNet
 from forestock.transit.neural.inputs import Inputs
@@ -20,7 +22,8 @@ from forestock.transit.neural.scales import Scales
 from forestock.transit.times import Grid, Mixture, Times
 
 MOST_SHIPMENTS = 100_000  # the latest ones
-HELD_SHARE = 0.08  # for choosing the epoch
+HELD_SHARE = 0.12  # for choosing the epoch and the width of the ranges
+FEWEST_DAYS = 20
 SMALLEST_BATCH = 32
 LARGEST_BATCH = 256
 PREDICTING_BATCH = 2048
@@ -55,16 +58,16 @@ def run_network(design: Design, scales: Scales, weights: Mapping[str, Floats], c
         return _answer(network, _make_batches(inputs, np.arange(len(cases)), PREDICTING_BATCH))
 
 
-def train_network(design: Design, cases: Cases, seed: int) -> tuple[Scales, dict[str, Floats]]:
-    """The scales of the inputs, and by their stored names the weights of the epoch with the lowest held-out CRPS."""
+def train_network(design: Design, cases: Cases, seed: int) -> tuple[Scales, dict[str, Floats], Stretch]:
+    """The scales of the inputs, the weights of the epoch with the lowest held-out CRPS, and its ranges' stretch."""
     cases = cases.latest(MOST_SHIPMENTS)
     random = np.random.default_rng(seed)
     scales = Scales.of(cases)
     inputs = Inputs(cases, scales, design.hops)
     shuffled = _shuffle_in_runs(inputs.moments, random)
-    held_count = int(HELD_SHARE * len(cases))
-    held = shuffled[: max(held_count, 1)]  # a tiny log is checked on a shipment that it also learns from
-    learned = shuffled[held_count:]
+    is_held = _hold_out(cases, random)
+    held = np.flatnonzero(is_held)
+    learned = shuffled[~is_held[shuffled]] if len(held) < len(cases) else shuffled  # a single shipment must do for both
 
     # Batches are made once, and only their order changes from epoch to epoch.
     times = torch.from_numpy(cases.minutes / inputs.reference).float()
@@ -93,7 +96,22 @@ def train_network(design: Design, cases: Cases, seed: int) -> tuple[Scales, dict
 
         schedule = Schedule(len(batch_of_step), len(batches), objective.rate, objective.decay)
         train(network, loss, schedule, held_crps, before_epoch=objective.before_epoch)
-    return scales, arrays(named_weights(network))
+    with torch.no_grad():
+        times_of_held = _answer(network, held_batches).grid().in_steps(cases.log.step)
+    stretch = Stretch()
+    if design.kind != "wdr":
+        stretch = Stretch.fit(times_of_held, cases.log.keep(is_held), np.ones(len(held)), move_share=0)
+    return scales, arrays(named_weights(network)), stretch
+
+
+def _hold_out(cases: Cases, random: np.random.Generator) -> Bools:
+    """Whole days, if there are enough. Parcels of one day share trucks, so the others would give their times away."""
+    unit = np.arange(len(cases))
+    if cases.has_clock:
+        days, day = np.unique(day_of_request(cases.log), return_inverse=True)
+        unit = day if len(days) >= FEWEST_DAYS else unit
+    units = int(unit.max()) + 1
+    return np.isin(unit, random.permutation(units)[: max(round(HELD_SHARE * units), 1)])
 
 
 def _shuffle_in_runs(moments: Floats, random: np.random.Generator) -> Ints:
