@@ -58,15 +58,24 @@ class LeadTimes:
         With no destination, or one that the origin never served, it is that of the origin's shipments to anywhere.
         For an unseen origin it is that of all shipments.
         """
-        by_lane = self.times.cdf(minutes)
+        return np.asarray(self._look_up(self.times.cdf(minutes), origins, destinations).clip(0, 1))
+
+    def change(self, origins: pl.Series, destinations: pl.Series | None) -> Floats:
+        """For each request, from -1 if all the lanes that `cdf` goes by have become quicker, to 1 if slower."""
+        signs = self.changes.select("origin", "destination", sign=(pl.col("now") - pl.col("before")).sign())
+        lanes = self.lanes.join(signs, ["origin", "destination"], "left", maintain_order="left")
+        return self._look_up(lanes.select(pl.col("sign").fill_null(0)).to_numpy(), origins, destinations)[:, 0]
+
+    def _look_up(self, by_lane: Floats, origins: pl.Series, destinations: pl.Series | None) -> Floats:
+        """From a row for each lane to a row for each request."""
         known_origins = Keys.of(self.lanes["origin"])
-        chances = self._average_by_origin(by_lane, known_origins)[known_origins.find(origins)]
+        values = self._average_by_origin(by_lane, known_origins)[known_origins.find(origins)]
         if destinations is not None:
             asked = origins.cast(pl.String) + LINK + destinations.cast(pl.String)
             lane = Keys.of(self.lanes["lane"]).find(asked)
             seen = lane >= 0
-            chances[seen] = by_lane[lane[seen]]
-        return np.asarray(chances.clip(0, 1))
+            values[seen] = by_lane[lane[seen]]
+        return np.asarray(values)
 
     def _average_by_origin(self, by_lane: Floats, origins: Keys) -> Floats:
         """A row for each origin, and a last one for all. Lanes weigh as much as they had shipments."""
