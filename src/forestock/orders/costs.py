@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints, divide
+from forestock.orders.fills import shares_to_size_for
 from forestock.orders.items import Items
 from forestock.orders.projection import accumulate, in_period, period_axis
 from forestock.orders.simulation import StockSimulation, periods_after_cycle
@@ -42,10 +43,11 @@ class Costs:
     surplus_beyond: Floats  # units beyond this outlast a fall in demand after the cycle
     later_rate: Floats  # items by 1: the demand in a period then, at which the surplus is sold
     wasted_beyond: Floats | None  # units beyond this expire; None if no item has a shelf life
+    arriving: Floats  # items by samples, or by 1: the share of the order that does. The thresholds are on that much
 
     def expected(self, order: Floats) -> Floats:
         """For each item, the cost of this order."""
-        size = order.astype(np.float32)[:, None]
+        size = order.astype(np.float32)[:, None] * self.arriving
         held_in_cycle = _sum_positive(size - self.held_beyond)
         # The surplus runs down evenly, but no unit is charged for more than the longest stay.
         surplus = (size - self.surplus_beyond).clip(0)
@@ -60,21 +62,21 @@ class Costs:
 
     def slope(self, order: Floats) -> Floats:
         """For each item, what one more unit adds to the cost of this order."""
-        size = order.astype(np.float32)[:, None]
-        periods_held = _count_true(self.held_beyond < size)
-        sales_saved = _count_true(self.needed > size)
+        size = order.astype(np.float32)[:, None] * self.arriving
+        periods_held = _count_true(self.held_beyond < size, self.arriving)
+        sales_saved = _count_true(self.needed > size, self.arriving)
         surplus = (size - self.surplus_beyond).clip(0)
-        periods_held_later = np.minimum(surplus / self.later_rate, self._longest_stay).sum(1)
+        periods_held_later = (np.minimum(surplus / self.later_rate, self._longest_stay) * self.arriving).sum(1)
 
         slope = self.items.holding_cost * periods_held - self.worth_of_sale * sales_saved
         slope += self.items.holding_cost * periods_held_later
         if self.wasted_beyond is not None:
-            slope += self.items.waste_cost * _count_true(self.wasted_beyond < size)
+            slope += self.items.waste_cost * _count_true(self.wasted_beyond < size, self.arriving)
         return np.asarray(slope / self._samples)
 
     def order_without_shortage(self) -> Floats:
         """Items by samples: the smallest order that gets through its cycle."""
-        return self.needed if self.needed.ndim == 2 else self.needed.max(0)
+        return (self.needed if self.needed.ndim == 2 else self.needed.max(0)) / self.arriving
 
     @property
     def _samples(self) -> int:
@@ -86,11 +88,11 @@ class Costs:
         return (LONGEST_STAY * self.items.review[:, None]).astype(np.float32)
 
 
-def _count_true(mask: Bools) -> Ints:
-    """For each item, over the samples, and over the periods if there is such an axis."""
+def _count_true(mask: Bools, weights: Floats) -> Floats:
+    """For each item, over the samples by their weights, and over the periods if there is such an axis."""
     if mask.ndim == 3:  # the narrowest type that holds the count is the quickest
         mask = mask.view(np.uint8).sum(0, dtype=np.uint8 if len(mask) < 256 else np.uint16)
-    return np.asarray(mask.sum(1, dtype=np.int32))
+    return np.asarray(mask.sum(1, dtype=np.int32) * weights[:, 0] if weights.shape[1] == 1 else (mask * weights).sum(1))
 
 
 def _sum_positive(values: Floats) -> Floats:
@@ -147,6 +149,7 @@ def find_costs(simulation: StockSimulation) -> Costs:
         surplus_beyond=surplus_beyond,
         later_rate=np.maximum(later_rate, np.float32(1e-9)),
         wasted_beyond=wasted_beyond,
+        arriving=shares_to_size_for(items.fill),
     )
 
 

@@ -41,6 +41,7 @@ USUAL = {
     "payment_terms": 0.0,
     "transfer_cost": np.nan,
     "transfer_time": 0,
+    "fill": 1.0,
 }
 _AS_USUAL: Any = None
 
@@ -76,6 +77,7 @@ def _with_usual_columns(stored: dict[str, Any]) -> dict[str, Any]:
     payment_terms="payment_terms",
     transfer_cost="transfer_cost",
     transfer_time="transfer_time",
+    fill="fill",
 )
 @dataclass(frozen=True)
 class Items(Columns):
@@ -106,6 +108,7 @@ class Items(Columns):
     payment_terms: Floats = _AS_USUAL  # periods from a delivery until it is paid
     transfer_cost: Floats = _AS_USUAL  # of moving a unit here from another store; NaN where none is moved
     transfer_time: Ints = _AS_USUAL  # periods that this takes
+    fill: Floats = _AS_USUAL  # the share of an order that arrives: a 1, or a row of equally likely shares
 
     def __post_init__(self) -> None:
         for name, usual in USUAL.items():

@@ -11,6 +11,7 @@ import numpy as np
 
 from forestock.arrays import Bools, Floats, Ints, divide
 from forestock.orders.arrivals import draw_open_arrivals, lead_times, on_delivery_days
+from forestock.orders.fills import shares_played
 from forestock.orders.items import NEVER, Lots, OpenOrders, Position, packs_down
 from forestock.orders.network.lots import dated_lots, has_dates, lots_sent, with_time_to_travel
 from forestock.orders.network.tree import gathered, layers, roots
@@ -20,6 +21,7 @@ from forestock.orders.transfers import Transfers
 
 Policy = Callable[[Position], Floats]
 """Gives an order for each item of a position."""
+LanesAt = Callable[[int], Floats]
 TransferPolicy = Callable[[Position], Transfers]
 
 
@@ -32,18 +34,26 @@ class Script:
     step: int  # periods between moments
     since: Ints  # for each item, the period from which it orders
     arrives: Ints  # moments by items: the period in which an order of that moment comes
+    shares: Floats  # moments by items: how much of it does
 
     @staticmethod
-    def of(position: Position, demand: Floats, since: Ints, seed: int | None) -> Script:
-        """Lead times are drawn from each item's lane or, without a seed, are the usual ones."""
+    def of(
+        position: Position, demand: Floats, since: Ints, seed: int | None, lanes_at: LanesAt | None = None
+    ) -> Script:
+        """Lead times are drawn from each item's lane, as it was in that period. Without a seed, they are the usual."""
         items = position.items
         step = int(np.gcd.reduce(items.review))
         period = np.arange(0, len(demand), step)[:, None]
         draws = 0.5 if seed is None else np.random.default_rng(seed).random((len(period), len(items)))
         ready = period + lead_times(position.lanes, items.lane, draws)
+        if lanes_at is not None:
+            for moment, own_draws in enumerate(np.broadcast_to(draws, ready.shape)):
+                ready[moment] = moment * step + lead_times(lanes_at(moment * step), items.lane, own_draws)
         arrives = on_delivery_days(ready, items.delivery_days[None], position.weekdays)
         since = gathered(items.source, np.where(items.sells, since, NEVER), np.minimum).astype(int)
-        return Script(position, demand * items.sells, step, since, arrives)
+        return Script(
+            position, demand * items.sells, step, since, arrives, shares_played(items.fill, len(period), seed)
+        )
 
     @property
     def periods(self) -> Ints:
@@ -74,6 +84,7 @@ class PolicyRun:
         self.script = script
         position = script.position
         self.on_hand = position.items.on_hand.astype(float)
+        self.fill = position.items.fill  # as a planner knows it
         self.orders = np.zeros(script.arrives.shape)  # moments by items
         self.moved_in = np.zeros(len(self.on_hand))  # by transfers, in all
         # Periods by items, as in a Projection.
@@ -111,7 +122,7 @@ class PolicyRun:
         position = self.script.position
         orders = self._under_way
         return replace(
-            position.with_items(on_hand=self.on_hand, wait=-now % position.items.review),
+            position.with_items(on_hand=self.on_hand, fill=self.fill, wait=-now % position.items.review),
             lots=replace(self._lots, last=self._lots.last - now),
             open=OpenOrders(orders.item, orders.quantity, placed=orders.placed - now, due=orders.due - now),
             lanes=position.lanes if lanes is None else lanes,
@@ -182,6 +193,10 @@ class PolicyRun:
         """These orders are no longer under way. The caller adds them to the stock."""
         delivered = self._under_way.take(has_come)
         self._under_way = self._under_way.take(~has_come)
+        share = self.script.shares[delivered.placed.clip(0) // self.script.step, delivered.item]
+        is_short = (share < 1) & np.isnan(delivered.due)  # a transfer has a date, and comes whole
+        short = packs_down(delivered.quantity * share, self.script.position.items.unit[delivered.item])
+        delivered = replace(delivered, quantity=np.where(is_short, short, delivered.quantity))
         self._lots += Lots(delivered.item, delivered.quantity, delivered.last).take(self._has_dates[delivered.item])
         return delivered
 

@@ -157,4 +157,4 @@ def _most_that_sells(costs: Costs) -> Floats:
     """No pack is bought that is sure to expire unopened."""
     if costs.wasted_beyond is None:
         return np.full(len(costs.items), np.inf)
-    return packs_up(costs.wasted_beyond.max(1).astype(float), costs.items.pack_size)
+    return packs_up((costs.wasted_beyond / costs.arriving).max(1).astype(float), costs.items.pack_size)

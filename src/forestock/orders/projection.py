@@ -38,10 +38,10 @@ class Supply:
         return Supply(self.arriving.copy(), None if self.expiring is None else self.expiring.copy(), self.owed)
 
     def add(self, item: Ints, quantity: Floats, arrives: Ints, shelf_life: Ints) -> None:
-        """Adds deliveries in place. `arrives` is deliveries by samples, and the others have a value for each."""
+        """Adds deliveries in place. `arrives` is deliveries by samples, as `quantity` may be too."""
         periods, items, samples = self.arriving.shape
         place_in_period = item[:, None] * samples + np.arange(samples)
-        amounts = np.repeat(quantity.astype(np.float32), samples)
+        amounts = np.broadcast_to(np.c_[quantity], place_in_period.shape).astype(np.float32).ravel()
 
         def add_to(flow: Floats, period: Ints) -> None:
             place = np.minimum(period, periods - 1).astype(int) * (items * samples) + place_in_period

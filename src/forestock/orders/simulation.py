@@ -8,6 +8,7 @@ from forestock.arrays import Floats, Ints
 from forestock.demand.distribution import Forecast
 from forestock.demand.paths import even_paths
 from forestock.orders.arrivals import SAMPLES, Cycle, draw_cycles, draw_open_arrivals
+from forestock.orders.fills import draw_shares
 from forestock.orders.items import Columns, Position
 from forestock.orders.projection import Projection, Supply, accumulate, in_period, project
 
@@ -56,7 +57,8 @@ def find_supply(position: Position, periods: int) -> Supply:
     supply = Supply.on_hand(items, position.lots, periods, SAMPLES)
     if len(position.open):
         orders = position.open
-        supply.add(orders.item, orders.quantity, draw_open_arrivals(position), items.shelf_life[orders.item])
+        quantity = orders.quantity[:, None] * draw_shares(items.fill[orders.item], orders.placed)
+        supply.add(orders.item, quantity, draw_open_arrivals(position), items.shelf_life[orders.item])
     return supply
 
 
@@ -78,7 +80,8 @@ class StockSimulation:
         """The stock on the same paths as `without`, if each item's order is placed today."""
         item = np.flatnonzero(order)
         supply = self.supply.copy()
-        supply.add(item, order[item], self.cycle.arrives[item], self.life[item])
+        quantity = order[item, None] * draw_shares(self.position.items.fill[item])
+        supply.add(item, quantity, self.cycle.arrives[item], self.life[item])
         return project(self.demand, supply, self.owes)
 
     # A warehouse answers these differently.

@@ -11,7 +11,7 @@ from forestock.demand.money import unit_prices
 from forestock.demand.panel import Panel
 from forestock.messages import Note, Text
 from forestock.orders.items import Position
-from forestock.orders.playing import PolicyRun, Script, from_the_stores_up
+from forestock.orders.playing import LanesAt, PolicyRun, Script, from_the_stores_up
 from forestock.orders.reading import weekdays_of
 from forestock.orders.replay import record, summary
 from forestock.orders.rules import Recent, days_of_cover, safety_stock
@@ -104,7 +104,9 @@ def _read_partition(partition: Kept[Cleaner], steps: frozenset[str], since: int,
     )
 
 
-def past_script(past: Past, terms: Position, sales: Floats, start: int, stop: int, seed: int) -> Script:
+def past_script(
+    past: Past, terms: Position, sales: Floats, start: int, stop: int, seed: int, lanes_at: LanesAt | None = None
+) -> Script:
     """`sales` is one of the past's matrices. A shelf starts with what the safety stock rule would have held."""
     items = replace(terms.items, on_hand=np.zeros(len(terms.items)))
     unconstrained = replace(items, supplier_minimum=np.zeros(len(items)), min_order=items.unit, pack_size=items.unit)
@@ -112,7 +114,7 @@ def past_script(past: Past, terms: Position, sales: Floats, start: int, stop: in
     weekdays = weekdays_of(past.outline.calendar.moved(start))
     position = replace(terms, items=replace(items, on_hand=on_hand), weekdays=weekdays)
     demand = filled(sales[items.series, start - past.since : stop - past.since]).clip(0).T.astype(np.float32)
-    return Script.of(position, demand, past.first[items.series] + 1 - start, seed)
+    return Script.of(position, demand, past.first[items.series] + 1 - start, seed, lanes_at)
 
 
 def tune_cover(past: Past, terms: Position, seed: int, notes: list[Note]) -> float:

@@ -20,7 +20,7 @@ from forestock.orders.plan import note_network
 from forestock.orders.planning import horizon_for, periods_needed
 from forestock.orders.playing import Policy, PolicyRun, from_the_stores_up
 from forestock.orders.reading import OrderInputs
-from forestock.orders.reading.leads import lanes_of
+from forestock.orders.reading.leads import fills_of, lanes_of
 from forestock.orders.replay import record, summary
 from forestock.orders.rules import days_of_cover, safety_stock
 from forestock.orders.settings import OrderSettings
@@ -102,9 +102,20 @@ def replay_orders(pipeline: Pipeline, settings: ReplaySettings) -> ReplayResult:
     pipeline.notes += note_network(inputs)
     past = _past_to_replay(pipeline, terms, settings.rounds)
     items = terms.items.completed(past.whole_units, past.level, past.prices)
-    terms = replace(terms, items=items, lots=NO_LOTS, open=NO_ORDERS, correlation=correlation_before(pipeline, past.start))
+    terms = replace(
+        terms, items=items, lots=NO_LOTS, open=NO_ORDERS, correlation=correlation_before(pipeline, past.start)
+    )
     seed = settings.model.seed
-    script = past_script(past, terms, past.demand, past.start, outline.length, seed)
+    real = lanes_of(inputs.stock, inputs.stock.labels, outline.calendar.moved(outline.length), settings.orders, [])
+    script = past_script(
+        past,
+        terms,
+        past.demand,
+        past.start,
+        outline.length,
+        seed,
+        lambda period: real.in_hindsight(period + past.start - outline.length),
+    )
 
     lanes = _lanes_at(past.start, outline, inputs, settings.orders)
     cover = settings.orders.term("cover", pipeline.every)
@@ -121,6 +132,9 @@ def replay_orders(pipeline: Pipeline, settings: ReplaySettings) -> ReplayResult:
         is_ordering = script.is_placing(cutoff - past.start).any()
         if fit is None or (is_ordering and cutoff - fitted_at >= refit_every):
             lanes = _lanes_at(cutoff, outline, inputs, settings.orders) if moment else lanes
+            fill = fills_of(inputs.stock, outline.calendar.moved(cutoff), settings.orders, [])[listed]
+            for run in runs.values():
+                run.fill = fill
             (fit,) = fit_models(pipeline, [(settings.model, cut)], stage)
             fitted_at = cutoff
         tasks = [partial(_forecast_partition, one, replace(fit, cut=cut)) for one in pipeline.partitions]
@@ -184,7 +198,7 @@ def _past_to_replay(pipeline: Pipeline, terms: Position, rounds: int | None) -> 
 
 def _lanes_at(cutoff: int, outline: Panel, inputs: OrderInputs, settings: OrderSettings) -> Floats:
     """The lead times as they were known then."""
-    return lanes_of(inputs.stock, inputs.stock.labels, outline.calendar.moved(cutoff), settings, [])[0]
+    return lanes_of(inputs.stock, inputs.stock.labels, outline.calendar.moved(cutoff), settings, []).chances
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from forestock.messages import InputError, Note, Term, Text, check_unused, count
 from forestock.orders import arrivals
 from forestock.orders.items import NO_ORDERS, YESTERDAY, Items, OpenOrders, Position
 from forestock.orders.reading.columns import listed
-from forestock.orders.reading.leads import lanes_of
+from forestock.orders.reading.leads import fill_warnings, fills_of, lanes_of
 from forestock.orders.reading.open_orders import read_open_orders
 from forestock.orders.reading.stock import Stock, read_stock, units_of_items
 from forestock.orders.settings import OrderSettings
@@ -55,7 +55,8 @@ def read_order_inputs(
             Text("There is no lead time for {items}.", items=listed(labels, lacks_lead_time)),
             Text("Give --lead-time N, a lead_time column in the stock file, or a log with --shipments."),
         )
-    lanes, lane, has_unknown_supplier = lanes_of(stock, labels, today, settings, notes)
+    lanes = lanes_of(stock, labels, today, settings, notes)
+    fill = fills_of(stock, today, settings, notes)
 
     open_orders = NO_ORDERS
     if settings.open_orders is not None:
@@ -64,17 +65,18 @@ def read_order_inputs(
     open_orders += _orders_only_in_stock_file(on_order, open_orders, labels, notes)
 
     position = Position(
-        items=replace(items, lane=lane),
+        items=replace(items, lane=lanes.lane, fill=fill),
         lots=stock.lots,
         open=open_orders,
-        lanes=lanes,
+        lanes=lanes.chances,
         weekdays=weekdays_of(today),
         backorders=settings.backorders,
         overflow_risk=settings.overflow_risk,
         budget=settings.budget,
     )
     warnings = stock.warnings | {
-        "unknown supplier": has_unknown_supplier,
+        **lanes.warnings,
+        **fill_warnings(fill),
         "overdue order": _find_overdue_items(position, labels, notes),
     }
     return OrderInputs(stock, today, position, warnings)
