@@ -1,6 +1,7 @@
 """Travel times on the synthetic network.
 
 python benchmarks/transit.py models [--models a,b]   every model over three seeds
+python benchmarks/transit.py floods                  GMDNet and its variants, where neighbouring depots matter
 python benchmarks/transit.py peaks                   the two peaks of the example in GMDNet's paper
 python benchmarks/transit.py scale                   1M legs and 2,000 nodes: seconds, memory, predictions a second
 """
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -25,15 +27,17 @@ from forestock.transit.registry import MODELS
 from forestock.transit.settings import LogSettings
 
 SEEDS = range(3)
+USUAL_NETWORK = {"shipments": 8000, "nodes": 24}
+FLOODED_NETWORK = {"shipments": 16_000, "nodes": 16, "days": 120, "floods": True}
 VALLEY_HOURS = 19  # between the two peaks of the paper's example
 COMMAND = [sys.executable, "-m", "forestock", "transit"]
 
 
-def compare_models(names):
+def compare_models(names, network=USUAL_NETWORK):
     """Each seed is another network, another run of surges, and another start for the models."""
     runs = []
     for seed in SEEDS:
-        scores = forestock.transit_backtest(simulate(8000, 24, seed=seed), models=names, seed=seed).scores()
+        scores = forestock.transit_backtest(simulate(**network, seed=seed), models=names, seed=seed).scores()
         runs.append(scores.with_columns(seed=seed, rank=pl.col("crps").rank()))
         print(runs[-1], flush=True)
     means = pl.col("mae", "mape", "log_likelihood", "coverage", "crps").mean().round(3)
@@ -93,6 +97,7 @@ def time_at_scale(names):
 # Each task, and the models that it runs unless others are named.
 TASKS = {
     "models": (compare_models, list(MODELS)),
+    "floods": (partial(compare_models, network=FLOODED_NETWORK), ["gmdnet", "gmdnet-no-attention", "gmdnet-no-graph"]),
     "peaks": (show_peaks, ["gmdnet", "default"]),
     "scale": (time_at_scale, ["default"]),
 }

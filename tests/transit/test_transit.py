@@ -293,6 +293,13 @@ def test_the_simulator_repeats_itself_and_its_congestion_moves_downstream():
     assert days.select(pl.corr("sent", "later")).item() > 0.4
 
 
+def test_with_floods_it_is_the_hubs_that_overflow():
+    legs = simulate(8000, 12, 60, ended=True, floods=True)
+    days_waited = (pl.col("departed") - pl.col("ready")).dt.total_minutes() / 1440
+    at_depots, at_hubs = legs.group_by(pl.col("leg") > 1).agg(days=days_waited.max()).sort("leg")["days"]
+    assert at_depots < 1.5 and at_hubs > 2
+
+
 @pytest.mark.parametrize(
     ("job", "options", "message"),
     [

@@ -16,6 +16,8 @@ START = datetime(2025, 3, 3)  # a Monday
 SPARE_DAYS = 60  # of trucks after the last request, so that every queue clears
 WEEKDAY_VOLUMES = [1.1, 1.1, 1, 1, 1.1, 0.8, 0.6]
 SURGE = [1.2, 1.2, 0.6]  # the extra volume on each of its days
+FLOOD = 12  # the extra volume of one depot on one day, in days of a usual depot
+FLOOD_CHANCE = 0.04
 TIMES = ("ready", "departed", "arrived")
 
 
@@ -29,22 +31,27 @@ class Lane:
 
 
 def simulate(
-    shipments: int = 12_000, nodes: int = 30, days: int = 42, seed: int = 0, ended: bool = False
+    shipments: int = 12_000, nodes: int = 30, days: int = 42, seed: int = 0, ended: bool = False, floods: bool = False
 ) -> pl.DataFrame:
     """A log with a row for each leg. Unless `ended`, it stops after the last day, with some parcels under way.
 
     Each depot has one hub. A parcel goes to its hub, on to another if need be, and from there to its depot.
+
+    A depot's own trucks hold its surges back, so its neighbours tell little of a parcel's time. With `floods` they do:
+    single depots have days of great volume and hire as many trucks as they need, so it is the hubs that overflow.
     """
     random = np.random.default_rng(seed)
     hubs = max(round(nodes**0.5 / 1.5), 2)  # the first nodes; the others are depots
-    paths, ready = _draw_requests(shipments, nodes, hubs, days, random)
-    lanes = _draw_lanes(paths, nodes, hubs, days, random)
+    paths, ready = _draw_requests(shipments, nodes, hubs, days, floods, random)
+    lanes = _draw_lanes(paths, nodes, hubs, days, floods, random)
     names = [f"Hub {node + 1}" if node < hubs else f"Depot {node - hubs + 1}" for node in range(nodes)]
     legs = _drive(paths, ready, lanes, names, days, random)
     return legs if ended else as_of(legs, days)
 
 
-def _draw_requests(shipments: int, nodes: int, hubs: int, days: int, random: Generator) -> tuple[Ints, Floats]:
+def _draw_requests(
+    shipments: int, nodes: int, hubs: int, days: int, floods: bool, random: Generator
+) -> tuple[Ints, Floats]:
     """Each parcel's four nodes, of which the two hubs may be the same, and the minute at which it is ready; by time."""
     hub_of = np.arange(nodes) % hubs
     depots = np.arange(hubs, nodes)
@@ -52,6 +59,9 @@ def _draw_requests(shipments: int, nodes: int, hubs: int, days: int, random: Gen
     # A region's volume surges for days on end. Its parcels then crowd each hub that they reach.
     surges = np.apply_along_axis(np.convolve, 1, random.random((hubs, days)) < 0.07, SURGE, "same")
     volume = popularity[:, None] * (1 + surges[hub_of[depots]]) * np.resize(WEEKDAY_VOLUMES, days)  # depots by days
+    if floods:
+        is_flood = random.random(volume.shape) < FLOOD_CHANCE
+        volume = popularity[:, None] * np.resize(WEEKDAY_VOLUMES, days) + FLOOD * is_flood
     depot, day = np.divmod(random.choice(volume.size, shipments, p=(volume / volume.sum()).ravel()), days)
     peak_hour = np.where(random.random(shipments) < 0.55, 16.5, 10.5)
     hour = peak_hour + random.normal(0, 2, shipments)
@@ -65,7 +75,9 @@ def _draw_requests(shipments: int, nodes: int, hubs: int, days: int, random: Gen
     return np.column_stack([origin, hub_of[origin], hub_of[destination], destination]), ready[order]
 
 
-def _draw_lanes(paths: Ints, nodes: int, hubs: int, days: int, random: Generator) -> dict[tuple[int, int], Lane]:
+def _draw_lanes(
+    paths: Ints, nodes: int, hubs: int, days: int, floods: bool, random: Generator
+) -> dict[tuple[int, int], Lane]:
     """One or two trucks a day wherever parcels go, with room for somewhat more than an average day's."""
     pairs, traffic = np.unique(paths[:, :-1] * nodes + paths[:, 1:], return_counts=True)
     lanes = {}
@@ -76,7 +88,8 @@ def _draw_lanes(paths: Ints, nodes: int, hubs: int, days: int, random: Generator
         departures = np.sort((first_departure + np.arange(trucks) * DAY / trucks) % DAY)
         joins_hubs = origin < hubs and destination < hubs
         hours = random.uniform(5, 11) if joins_hubs else random.uniform(1, 3.5)
-        lanes[origin, destination] = Lane(departures, hours * HOUR, room=1.6 * parcels / days / trucks + 1.5)
+        room = parcels if floods and origin >= hubs else 1.6 * parcels / days / trucks + 1.5
+        lanes[origin, destination] = Lane(departures, hours * HOUR, room)
     return lanes
 
 

@@ -1,15 +1,31 @@
 """Which network to build, and how to train it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from forestock.stored import stored_as
 
 
-@stored_as(kind="kind", layers="layers", attention="attention", components="components", em="em", prior="prior")
+def _add_width(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had the paper's."""
+    return {"width": 16} | stored
+
+
+@stored_as(
+    _add_width,
+    kind="kind",
+    layers="layers",
+    width="width",
+    attention="attention",
+    components="components",
+    em="em",
+    prior="prior",
+)
 @dataclass(frozen=True)
 class Design:
     kind: str = "gmdnet"  # or mdn, wdr, gcgtte
     layers: int = 2  # of the graph encoder; with none, a dense network reads the legs
+    width: int = 40  # of the codes of nodes and lanes. At 16, a lane's 25 features would have to pass through 8
     attention: bool = True
     components: int = 5
     em: bool = True  # otherwise gradient descent on the likelihood

@@ -21,7 +21,7 @@ from forestock.transit.neural.layers import (
 )
 from forestock.transit.neural.scales import CLOCK_WIDTH, Scales
 
-GRAPH_WIDTH = 16
+TAG_WIDTH = 8
 LEG_WIDTH = 28
 HOUR_WIDTH = 8
 TOKEN_WIDTH = 2 * LEG_WIDTH + HOUR_WIDTH  # a leg, its position, and the hour of the request
@@ -33,17 +33,17 @@ MOST_LOG_MULTIPLE = 8
 class GraphLayer(NamedModule):
     """Layer normalisation stands in for the paper's batch normalisation, so that no answer depends on its batch."""
 
-    def __init__(self, is_last: bool) -> None:
+    def __init__(self, width: int, is_last: bool) -> None:
         super().__init__()
         self.is_last = is_last  # then only the legs are read afterwards, so nothing else is updated
-        self.edge = nn.Linear(GRAPH_WIDTH, GRAPH_WIDTH)
-        self.from_node = nn.Linear(GRAPH_WIDTH, GRAPH_WIDTH)
-        self.to_node = nn.Linear(GRAPH_WIDTH, GRAPH_WIDTH)
-        self.edge_norm = nn.LayerNorm(GRAPH_WIDTH)
+        self.edge = nn.Linear(width, width)
+        self.from_node = nn.Linear(width, width)
+        self.to_node = nn.Linear(width, width)
+        self.edge_norm = nn.LayerNorm(width)
         if not is_last:
-            self.own = nn.Linear(GRAPH_WIDTH, GRAPH_WIDTH)
-            self.message = nn.Linear(GRAPH_WIDTH, GRAPH_WIDTH)
-            self.node_norm = nn.LayerNorm(GRAPH_WIDTH)
+            self.own = nn.Linear(width, width)
+            self.message = nn.Linear(width, width)
+            self.node_norm = nn.LayerNorm(width)
 
     def stored_parts(self) -> Parts:
         parts = {"edge": self.edge, "from_node": self.from_node, "to_node": self.to_node, "edge_norm": self.edge_norm}
@@ -73,18 +73,18 @@ class GraphLayer(NamedModule):
 
 
 class GraphEncoder(NamedModule):
-    def __init__(self, layers: int) -> None:
+    def __init__(self, layers: int, width: int) -> None:
         super().__init__()
-        self.nodes = nn.Linear(len(NODE_FEATURES) + CLOCK_WIDTH, GRAPH_WIDTH)
-        self.edges = nn.Linear(len(LANE_FEATURES) + CLOCK_WIDTH, GRAPH_WIDTH // 2)
-        self.tags = nn.Embedding(TAGS, GRAPH_WIDTH // 2)
-        self.layers = nn.ModuleList(GraphLayer(is_last=number == layers - 1) for number in range(layers))
+        self.nodes = nn.Linear(len(NODE_FEATURES) + CLOCK_WIDTH, width)
+        self.edges = nn.Linear(len(LANE_FEATURES) + CLOCK_WIDTH, width - TAG_WIDTH)
+        self.tags = nn.Embedding(TAGS, TAG_WIDTH)
+        self.layers = nn.ModuleList(GraphLayer(width, is_last=number == layers - 1) for number in range(layers))
 
     def stored_parts(self) -> Parts:
         return {"nodes": self.nodes, "edges": self.edges, "tags": self.tags, **numbered("layers", self.layers)}
 
     def forward(self, batch: Batch) -> Tensor:
-        """Legs by GRAPH_WIDTH."""
+        """Legs by the width."""
         nodes = self.nodes(batch["nodes"])
         edges = torch.cat([self.edges(batch["edges"]), self.tags(batch["tags"])], 1)
         for layer in self.layers:
@@ -101,9 +101,12 @@ class RouteEncoder(NamedModule):
         self.known = KnownAtRequest(scales, route_only=True)
         self.width = scales.slots * TOKEN_WIDTH + self.known.width
         self.has_graph = bool(design.layers)
-        self.lane = GraphEncoder(design.layers) if self.has_graph else Dense(scales.leg_width, TOKEN_WIDTH, GRAPH_WIDTH)
+        width = design.width
+        self.lane = (
+            GraphEncoder(design.layers, width) if self.has_graph else Dense(scales.leg_width, TOKEN_WIDTH, width)
+        )
         known_numbers = scales.leg_width - len(LEG_FEATURES)
-        self.leg = nn.Linear(GRAPH_WIDTH + known_numbers, LEG_WIDTH)
+        self.leg = nn.Linear(width + known_numbers, LEG_WIDTH)
         self.hour = nn.Embedding(HOURS, HOUR_WIDTH)
         self.attention = None
         if design.attention:
