@@ -24,7 +24,7 @@ SHARED_NOISE = 128  # noise nodes that a batch shares to estimate that
 FEWEST_NOISE = 16  # for each hop of a route
 CONTEXT_RATE = 0.2  # contexts learn at this share of the other tables' rate
 RANDOM_NODES = 384  # for each hop, of which the cosine loss makes its random pairs
-ODDS_AGAINST = 30  # the random pairs that one true pair stands against
+ODDS_AGAINST = 5  # the random pairs that one true pair stands against
 MASKED = -1e4  # a logit that counts for nothing
 
 

@@ -45,14 +45,14 @@ class Recipe:
 RECIPES = {
     DEFAULT_MODEL: Recipe(
         reads_attributes=True,
-        edge_size=32,
+        edge_size=8,
         walk_length=6,
         window=1,
-        epochs=5,
+        epochs=8,
         learning_rate=0.02,
-        initial_range=0.1,
-        temperature=0.07,
-        smoothing=2.0,
+        initial_range=0.02,
+        temperature=0.045,
+        smoothing=4.0,
     ),
     "gatne-t": Recipe(),
     INDUCTIVE_MODEL: Recipe(

@@ -21,6 +21,7 @@ FEWEST_STEPS = 60  # in an epoch
 MOST_STEPS = 2400  # at the recipe's own number of epochs
 CHECKS = 6  # on the held-out edges
 ATTENTION_RATE = 0.003  # the learning rate of the weights that are not in tables
+COSINE_ATTENTION_RATE = 0.0003  # the same under the cosine loss, whose rows start small
 
 
 def train_gatne(
@@ -63,10 +64,11 @@ def train_gatne(
         model.edge.descend(recipe.learning_rate * share_left)
         objective.descend(share_left)
 
+    attention_rate = COSINE_ATTENTION_RATE if recipe.temperature else ATTENTION_RATE
     trained = train(
         model,
         loss,
-        Schedule(steps, epoch=steps // CHECKS + 1, rate=ATTENTION_RATE, clip=None, anneal=False),
+        Schedule(steps, epoch=steps // CHECKS + 1, rate=attention_rate, clip=None, anneal=False),
         check=None if held_out is None else lambda: -held_out.mean_auc(model),
         progress=lambda doing, done: progress(doing, 0.1 + 0.8 * done),
         after_step=descend_tables,
