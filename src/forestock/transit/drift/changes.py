@@ -62,6 +62,8 @@ def find_changes(past: PastPace) -> pl.DataFrame:
 def note_changes(changes: pl.DataFrame) -> list[Note]:
     """The changes of an origin's routes are one, with the figures of the busiest."""
     distinct = changes.with_columns(is_slower=pl.col("now") > pl.col("before"))
+    is_only_route = pl.len().over("origin", "is_slower") == 1
+    distinct = distinct.with_columns(pl.when(is_only_route).then("destination").fill_null(ANYWHERE))
     distinct = distinct.unique(["origin", "is_slower"], keep="first", maintain_order=True)
     notes = [Note("changed times", _describe(change)) for change in distinct.head(MOST_NOTED).rows(named=True)]
     if len(distinct) > MOST_NOTED:
