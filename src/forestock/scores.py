@@ -95,6 +95,12 @@ def score(summed: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     return summed.select(*by, "rows", *defined)
 
 
+def with_r_squared(scores: pl.DataFrame, medians: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """`medians` has the `r2` of each group that has any."""
+    joined = scores.join(medians, by, "left", nulls_equal=True, maintain_order="left")
+    return scores.clone().insert_column(scores.columns.index("accuracy"), joined["r2"])
+
+
 def quantile_crps(quantiles: Floats, levels: ArrayLike, actual: Floats) -> Floats:
     """Twice the mean pinball loss over evenly spaced levels. For a point forecast it is the absolute error.
 

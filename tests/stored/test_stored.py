@@ -156,7 +156,13 @@ def store_models(at):
 
 
 def store_transit(at):
+    """Its parcels take four times as long in the second week, so that it has a pace to store."""
     legs = simulate(400, 6, 14, ended=True)
+    requested = pl.min("ready").over("shipment")
+    slowness = pl.when(requested > legs["ready"].min() + timedelta(7)).then(4).otherwise(1)
+    legs = legs.with_columns(
+        (requested + (pl.col(name) - requested) * slowness).alias(name) for name in ("ready", "departed", "arrived")
+    )
     legs.filter(pl.col("shipment").rank("dense") <= 5).drop("departed", "arrived").with_columns(
         pl.when(leg=1).then("ready")
     ).write_csv(at / "requests.csv")

@@ -14,7 +14,7 @@ from forestock.messages import Note, unknown
 from forestock.options import Names, names
 from forestock.pipeline.joining import join_frames
 from forestock.scale.kept import Kept
-from forestock.scores import added_up, column_of, r_squared, score, sums
+from forestock.scores import added_up, column_of, r_squared, score, sums, with_r_squared
 from forestock.tables import roles
 
 OF_EACH_ROW = ("horizon", "cutoff", "promoted")
@@ -62,9 +62,7 @@ class BacktestResult:
         summed = self._sums(names(by))
         groups = [name for name in summed.columns if name.startswith(GROUP)]
         table = score(summed.sort(groups, maintain_order=True) if groups else summed, [*groups, "model"])
-        medians = self._median_r_squared(names(by))
-        joined = table.join(medians, [*groups, "model"], "left", nulls_equal=True, maintain_order="left")
-        table.insert_column(table.columns.index("accuracy"), joined["r2"])
+        table = with_r_squared(table, self._median_r_squared(names(by)), [*groups, "model"])
         return table.rename({name: _beside(name.removeprefix(GROUP), table.columns) for name in groups})
 
     @property

@@ -22,7 +22,7 @@ from forestock.pipeline.reading import Pipeline
 from forestock.pipeline.split import SplitForecast
 from forestock.scale.kept import Kept
 from forestock.scale.workers import Stage
-from forestock.scores import added_up, score, sums
+from forestock.scores import added_up, r_squared, score, sums, with_r_squared
 
 STAGE = Stage("Backtesting", 0.9, 0.9)
 
@@ -41,11 +41,12 @@ def score_levels(
     pipeline: Pipeline, fits: Sequence[Fit], names: Sequence[str], method: str, quantiles: Sequence[float]
 ) -> pl.DataFrame:
     """A row for each level and model. The last level is the series themselves, as reconciled."""
-    summed = [one for fit in fits for one in _sum_errors(pipeline, fit, names, method, quantiles)]
-    by_level = added_up(pl.concat(summed), ["level", "model"])
+    summed = pl.concat(one for fit in fits for one in _sum_errors(pipeline, fit, names, method, quantiles))
+    medians = summed.explode("r2").group_by("level", "model").agg(pl.median("r2"))  # over series and cutoffs
+    by_level = added_up(summed.drop("r2"), ["level", "model"])
     place = {name: number for number, name in enumerate(by_level["level"].unique(maintain_order=True))}
     in_order = by_level.sort(pl.col("level").replace_strict(place), maintain_order=True)
-    return score(in_order, ["level", "model"])
+    return with_r_squared(score(in_order, ["level", "model"]), medians, ["level", "model"])
 
 
 def _sum_errors(
@@ -75,7 +76,8 @@ def _sum_errors(
         whole = Panel(history.series, history.keys, history.calendar, np.hstack([history.sales, actual]))
         window = Window.after(whole, np.arange(len(whole)), history.length, actual.shape[1])
         rows = window.beside(forecast, fit.choice.name, quantiles)
-        return rows.select(level=pl.lit(level), model=pl.lit(fit.choice.name), **sums(quantiles))
+        r2 = rows.group_by("series").agg(r2=r_squared())["r2"].implode()
+        return rows.select(level=pl.lit(level), model=pl.lit(fit.choice.name), **sums(quantiles)).with_columns(r2)
 
     summed = []
     if reconciled:
