@@ -78,7 +78,7 @@ def test_every_model_keeps_the_contract(name, small, fitted, tmp_path):
 
 
 def test_events_before_a_request_do_change_its_answer(world):
-    legs, model = world[0], forestock.transit_fit(as_of(world[0], 28), model="trees")
+    legs, model = world
     new, log = requests(after(as_of(legs, 33), 32.5)), as_of(legs, 32.5)
     stuck = pl.col("ready") > START + timedelta(30)
     jam = log.with_columns(pl.when(~stuck).then(name).alias(name) for name in ("departed", "arrived"))
@@ -86,10 +86,10 @@ def test_events_before_a_request_do_change_its_answer(world):
     assert jammed > usual + 60
 
 
-@pytest.mark.parametrize("seed", [4, 16, 32])
-def test_a_jam_is_followed_though_the_log_had_none(seed):
+@pytest.mark.parametrize(("seed", "name"), [(4, "trees"), (16, "trees"), (32, "trees"), (4, "default"), (16, "fast")])
+def test_a_jam_is_followed_though_the_log_had_none(seed, name):
     legs = simulate(5000, 12, 35, seed=seed, ended=True)
-    model = forestock.transit_fit(as_of(legs, 28), model="trees")
+    model = forestock.transit_fit(as_of(legs, 28), model=name)
     new, log = requests(after(as_of(legs, 33), 32.5)), as_of(legs, 32.5)
     # No truck has left for a depot in two and a half days.
     stuck = (pl.col("ready") > START + timedelta(30)) & pl.col("destination").str.starts_with("Depot")
@@ -291,6 +291,13 @@ def test_the_simulator_repeats_itself_and_its_congestion_moves_downstream():
     )
     days = legs.group_by(day).agg(sent=(pl.col("leg") == 1).sum(), later=wait.filter(pl.col("leg") > 1).mean())
     assert days.select(pl.corr("sent", "later")).item() > 0.4
+
+
+def test_with_floods_it_is_the_hubs_that_overflow():
+    legs = simulate(8000, 12, 60, ended=True, floods=True)
+    days_waited = (pl.col("departed") - pl.col("ready")).dt.total_minutes() / 1440
+    at_depots, at_hubs = legs.group_by(pl.col("leg") > 1).agg(days=days_waited.max()).sort("leg")["days"]
+    assert at_depots < 1.5 and at_hubs > 2
 
 
 @pytest.mark.parametrize(
