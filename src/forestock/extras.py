@@ -9,7 +9,9 @@ EXTRAS = {
     "classic": ("sklearn", "xgboost"),
     "cluster": ("distributed",),
     "neural": ("torch",),
+    "notebook": ("pandas", "pyarrow"),
     "pretrained": ("chronos", "torch"),
+    "sql": ("sqlalchemy", "psycopg", "pymysql", "duckdb_sqlalchemy"),
 }
 
 

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any, NoReturn, get_args
 
 from forestock import options
+from forestock.messages.errors import without_passwords
 from forestock.options import graph, orders, transit, workspace
 
 Command = tuple[str, str, type]  # what it does, what it is given, and its options
@@ -38,7 +39,7 @@ FAMILIES = {
     "transit": ("Travel and lead times.", TRANSIT),
 }
 ARGUMENTS: dict[str, dict[str, Any]] = {
-    "SALES": {"nargs": "+", "help": "CSV, Excel or Parquet: files, a folder or a glob"},
+    "SALES": {"nargs": "+", "help": "CSV, Excel or Parquet: files, a folder or a glob; or a database's URL#TABLE"},
     "DIR": {"nargs": "?", "default": ".", "help": "the workspace (default: this folder)"},
     "TRANSACTIONS": {"nargs": "*", "default": []},
 }
@@ -57,6 +58,7 @@ GROUPS = (
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        message = without_passwords(message)
         self.exit(2, f"{message[0].upper()}{message[1:]}.\nSee {self.prog} --help.\n")
 
 

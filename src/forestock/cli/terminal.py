@@ -10,6 +10,7 @@ import polars as pl
 
 from forestock.messages import Note, Progress, silent
 from forestock.pipeline.files import OUTPUTS
+from forestock.tables.databases.address import shown
 from forestock.views.text import cell
 
 
@@ -62,5 +63,5 @@ def show_table(table: pl.DataFrame, most: int = 12) -> None:
 
 
 def show_outputs(options: Mapping[str, object]) -> None:
-    if written := [str(options[name]) for name in (*OUTPUTS, "save") if name in options]:
+    if written := [shown(options[name]) for name in (*OUTPUTS, "save") if name in options]:
         say(f"Wrote {', '.join(written)}.")

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial, wraps
-from pathlib import Path
+from inspect import signature
+from typing import Any, cast
 from uuid import uuid4
 
 from forestock import language, resources
 from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import Note, Progress
-from forestock.options import Files, Reading, sources
+from forestock.options import File, Files, Reading, sources
 from forestock.options.parsing import parse_options
+from forestock.pipeline.extracting import with_extracts
 from forestock.pipeline.files import JobFiles
 from forestock.pipeline.settings import Job
 from forestock.scale.fingerprint import fingerprint
@@ -20,18 +22,28 @@ MACHINE = ("memory", "threads", "cluster")  # the options that change no result
 
 
 def job[**Arguments, Result](work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """It keeps to its `memory` and `threads` options, and writes its report in its `language`."""
+    """It keeps to its `memory` and `threads` options, and writes its report in its `language`.
+
+    Its databases and streams are read once, as extracts.
+    """
+    main = next(iter(signature(work).parameters))  # the table or folder that it works on
 
     @wraps(work)
     def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         shared = parse_options({name: options.get(name) for name in ("memory", "threads", "language")}, Files)
-        with resources.using(resources.Limits.of(shared)), language.speaking(shared.get("language")):
-            return work(*arguments, **options)
+        given: dict[str, Any] = dict(zip([main], arguments, strict=False))
+        signature(work).bind(*arguments, **options)  # a wrong call is Python's own TypeError
+        with (
+            resources.using(resources.Limits.of(shared)),
+            language.speaking(shared.get("language")),
+            with_extracts(given | options, main) as local,
+        ):
+            return cast(Callable[..., Result], work)(**local)
 
     return run
 
 
-def sales_job(name: str, sales: Source, options: Reading, progress: Progress) -> tuple[Job, dict[str, Path]]:
+def sales_job(name: str, sales: Source, options: Reading, progress: Progress) -> tuple[Job, dict[str, File]]:
     """What the pipeline is to read, and the job's outputs by their options, which are checked."""
     files = JobFiles.of(sales, options).check()
     bearing = sorted((option, repr(value)) for option, value in options.items() if option not in MACHINE)
@@ -43,7 +55,7 @@ def sales_job(name: str, sales: Source, options: Reading, progress: Progress) ->
         settings=SalesSettings.of(options),
         progress=progress,
         cluster=options.get("cluster"),
-        output=files.outputs.get("out"),
+        output=files.main_file,
         fingerprint=partial(fingerprint, (name, bearing), files.inputs),
         other_tables=files.other_tables,
     )

@@ -1,5 +1,6 @@
 """Errors that end a job. Each gives the file, the row, the cause and the remedy."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -19,7 +20,13 @@ class InputError(ValueError):
     def __str__(self) -> str:
         places = [str(self.file or ""), f"row {self.row}" if self.row else ""]
         place = ", ".join(filter(None, places))
-        return f"{place}{': ' if place else ''}{self.cause}\n{self.remedy}"
+        return without_passwords(f"{place}{': ' if place else ''}{self.cause}\n{self.remedy}")
+
+
+def without_passwords(text: str) -> str:
+    """For a database's address that was given where none belongs, and is quoted. As a path, it has lost a slash."""
+    text = re.sub(r"(\w\w:[/\\]{1,2}[^\s:/\\]*):\S*@", r"\1@", text)
+    return re.sub(r"(?i)([?&;]\w*(password|pwd|token)=)[^\s&;#]*", r"\1***", text)
 
 
 def unknown(kind: str, name: object, choices: Iterable[str], file: object = None) -> InputError:

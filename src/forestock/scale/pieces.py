@@ -114,7 +114,7 @@ class StagedTable:
             room.take(length * file.row_bytes, file.parts[0])
             table = Table(file.parts, scan_parquet(file.path).slice(start, length).collect(), self.dialect)
         else:
-            table = read_parquet(open_parquet(Path(file.path)), self.dialect, room, start, length)
+            table = read_parquet(open_parquet(Path(file.path), file.parts[0]), self.dialect, room, start, length)
         return apply_renames(with_folder_keys(replace(table, parts=file.parts), file.folder_keys))
 
 
@@ -138,7 +138,7 @@ def _stage_files(files: Sequence[InputFile], cwd: Path, dialect: Dialect, stem: 
     for given in files:
         file = given if cwd == Path.cwd() else replace(given, path=cwd / given.path)
         if format_of(file.path) is Format.PARQUET:
-            parquet = open_parquet(file.path)
+            parquet = open_parquet(file.path, file.name)
             empty = read_parquet(parquet, dialect, Room(), length=0)
             staged.append(replace(_describe(empty, file.path, file.keys), is_copy=False, rows=parquet.rows))
         else:

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from forestock.messages import InputError, Text
+from forestock.tables.extracts import Extract
 from forestock.tables.formats import EXCEL, extension_of, has_table_extension
 
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"  # what Spark and pyarrow write for a missing key
@@ -22,12 +23,16 @@ class InputFile:
     path: Path
     sheet: str | None  # as in book.xlsx#Sheet
     keys: dict[str, str | None]  # from folders such as store=A
+    name: str | None = None  # of the source, if the file is only its extract
 
 
 def find_files(sources: Iterable[str | os.PathLike[str]]) -> list[InputFile]:
     """The files of one table, in the order given. One that is named twice counts once."""
     found: dict[tuple[Path, str | None], InputFile] = {}
     for source in sources:
+        if isinstance(source, Extract):
+            found[Path(source), None] = InputFile(Path(source), None, {}, source.name)
+            continue
         path, sheet = _split_sheet(os.fspath(source))
         root, files = _expand(path)
         for file in files:

@@ -101,7 +101,7 @@ def open_bytes(path: Path) -> BinaryIO:
 
 
 @contextmanager
-def refusing_unreadable(path: Path) -> Iterator[None]:
+def refusing_unreadable(path: Path | str) -> Iterator[None]:
     """Turns the errors of the system and the libraries into one that names the file."""
     try:
         yield

@@ -1,8 +1,9 @@
-"""Typed columns, from Parquet or from a polars or pandas frame, as the text, numbers and dates of a Table."""
+"""Typed columns, from Parquet, a frame or an Arrow stream, as the text, numbers and dates of a Table."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,18 +26,19 @@ SHORT_FILE = 10_000  # rows
 class ParquetFile:
     """What its footer and first rows show. They decide for the whole file, so that all its pieces are alike."""
 
-    path: Path
+    name: str  # for messages
     scan: pl.LazyFrame
     rows: int
     unused: list[str]  # the columns that hold lists, records or blobs, which `scan` lacks
     row_bytes: float  # in memory
 
 
-def open_parquet(path: Path) -> ParquetFile:
+def open_parquet(path: Path, name: str | None = None) -> ParquetFile:
+    """`name` is that of the source, if the file is only its extract."""
     with refusing_unreadable(path):
         scan = pl.scan_parquet(path, glob=False)
         schema = scan.collect_schema()
-        check_width(len(schema), path)
+        check_width(len(schema), name or path)
         rows = int(scan.select(pl.len()).collect().item())
         flat = [column for column, kind in schema.items() if not kind.is_nested()]
         # A folder may hold thousands of short files, so their rows are looked at only if need be.
@@ -52,15 +54,15 @@ def open_parquet(path: Path) -> ParquetFile:
     cells = sum(1 if schema[column] in (pl.String, pl.Binary) else 0.5 for column in usable)  # a number takes half
     unused = [column for column in schema if column not in usable]
     scan = scan.drop(pl.selectors.by_name(unused)) if unused else scan
-    return ParquetFile(path, scan, rows, unused, table_bytes(1, cells, text_bytes))
+    return ParquetFile(name or str(path), scan, rows, unused, table_bytes(1, cells, text_bytes))
 
 
 def read_parquet(file: ParquetFile, dialect: Dialect, room: Room, start: int = 0, length: int | None = None) -> Table:
     """`length` rows from the index `start`, or all of them."""
-    room.take(file.row_bytes * (file.rows if length is None else length), file.path)
-    with refusing_unreadable(file.path):
+    room.take(file.row_bytes * (file.rows if length is None else length), file.name)
+    with refusing_unreadable(file.name):
         frame = file.scan.slice(start, length).collect()
-    return _as_table(frame, file.unused, str(file.path), dialect, start)
+    return _as_table(frame, file.unused, file.name, dialect, start)
 
 
 def read_frame(source: Any, name: str, dialect: Dialect) -> Table:
@@ -138,25 +140,70 @@ def _from_decimal(column: pl.Series) -> pl.Series:
     return text
 
 
+def is_pandas(source: object) -> bool:
+    return hasattr(source, "reset_index")
+
+
+def is_stream(source: object) -> bool:
+    """Whether its rows come only when they are asked for: a lazy frame, a DuckDB relation or any Arrow table."""
+    if isinstance(source, pl.LazyFrame):
+        return pl.Object not in source.collect_schema().dtypes()  # which no file can hold
+    is_held = isinstance(source, pl.DataFrame | pl.Series) or is_pandas(source)
+    return hasattr(source, "__arrow_c_stream__") and not is_held
+
+
+def as_lazy(stream: Any, name: str) -> pl.LazyFrame:
+    if isinstance(stream, pl.LazyFrame):
+        return stream
+    if type(stream).__name__ == "DuckDBPyRelation":
+        stream = _with_intervals_as_text(stream)
+    try:
+        return pl.scan_arrow_c_stream(stream)
+    except pl.exceptions.PolarsError, ValueError, TypeError:  # such as a single column
+        raise _not_a_table(stream, name) from None
+
+
+def _with_intervals_as_text(relation: Any) -> Any:
+    """Such as "14 days". Polars has no type for months and days together."""
+    intervals = [column for column, kind in zip(relation.columns, relation.types, strict=True) if kind == "INTERVAL"]
+    quoted = ['"' + column.replace('"', '""') + '"' for column in intervals]
+    casts = ", ".join(f"CAST({column} AS VARCHAR) AS {column}" for column in quoted)
+    return relation.project(f"* REPLACE ({casts})") if casts else relation
+
+
+def _not_a_table(source: object, name: str) -> InputError:
+    cause = Text("A {type} is not a table.", type=type(source).__name__)
+    return InputError(cause, Text("Pass a path, a polars or pandas frame, an Arrow table or a DuckDB relation."), name)
+
+
 def as_polars(frame: Any, name: str) -> pl.DataFrame:
     """Without Python objects, so that it can be written as Parquet."""
+    if is_stream(frame):
+        with refusing_unreadable(name):
+            return as_lazy(frame, name).collect()
     if isinstance(frame, pl.LazyFrame | pl.DataFrame):
         whole = frame.lazy().collect()
         objects = [column for column in whole if column.dtype == pl.Object]
-        return whole.with_columns(_from_objects(column.to_list()).alias(column.name) for column in objects)
-    if not hasattr(frame, "reset_index"):
-        cause = Text("A {type} is not a table.", type=type(frame).__name__)
-        raise InputError(cause, Text("Pass a path, or a polars or pandas frame."), name)
-    index_is_data = any(frame.index.names) or frame.index.dtype.kind == "M"  # it has a name, or holds times
-    frame = frame.reset_index(drop=not index_is_data)
+        return whole.with_columns(from_objects(column.to_list()).alias(column.name) for column in objects)
+    if not is_pandas(frame):
+        raise _not_a_table(frame, name)
     # Column by column, since pl.from_pandas needs pyarrow.
-    return pl.DataFrame([_from_pandas(column).alias(str(title)) for title, column in frame.items()])
+    return pl.DataFrame([from_pandas(column).alias(str(title)) for title, column in with_index(frame).items()])
 
 
-def _from_pandas(column: Any) -> pl.Series:
+def with_index(frame: Any) -> Any:
+    """A pandas frame with its index as columns, if that has a name or holds times."""
+    index_is_data = any(frame.index.names) or frame.index.dtype.kind == "M"
+    return frame.reset_index(drop=not index_is_data)
+
+
+def from_pandas(column: Any) -> pl.Series:
     kind = column.dtype.kind  # numpy's: M is a time, m a duration, i and u integers, b yes or no, and f a float
-    if kind == "M" and (zone := getattr(column.dt, "tz", None)):
-        utc = pl.Series(column.dt.tz_convert(None).to_numpy("datetime64[us]"))
+    if kind == "M" and (zone := getattr(column.dtype, "tz", None) or _arrow_zone(column)):
+        if str(zone) not in _zones():  # a fixed offset has no name, so each time says it, as in a text file
+            codes, times = column.factorize()
+            return pl.Series([*map(str, times), None], dtype=pl.String).gather(codes)
+        utc = pl.Series(column.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy("datetime64[us]"))
         return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
     if kind == "M":
         return pl.Series(column.to_numpy("datetime64[us]"))
@@ -169,10 +216,21 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(values, nan_to_null=True)
     objects = values.astype(object)
     objects[column.isna().to_numpy()] = None
-    return _from_objects(objects.tolist())
+    return from_objects(objects.tolist())
 
 
-def _from_objects(values: list[Any]) -> pl.Series:
+def _arrow_zone(column: Any) -> object:
+    return getattr(getattr(column.dtype, "pyarrow_dtype", None), "tz", None)
+
+
+@cache
+def _zones() -> set[str]:
+    from zoneinfo import available_timezones
+
+    return available_timezones()
+
+
+def from_objects(values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {str}:
         return pl.Series(values, dtype=pl.String)

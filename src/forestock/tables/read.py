@@ -21,7 +21,10 @@ from forestock.tables.wide import date_columns
 from forestock.tables.workbook import read_workbook
 
 Source = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Any
-"""A file, folder or glob; `book.xlsx#Sheet`; a polars or pandas frame; or a list of these."""
+"""A file, folder or glob; `book.xlsx#Sheet`; a frame or an Arrow table; or a list of these.
+
+A database's address is a source only at a job's door, which makes an `Extract` of it. Below that, all text is a path.
+"""
 
 
 def read_table(source: Source, dialect: Dialect, name: str = "the table") -> Table:
@@ -42,7 +45,7 @@ def read_file(file: InputFile, dialect: Dialect, room: Room) -> list[Table]:
     dialect = replace(dialect, sheet=file.sheet or dialect.sheet)
     match format_of(file.path):
         case Format.PARQUET:
-            tables = [read_parquet(open_parquet(file.path), dialect, room)]
+            tables = [read_parquet(open_parquet(file.path, file.name), dialect, room)]
         case Format.WORKBOOK:
             tables = read_workbook(file.path, dialect, room)
         case Format.TEXT:

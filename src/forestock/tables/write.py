@@ -1,4 +1,4 @@
-"""Results to files. Nothing is overwritten until its replacement is whole."""
+"""Results to files and databases. Nothing is overwritten until its replacement is whole."""
 
 import gzip
 import os
@@ -9,8 +9,10 @@ from typing import IO, Any, cast
 
 import polars as pl
 
+from forestock.extras import require
 from forestock.messages import InputError, Text
 from forestock.stored.atomic import check_writable, replacing
+from forestock.tables.databases.address import Address, is_address
 
 TABLE_FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 EXCEL_ROWS = 1_048_575  # below the header
@@ -31,7 +33,10 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str], sheets: str |
 
 
 def write_parts(parts: list[pl.LazyFrame], path: str | os.PathLike[str], sheets: str | None = None) -> None:
-    """One file from parts that need not fit in memory together."""
+    """One file, or one table of a database, from parts that need not fit in memory together."""
+    if is_address(path):
+        _databases().write_to_table(parts, Address.of(path))
+        return
     check_writable(path, TABLE_FORMATS)
     name = Path(path).name.lower()
     whole = pl.concat(parts, how="diagonal_relaxed")
@@ -46,6 +51,18 @@ def write_parts(parts: list[pl.LazyFrame], path: str | os.PathLike[str], sheets:
             separator = "\t" if ".tsv" in name else ","
             with gzip.open(draft, "wb", compresslevel=3) if name.endswith(".gz") else draft.open("wb") as file:
                 _write_text(parts, whole, cast(IO[bytes], file), separator)
+
+
+def check_table(address: Address) -> None:
+    """Before the work is done: the database answers, and the table may be replaced."""
+    _databases().check_table(address)
+
+
+def _databases() -> Any:
+    require("sqlalchemy", Text("A database"))
+    from forestock.tables.databases import write
+
+    return write
 
 
 def _check_fits_on_sheet(whole: pl.LazyFrame, path: str | os.PathLike[str]) -> None:

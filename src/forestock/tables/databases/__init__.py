@@ -1,0 +1,1 @@
+"""Tables and queries in SQL databases. SQLAlchemy is imported only once a job connects."""
