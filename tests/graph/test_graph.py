@@ -101,6 +101,33 @@ def test_a_bad_query_is_explained(graph, options, message):
         forestock.graph_query(graph, **options)
 
 
+@pytest.mark.parametrize(
+    "cypher",
+    [
+        "COPY (MATCH (s:Station) RETURN s.id) TO 'mine.csv'",
+        "/* MATCH */ // RETURN\n copy (RETURN 1) to 'mine.csv'",
+        "RETURN ';'; COPY (RETURN 1) TO 'mine.csv'",
+        "PROFILE COPY (RETURN 1) TO 'mine.csv'",
+        "CALL show_tables() RETURN *; EXPORT DATABASE 'dump'",
+        "EXPORT DATABASE 'dump'",
+    ],
+)
+def test_a_query_writes_no_file(graph, cypher, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.csv").write_text("mine")
+    with pytest.raises(InputError, match="only read"):
+        forestock.graph_query(graph, cypher=cypher)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("mine.csv", "mine")]
+
+
+def test_a_query_may_return_a_column_twice_and_speak_of_copies(graph):
+    cypher = "// the stations\nMATCH (s:Station) WHERE s.id <> '; COPY' RETURN s.id, s.id ORDER BY s.id;"
+    found = forestock.graph_query(graph, cypher=cypher)
+    assert found.columns == ["s.id", "s.id_2"]
+    assert found.row(0) == ("Station 01", "Station 01")
+    assert "Station" in forestock.graph_query(graph, cypher="CALL show_tables() RETURN name")["name"]
+
+
 def test_users_text_never_becomes_cypher(tmp_path):
     log = pl.DataFrame(
         {"date": date(2024, 1, 1), "product": [HOSTILE, "b"], "store": "s", "customer": ["c", "d"], HOSTILE: HOSTILE}

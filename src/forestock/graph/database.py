@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -21,16 +22,25 @@ if TYPE_CHECKING:
     from ladybug import Connection
 
 QUOTED_TEXT = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\"""")
+BLANKS_AND_COMMENTS = re.compile(r"(?s)(\s|//[^\n]*|/\*.*?\*/)*")
+# A read-only database still runs COPY TO and EXPORT, which write files. No statement that starts so can hold those.
+READING = re.compile(
+    r"(?i)(match|optional|with|unwind|return|load\s+(from|with)|call\s+(show_\w+|table_info)(?=\s*\())\b"
+)
 PARAMETER = re.compile(r"\$(\w+)")
 LONGEST_REASON = 300  # characters of the database's own error
 MOST_LISTED = 30  # entities or relations in a remedy
 
 
 def run_cypher(graph: Graph, folder: File, cypher: str, parameters: Mapping[str, object]) -> pl.DataFrame:
-    """The rows of a query, which cannot change the graph. Values reach it as parameters, never as text."""
+    """The rows of a query, which can change neither the graph nor a file. Values reach it as parameters, never as text."""
     require("ladybug", "Querying a graph")
     import ladybug
 
+    cypher = BLANKS_AND_COMMENTS.sub("", cypher, count=1)
+    if not READING.match(cypher):
+        cause = Text("Queries only read.")
+        raise InputError(cause, Text("Start it with MATCH or RETURN. To keep its rows in a file, use --out."))
     _check_parameters(cypher, parameters)
     # Its file format changes between versions, so each version has its own.
     path = Path(folder).resolve() / f"forestock-cache-{ladybug.__version__}.db"
@@ -38,8 +48,12 @@ def run_cypher(graph: Graph, folder: File, cypher: str, parameters: Mapping[str,
         _create_database(graph, path)
     with _connect(path, read_only=True) as connection:
         try:
-            results = connection.execute(cypher, dict(parameters))
-            result = results[-1] if isinstance(results, list) else results  # of several statements, the last
+            # Only a single statement can be prepared, so none can hide behind the first.
+            statement = ladybug.PreparedStatement(connection, cypher, dict(parameters))
+            if not statement.is_success():
+                raise RuntimeError(statement.get_error_message())
+            result = connection.execute(statement, dict(parameters))
+            assert not isinstance(result, list)
             headers = result.get_column_names()
             rows = result.get_all()
         except RuntimeError as error:
@@ -75,9 +89,18 @@ def _as_table(headers: list[str], rows: list[Any]) -> pl.DataFrame:
     return pl.DataFrame(
         [
             pl.Series(header, [_as_cell(value) for value in column], strict=False)
-            for header, column in zip(headers, columns, strict=True)
+            for header, column in zip(_distinct(headers), columns, strict=True)
         ]
     )
+
+
+def _distinct(headers: list[str]) -> list[str]:
+    """A column that is returned twice is s.id and then s.id_2."""
+    names: list[str] = []
+    for header in headers:
+        numbered = (f"{header}_{number}" for number in count(2))
+        names.append(next(name for name in numbered if name not in names + headers) if header in names else header)
+    return names
 
 
 def _as_cell(value: Any) -> Any:
