@@ -5,6 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from forestock.extras import explaining_lightgbm
 from forestock.messages import InputError
 
 if TYPE_CHECKING:
@@ -72,7 +73,8 @@ def __getattr__(name: str) -> Any:
     """Jobs are imported when first used, so that `forestock --help` need not load numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'forestock' has no attribute '{name}'")
-    return getattr(import_module(f"forestock.{_HOMES.get(name, f'jobs.{name}')}"), name)
+    with explaining_lightgbm():
+        return getattr(import_module(f"forestock.{_HOMES.get(name, f'jobs.{name}')}"), name)
 
 
 class _DemoPackage(ModuleType):

@@ -1,5 +1,8 @@
-"""Libraries that come with an extra."""
+"""Libraries that come with an extra, and one that LightGBM needs of the system."""
 
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 from forestock.messages import InputError, Phrase, Term, Text
@@ -31,3 +34,19 @@ def require(library: str, what: Phrase | str, extra: str | None = None) -> None:
         Text('{what} needs the extra "{extra}".', what=Term(what) if isinstance(what, str) else what, extra=extra),
         Text('In the forestock folder, run: pip install ".[{extra}]"', extra=extra),
     )
+
+
+@contextmanager
+def explaining_lightgbm() -> Iterator[None]:
+    """Around imports that load it. Its wheels bring no OpenMP, and a new Mac or PC has none."""
+    try:
+        yield
+    except OSError as error:
+        if not any(name in str(error) for name in ("lib_lightgbm", "libgomp")):
+            raise
+        remedies = {
+            "Darwin": Text("Run: brew install libomp"),
+            "Windows": Text("Install the Microsoft Visual C++ Redistributable for x64, from microsoft.com."),
+        }
+        remedy = remedies.get(platform.system(), Text("Install libgomp, as in: apt install libgomp1"))
+        raise InputError(Text("LightGBM cannot start, since this system lacks its OpenMP library."), remedy) from None

@@ -18,6 +18,7 @@ from forestock.options import Machine
 
 CGROUP = Path("/sys/fs/cgroup")
 MOST_THREADS = 1024
+IS_MACOS = sys.platform == "darwin"
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ def _parse_bytes(size: float | str) -> float:
 # Jobs may run side by side on a program's threads, so each has its own.
 _LIMITS = ContextVar("limits", default=Limits())  # noqa: B039 (it is frozen)
 _blas_limits: list[Any] = []  # one for each job under way
+_jobs_on_macos: list[None] = []  # likewise
 _TURN = Lock()
 _BLAS_STARTED_ALONE = Event()
 
@@ -62,10 +64,16 @@ def _container_limit(*files: str) -> list[float]:
 
 def memory() -> float:
     """In bytes."""
-    fitted = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 16e9
-    return min(
-        [fitted, *_container_limit("memory.max", "memory/memory.limit_in_bytes"), _LIMITS.get().memory or math.inf]
-    )
+    of_container = _container_limit("memory.max", "memory/memory.limit_in_bytes")
+    return min([_fitted_memory(), *of_container, _LIMITS.get().memory or math.inf])
+
+
+def _fitted_memory() -> float:
+    if hasattr(os, "sysconf"):
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    import psutil  # which only Windows installs
+
+    return float(psutil.virtual_memory().total)
 
 
 def give_back() -> None:
@@ -111,12 +119,34 @@ def _one_blas_thread() -> Iterator[None]:
 
 
 @contextmanager
+def _one_lightgbm_thread_on_macos() -> Iterator[None]:
+    """There, LightGBM and PyTorch each bring an OpenMP of their own, and a process crashes if both start threads.
+
+    The limit is the whole process's, since loading and saving trees take no setting. The last job out lifts it.
+    """
+    if not IS_MACOS:
+        yield
+        return
+    from lightgbm.libpath import _LIB
+
+    with _TURN:
+        _jobs_on_macos.append(None)
+        _LIB.LGBM_SetMaxThreads(1)
+    try:
+        yield
+    finally:
+        with _TURN:
+            _jobs_on_macos.pop()
+            _LIB.LGBM_SetMaxThreads(1 if _jobs_on_macos else -1)
+
+
+@contextmanager
 def using(limits: Limits) -> Iterator[None]:
     """For this thread and the pools that it starts. What the limits leave open stays as the caller's job has it."""
     outer = _LIMITS.get()
     before = _LIMITS.set(Limits(limits.memory or outer.memory, limits.threads or outer.threads))
     try:
-        with _one_blas_thread():
+        with _one_blas_thread(), _one_lightgbm_thread_on_macos():
             yield
     finally:
         _LIMITS.reset(before)

@@ -8,6 +8,7 @@ from importlib import util
 
 from forestock import resources
 from forestock.cli.parser import build_parser, run_command
+from forestock.extras import explaining_lightgbm
 from forestock.messages import InputError
 
 
@@ -24,9 +25,10 @@ def main(arguments: list[str] | None = None) -> int:
     parsed = build_parser().parse_args(arguments)
     if getattr(parsed, "threads", 0) > 0:  # polars and OpenMP count their threads when they are imported
         os.environ |= dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(parsed.threads))
-    _start_quickly(parsed.command != "graph")
     try:
-        run_command(parsed)
+        with explaining_lightgbm():
+            _start_quickly(parsed.command != "graph")
+            run_command(parsed)
         sys.stdout.flush()
     except InputError as error:
         print(error, file=sys.stderr)

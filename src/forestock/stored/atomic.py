@@ -2,14 +2,18 @@
 
 import os
 import shutil
+import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import polars as pl
 
 from forestock.messages import InputError, Text, some
+
+PAUSES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.4)  # seconds
+IN_USE = (5, 32)  # Windows' errors for a file that is open: access denied, and a sharing violation
 
 
 def check_writable(path: str | os.PathLike[str], formats: tuple[str, ...]) -> None:
@@ -28,6 +32,28 @@ def check_writable(path: str | os.PathLike[str], formats: tuple[str, ...]) -> No
         raise InputError(cause, Text("Create it, or choose another path."), path)
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise InputError(Text("It cannot be written: permission denied."), Text("Choose another path."), path)
+    if wants_file and path.is_file():
+        try:
+            patiently(lambda: path.open("r+b").close())
+        except PermissionError:
+            raise _held_by_another_program(path) from None
+
+
+def patiently[Result](action: Callable[[], Result]) -> Result:
+    """Windows lets no file be replaced while another process reads it, nor be read in the moment of its replacing.
+
+    A page that polls it or a virus scanner soon lets go, so a refusal counts only once it has lasted.
+    """
+    for pause in PAUSES:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(pause)
+    return action()
+
+
+def _held_by_another_program(path: str | os.PathLike[str]) -> InputError:
+    cause = Text("It cannot be replaced: it seems to be open in another program, such as Excel.")
+    return InputError(cause, Text("Close it there, or choose another name."), path)
 
 
 @contextmanager
@@ -39,11 +65,13 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     try:
         yield draft
         if draft.is_dir() and final.is_dir():  # a folder cannot be replaced in one step
-            final.rename(old)
-        draft.replace(final)
+            patiently(lambda: final.rename(old))
+        patiently(lambda: draft.replace(final))
     except (OSError, pl.exceptions.ComputeError) as error:
         if old.exists():
             old.rename(final)
+        if getattr(error, "winerror", None) in IN_USE and final.exists():
+            raise _held_by_another_program(path) from None
         cause = Text("It cannot be written: {reason}.", reason=getattr(error, "strerror", None) or error)
         remedy = Text("Close it if it is open in another program, check the free space, or choose another path.")
         raise InputError(cause, remedy, path) from None

@@ -29,10 +29,9 @@ def check_table(address: Address) -> None:
     if address.is_query:
         cause = Text("A result cannot be written to a query.")
         raise InputError(cause, Text("Name a table after the #."), str(address))
-    if address.file:
+    if address.file and not address.file.exists():
         check_writable(address.file, ("",))  # with any extension
-        if not address.file.exists():
-            return
+        return
     with connected(address, writes=True) as database:
         _find_replaceable(database)
 

@@ -122,7 +122,7 @@ class Boosted:
 
     def predict(self, cases: Cases) -> Grid:
         features = _features_and_labels(cases)
-        answers = np.sort(np.column_stack([np.asarray(trees.predict(features)) for trees in self.trees]), 1)
+        answers = np.sort(np.column_stack([trees.predict(features, num_threads=1) for trees in self.trees]), 1)
         if len(self.trees) == 1:
             return Grid.point(answers[:, 0])
         # Straight lines in normal scores, also past the ends.
