@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 
 QUOTED_TEXT = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\"""")
 BLANKS_AND_COMMENTS = re.compile(r"(?s)(\s|//[^\n]*|/\*.*?\*/)*")
-# A read-only database still runs COPY TO and EXPORT, which write files. No statement that starts so can hold those.
+# A read-only database still runs COPY TO and EXPORT, which write files. A statement that starts so is neither.
 READING = re.compile(
-    r"(?i)(match|optional|with|unwind|return|load\s+(from|with)|call\s+(show_\w+|table_info)(?=\s*\())\b"
+    r"(?i)(match|optional|with|unwind|return|load\s+(from|with))\b"
+    r"|call\s+(show_\w+|table_info)\s*\("  # which list the entities and their properties
 )
 PARAMETER = re.compile(r"\$(\w+)")
 LONGEST_REASON = 300  # characters of the database's own error

@@ -9,8 +9,11 @@ from uuid import uuid4
 from forestock import language, resources
 from forestock.demand.reading.settings import SalesSettings
 from forestock.messages import Note, Progress
+from forestock.notebook import JobNotebook
+from forestock.notebook.origin import Origin
 from forestock.options import File, Files, Reading, sources
 from forestock.options.parsing import parse_options
+from forestock.pipeline import result as results
 from forestock.pipeline.extracting import with_extracts
 from forestock.pipeline.files import JobFiles
 from forestock.pipeline.settings import Job
@@ -24,7 +27,7 @@ MACHINE = ("memory", "threads", "cluster")  # the options that change no result
 def job[**Arguments, Result](work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """It keeps to its `memory` and `threads` options, and writes its report in its `language`.
 
-    Its databases and streams are read once, as extracts.
+    Its databases and streams are read once, as extracts. Its result is made ready for a notebook.
     """
     main = next(iter(signature(work).parameters))  # the table or folder that it works on
 
@@ -38,7 +41,10 @@ def job[**Arguments, Result](work: Callable[Arguments, Result]) -> Callable[Argu
             language.speaking(shared.get("language")),
             with_extracts(given | options, main) as local,
         ):
-            return cast(Callable[..., Result], work)(**local)
+            result = cast(Callable[..., Result], work)(**local)
+            if isinstance(result, results.Result):
+                result.shown_in(JobNotebook(Origin.of(local[main], local), language.spoken()))
+            return result
 
     return run
 

@@ -4,14 +4,15 @@ from typing import Unpack
 
 from forestock.jobs.common import job, write_changes
 from forestock.messages import Progress, silent
+from forestock.notebook.transit import TimesResult, TransitBacktestResult
 from forestock.options.parsing import parse_options
 from forestock.options.transit import BacktestOptions, FitOptions, PredictOptions
 from forestock.pipeline.files import JobFiles
 from forestock.stored import folders
 from forestock.tables import Source, write_table
-from forestock.transit.backtest import Backtest, backtest_models
+from forestock.transit.backtest import backtest_models
 from forestock.transit.fit import fit_model
-from forestock.transit.predict import TransitTimes, predict_times
+from forestock.transit.predict import predict_times
 from forestock.transit.predictor import SAVED_MODEL, TransitModel
 from forestock.transit.settings import BacktestSettings, FitSettings, PredictSettings
 
@@ -34,7 +35,7 @@ def transit_fit(legs: Source, *, progress: Progress = silent, **options: Unpack[
 
 
 @job
-def transit_predict(new: Source, *, progress: Progress = silent, **options: Unpack[PredictOptions]) -> TransitTimes:
+def transit_predict(new: Source, *, progress: Progress = silent, **options: Unpack[PredictOptions]) -> TimesResult:
     """When each shipment will arrive. Times are minutes from its request."""
     parsed = parse_options(options, PredictOptions)
     files = JobFiles.of(new, parsed).check()
@@ -46,11 +47,13 @@ def transit_predict(new: Source, *, progress: Progress = silent, **options: Unpa
     if settings.out:
         write_table(times.table, settings.out)
     write_changes(times.notes, files)
-    return times
+    return TimesResult(**vars(times))
 
 
 @job
-def transit_backtest(legs: Source, *, progress: Progress = silent, **options: Unpack[BacktestOptions]) -> Backtest:
+def transit_backtest(
+    legs: Source, *, progress: Progress = silent, **options: Unpack[BacktestOptions]
+) -> TransitBacktestResult:
     """Score models on the log's latest shipments, fitted on what was known before them."""
     parsed = parse_options(options, BacktestOptions)
     files = JobFiles.of(legs, parsed).check()
@@ -66,4 +69,4 @@ def transit_backtest(legs: Source, *, progress: Progress = silent, **options: Un
 
         write_report(backtest, settings.report)
     write_changes(backtest.notes, files)
-    return backtest
+    return TransitBacktestResult(**vars(backtest))

@@ -13,6 +13,7 @@ from forestock.demand.reading import Sales
 from forestock.messages import Note, unknown
 from forestock.options import Names, names
 from forestock.pipeline.joining import join_frames
+from forestock.pipeline.result import Result
 from forestock.scale.kept import Kept
 from forestock.scores import added_up, column_of, score, sums
 from forestock.tables import roles
@@ -44,7 +45,7 @@ def find_dimension(panel: Panel, name: str) -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class BacktestResult:
+class BacktestResult(Result):
     name: str  # of the sales
     notes: list[Note]
     outline: Panel  # the series and the calendar

@@ -13,6 +13,7 @@ from forestock.demand.reading import Sales
 from forestock.messages import InputError, Note, Text, check_unused, unknown
 from forestock.pipeline.fitting import fit_or_load, note_history
 from forestock.pipeline.reading import Pipeline
+from forestock.pipeline.result import Result
 from forestock.pipeline.settings import ModelSettings
 from forestock.tables import Dialect, Source, read_table, roles
 from forestock.tables.coded import folded
@@ -22,7 +23,7 @@ Conditions = tuple[tuple[str, str], ...]  # a key or attribute, and the label th
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Result):
     sales: Sales
     history: Panel
     subject: str

@@ -22,6 +22,7 @@ from forestock.pipeline import split
 from forestock.pipeline.forecasting import Demand, note_adjustments
 from forestock.pipeline.levels import forecast_levels
 from forestock.pipeline.reading import Pipeline
+from forestock.pipeline.result import Result
 from forestock.pipeline.settings import ForecastSettings
 from forestock.pipeline.split import SplitForecast
 from forestock.scale.kept import Computed, Held, Kept
@@ -32,7 +33,7 @@ TableTasks = list[partial[pl.DataFrame]]
 
 
 @dataclass(frozen=True)
-class ForecastResult:
+class ForecastResult(Result):
     """A forecast, and the views of it. `table` is what --out writes."""
 
     name: str  # of the sales

@@ -12,11 +12,12 @@ from forestock.demand.reading import Sales
 from forestock.messages import Note
 from forestock.pipeline.description import Description, describe
 from forestock.pipeline.reading import Pipeline
+from forestock.pipeline.result import Result
 from forestock.tables.changes import changes
 
 
 @dataclass(frozen=True)
-class Inspection:
+class Inspection(Result):
     sales: Sales
     history: Panel
     table: pl.DataFrame  # a row for each series

@@ -18,6 +18,7 @@ from forestock.orders.settings import OrderSettings
 from forestock.pipeline.choosing import choose_and_explain, shelves_of
 from forestock.pipeline.forecasting import Demand, average_prices
 from forestock.pipeline.reading import Pipeline
+from forestock.pipeline.result import Result
 from forestock.pipeline.split import SplitForecast
 from forestock.scale.workers import Workers
 from forestock.tables import write_table
@@ -26,7 +27,7 @@ from forestock.tables.changes import changes
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Result):
     """Today's orders. `table` is what --out writes."""
 
     name: str  # of the sales

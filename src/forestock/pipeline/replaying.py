@@ -29,6 +29,7 @@ from forestock.pipeline.history import Cleaner
 from forestock.pipeline.past import Past, read_past, replay_data, tune_cover
 from forestock.pipeline.planning import read_stock_and_orders
 from forestock.pipeline.reading import Pipeline
+from forestock.pipeline.result import Result
 from forestock.pipeline.settings import ModelSettings
 from forestock.pipeline.split import SplitForecast
 from forestock.scale.kept import Kept
@@ -61,7 +62,7 @@ class ReplaySettings:
 
 
 @dataclass(frozen=True)
-class ReplayResult:
+class ReplayResult(Result):
     name: str  # of the sales
     notes: list[Note]
     keys: tuple[str, ...]

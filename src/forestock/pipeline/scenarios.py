@@ -15,6 +15,7 @@ from forestock.messages import InputError, Note, Term, Text, check_unused, some
 from forestock.pipeline.fitting import fit_or_load, note_history
 from forestock.pipeline.forecasting import note_adjustments
 from forestock.pipeline.reading import Pipeline
+from forestock.pipeline.result import Result
 from forestock.pipeline.settings import ModelSettings
 from forestock.pipeline.split import SplitForecast
 from forestock.scale.kept import Held
@@ -22,7 +23,7 @@ from forestock.tables import Table
 
 
 @dataclass(frozen=True)
-class WhatIf:
+class WhatIf(Result):
     name: str  # of the sales
     notes: list[Note]
     keys: tuple[str, ...]

@@ -1,6 +1,5 @@
 """A forecast from a file, laid over the model's."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,14 +7,14 @@ import polars as pl
 
 from forestock import arrays
 from forestock.arrays import Bools, Floats, Ints, chunks, divide, filled, in_parallel
-from forestock.demand.distribution import LEVELS, Forecast
+from forestock.demand.distribution import LEVELS, SCORES, SHARES, Forecast
 from forestock.messages import Note, Term, Text, count
-from forestock.orders.reading.columns import read_periods, required_figure
+from forestock.orders.reading.columns import read_periods
 from forestock.orders.reading.keyed import match_to_series, without_fences
 from forestock.orders.reading.shapes import fit_grid, usual_grid
+from forestock.orders.reading.supplied_columns import ForecastColumns, find_forecast_columns
 from forestock.tables import Table, roles
 from forestock.tables.calendar import Calendar
-from forestock.tables.schema import SCHEMA
 
 MOST_PERIODS = 5000  # later rows are left out
 FITTED_AT_ONCE = 2000  # forecasts
@@ -53,9 +52,8 @@ class SuppliedForecast:
 def read_supplied(table: Table, labels: pl.DataFrame, today: Calendar, notes: list[Note]) -> SuppliedForecast:
     """`labels` are the keys of the sales' series."""
     table = without_fences(table)
-    remedy = Text("Give it the columns that `forestock forecast` writes, without --wide.")
-    mean_column = required_figure(table, "mean", remedy, SCHEMA["forecast"]["mean"])
-    keyed = match_to_series(_without_groups(table, labels.columns), labels, mean_column)
+    columns = find_forecast_columns(table, labels.columns)
+    keyed = match_to_series(_without_groups(table, labels.columns), labels, columns.all[0])
     table = keyed.table
 
     date_column = next(iter(roles.having(table.columns, "date")), None)
@@ -74,8 +72,7 @@ def read_supplied(table: Table, labels: pl.DataFrame, today: Calendar, notes: li
         series_of_label = np.where(is_new, len(labels) + is_new.cumsum() - 1, series_of_label)
         labels = pl.concat([labels, keyed.labels.filter(is_new)])
 
-    quantile_columns = _find_quantile_columns(table)
-    figures = _read_figures(table, [mean_column, *quantile_columns.values()])
+    figures = _read_figures(table, columns)
     rows = np.flatnonzero((period >= 0) & (period < MOST_PERIODS))
     periods = min(int(np.nanmax(period)) + 1, MOST_PERIODS)
     cell = series_of_label[keyed.label_of_row[rows]] * periods + period[rows].astype(int)
@@ -83,10 +80,10 @@ def read_supplied(table: Table, labels: pl.DataFrame, today: Calendar, notes: li
     values = np.full((max(len(labels), 1), periods, figures.shape[1]), np.nan, np.float32)
     values.reshape(-1, figures.shape[1])[cell] = figures[rows]
 
-    table.note_unused([*keyed.used, date_column, mean_column, "level", *quantile_columns.values()], "--forecast")
+    table.note_unused([*keyed.used, date_column, "level", *columns.all], "--forecast")
     notes += table.notes
     notes.append(Note("forecast", Text("Demand is as {file} has it.", file=table.name), "--forecast"))
-    return SuppliedForecast(labels, values[..., 0], values[..., 1:], np.array(list(quantile_columns)))
+    return SuppliedForecast(labels, values[..., 0], values[..., 1:], np.array(list(columns.quantiles)))
 
 
 def _without_groups(table: Table, keys: list[str]) -> Table:
@@ -97,16 +94,11 @@ def _without_groups(table: Table, keys: list[str]) -> Table:
     return table.keep(table.cells.select(is_series).to_series())
 
 
-def _find_quantile_columns(table: Table) -> dict[float, str]:
-    """By rising level, as in {0.1: "p10", 0.975: "p97.5"}."""
-    headers = [column for column in table.columns if re.fullmatch(r"[pP]\d\d?(\.\d+)?", column)]
-    by_level = {float(header[1:]) / 100: header for header in headers}
-    return {level: by_level[level] for level in sorted(by_level) if level > 0}
-
-
-def _read_figures(table: Table, columns: list[str]) -> Floats:
+def _read_figures(table: Table, columns: ForecastColumns) -> Floats:
     """Rows by columns: the mean, and then the quantiles."""
-    figures = np.column_stack([table.strict_numbers(column) for column in columns])
+    figures = np.column_stack([table.strict_numbers(column) for column in columns.all])
+    if columns.are_a_librarys:
+        figures = _as_demand(table, figures, columns)
     is_bad = (figures < 0).any(1) | (np.diff(figures[:, 1:]) < 0).any(1)
     if is_bad.any():
         cause = Text(
@@ -115,6 +107,35 @@ def _read_figures(table: Table, columns: list[str]) -> Floats:
         remedy = Text("Correct the row, or empty its quantiles to keep only the mean.")
         raise table.error(cause, remedy, is_bad.argmax())
     return figures
+
+
+def _as_demand(table: Table, figures: Floats, columns: ForecastColumns) -> Floats:
+    """Other libraries' ranges reach below zero, their quantiles may cross, and some give no mean."""
+    levels = np.array(list(columns.quantiles))
+    quantiles = figures[:, figures.shape[1] - len(levels) :]
+    mended = np.sort(quantiles, 1)
+    if columns.mean:
+        mean = figures[:, 0]
+    else:
+        mean = _mean_of_quantiles(mended, levels)
+        table.notes.append(Note("forecast", Text("It has no mean, so that of its quantiles is taken."), "--forecast"))
+    is_mended = (figures < 0).any(1) | (np.diff(quantiles) < 0).any(1)
+    if is_mended.any():
+        rows = count(is_mended.sum(), "forecast")
+        text = Text("{rows} with figures that were raised to zero, or put in rising order.", rows=rows)
+        table.notes.append(Note("forecast", text, "--forecast"))
+    return np.column_stack([mean, mended]).clip(0)
+
+
+def _mean_of_quantiles(quantiles: Floats, levels: Floats) -> Floats:
+    """They are joined by straight lines in normal scores, which go on past the first and the last."""
+    from scipy.special import ndtri
+
+    scores = ndtri(levels)
+    below = (np.searchsorted(scores, SCORES) - 1).clip(0, len(scores) - 2)
+    fraction: Floats = (SCORES - scores[below]) / np.diff(scores)[below]
+    grid: Floats = quantiles[:, below] + fraction * np.diff(quantiles)[:, below]
+    return np.asarray(grid.clip(0) @ SHARES)
 
 
 def _refuse_repeated_cells(table: Table, rows: Ints, cell: Ints, today: Calendar) -> None:
