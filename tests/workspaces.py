@@ -1,5 +1,6 @@
 """Small synthetic workspaces, a real server on loopback, and a real browser."""
 
+import html
 import json
 import os
 import re
@@ -66,10 +67,14 @@ class Answer:
     @property
     def text(self):
         text = self.body.decode()
-        return " ".join(json.loads(text).values()) if text.startswith(('{"said', '{"error')) else text
+        return " ".join(map(str, json.loads(text).values())) if text.startswith(('{"said', '{"error')) else text
 
     def field(self, name):
-        return re.search(rf'name="{re.escape(name)}" value="(.*?)"', self.text)[1]
+        return html.unescape(re.search(rf'name="{re.escape(name)}" value="(.*?)"', self.text)[1])
+
+    def card(self, title):
+        shown = re.search(rf">{title}</p><strong.*?>(.*?)<", self.text)[1]
+        return float(shown.replace(",", ""))
 
 
 @dataclass
@@ -132,3 +137,56 @@ def watched(page, *allowed):
     page.on("console", lambda message: message.type != "error" or faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     return faults
+
+
+class Visitor:
+    """The app in this process, asked as a browser would ask it. Long work is done when the test says so."""
+
+    def __init__(self, folder, name="planner"):
+        self.folder, self.name = folder, name
+        self.restart()
+
+    def restart(self):
+        from starlette.testclient import TestClient
+
+        from forestock.app import make_app
+        from forestock.workspace import Workspace
+
+        app = make_app(Workspace(self.folder), None, 10**8)
+        app.state.shared.start = lambda task: None
+        self.client = TestClient(app, "http://localhost", follow_redirects=False)
+
+    def ask(self, path, query=None, body=None, **headers):
+        headers = {"origin": "http://localhost"} | {name.replace("_", "-"): one for name, one in headers.items()}
+        method = "GET" if body is None else "POST"
+        answer = self.client.request(method, f"{path}?{urlencode(query or {})}", content=body, headers=headers)
+        return Answer(answer.status_code, dict(answer.headers), answer.content)
+
+    def send(self, path, **form):
+        return self.ask(path, body=urlencode({"name": self.name} | form))
+
+
+def offer(server, role, content, name="export.csv", **reading):
+    """Uploads a table or bytes, says how to read it, and gives its preview; or None if it went straight in."""
+    body = content.write_csv().encode() if isinstance(content, pl.DataFrame) else content
+    answer = server.ask("/start/upload", {"role": role, "file": name}, body)
+    assert answer.status == 200, answer.text
+    if not (address := json.loads(answer.body)["go"]):
+        return None
+    number = address.rpartition("=")[2]
+    if reading:
+        assert server.send("/start/reading", upload=number, **reading).status == 200
+    return server.ask("/start/preview", {"upload": number})
+
+
+def take_in(server, preview):
+    return server.send("/start/take-in", **{name: preview.field(name) for name in ("upload", "seen", "reading")})
+
+
+def upload(server, role, content, name="export.csv", **reading):
+    """Takes a file in, and gives its number."""
+    if preview := offer(server, role, content, name, **reading):
+        answer = take_in(server, preview)
+        assert answer.status == 200, answer.text
+        return int(preview.field("upload"))
+    return None

@@ -35,6 +35,10 @@ class Planner:
         table.write_csv(self.files / name)
         self.after(lambda: self.page.set_input_files(f"{place} [type=file]", self.files / name))
 
+    def bring(self, place, name, table):
+        self.drop(place, name, table)
+        self.press("Take it in")
+
     def sees(self, text, within="main"):
         self.page.locator(within).get_by_text(text).first.wait_for()
 
@@ -61,12 +65,14 @@ def test_the_whole_week(planner):
     def unclear(sales):
         return sales.rename({"quantity": "shifted"}).with_columns(spoilt=1)
 
-    planner.drop("#stock", "stock.csv", tables["stock"])
-    planner.drop("#drivers", "prices.csv", tables["prices"])
+    planner.bring("#stock", "stock.csv", tables["stock"])
+    planner.bring("#drivers", "prices.csv", tables["prices"])
     planner.drop("#sales", "sales.csv", unclear(tables["sales"]))
     planner.sees("It is not clear which column is the quantity")
+    planner.after(lambda: page.get_by_label("shifted").select_option("quantity"))
+    planner.press("Take it in")
     page.get_by_text("More settings").click()
-    for name, value in (TERMS | {"quantity": "shifted", "model": "ets+drivers"}).items():
+    for name, value in (TERMS | {"model": "ets+drivers"}).items():
         page.fill(f"#set-{name}", str(value))
     planner.press("Save and check again")
     planner.sees("6 series, by store and product.")
@@ -128,9 +134,8 @@ def test_the_whole_week(planner):
     page.check("#launches [name=replaces]")
     planner.press("Add")
     planner.sees("with a launch date and no sales yet")
-    page.check("#sales [name=add]")
     newer = chain(LENGTH + 7)["sales"].filter(pl.col("date") >= TODAY)
-    planner.drop("#sales", "week 13.csv", unclear(newer))
+    planner.bring("#sales", "sales.csv", unclear(newer))
     planner.sees("91 days")
     planner.press("Run now")
     planner.sees("Run 2 is up to date.")

@@ -115,8 +115,8 @@ def test_bad_settings_are_named(folder, line, cause):
 
 def test_a_newer_run_or_database_is_refused(folder):
     with closing(sqlite3.connect(folder / "decisions.sqlite")) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (1,)
-        db.execute("PRAGMA user_version = 2")
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
+        db.execute("PRAGMA user_version = 3")
     with pytest.raises(forestock.InputError, match=r"decisions\.sqlite: A newer forestock"):
         forestock.run(folder, only="orders")
     (path := folder / "runs/0001/forestock-run.json").write_text(path.read_text().replace('"format": 2', '"format": 3'))

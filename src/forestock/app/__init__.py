@@ -17,6 +17,7 @@ from forestock.app.templating import TEMPLATES
 from forestock.workspace import Workspace
 
 SECONDS_BETWEEN_LOOKS = 5  # for a new run
+SECONDS_BETWEEN_BACKUPS = 60
 
 
 def make_app(space: Workspace, token: str | None, max_upload: int) -> Starlette:
@@ -28,19 +29,23 @@ def make_app(space: Workspace, token: str | None, max_upload: int) -> Starlette:
         for name in TEMPLATES.list_templates(["html"]):
             TEMPLATES.get_template(name)  # compiles it, so that no visitor waits for that
         state.preload()
-        watching = asyncio.create_task(_keep_loaded(state))
+        chores = [asyncio.create_task(chore(state)) for chore in (_keep_loaded, _keep_backed_up)]
         yield
-        watching.cancel()
+        for chore in chores:
+            chore.cancel()
+        state.back_up()
         state.close()
 
     static_files = StaticFiles(
         packages=[("forestock.app", "static"), ("forestock.views", "templates"), ("plotly", "package_data")]
     )
-    return Starlette(
+    app = Starlette(
         routes=[*make_routes(state), Mount("/static", static_files)],
         middleware=[Middleware(Guard, token)],
         lifespan=lifespan,
     )
+    app.state.shared = state
+    return app
 
 
 async def _keep_loaded(state: AppState) -> None:
@@ -48,3 +53,9 @@ async def _keep_loaded(state: AppState) -> None:
     while True:
         await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
         await run_in_threadpool(state.preload)
+
+
+async def _keep_backed_up(state: AppState) -> None:
+    while True:
+        await asyncio.sleep(SECONDS_BETWEEN_BACKUPS)
+        await run_in_threadpool(state.back_up)

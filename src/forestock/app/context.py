@@ -19,8 +19,8 @@ from forestock.app.run_view import RunView
 from forestock.app.state import AppState
 from forestock.app.templating import SCOPE_PREFIX, TEMPLATES, link
 from forestock.messages import InputError, Text
-from forestock.workspace.decisions import Conflict
 from forestock.workspace.draft import is_table
+from forestock.workspace.log import Conflict
 from forestock.workspace.overrides import LONGEST
 
 LARGEST_NUMBER = 1e15
@@ -75,6 +75,11 @@ class RequestContext:
         if not 0 < len(name) <= LONGEST:
             raise InputError(Text("Every decision is recorded with a name."), Text("Enter yours, under the menu."))
         return name
+
+    @property
+    def author(self) -> str:
+        """The same for a change of the inputs, for which one person alone need give no name."""
+        return self.text("name")[:LONGEST]
 
     def text(self, name: str) -> str:
         return self.params.get(name, "").strip()

@@ -12,19 +12,20 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from forestock import language
-from forestock.app import explore, order_decisions, orders, overrides, overview, replay, start
+from forestock.app import explore, order_decisions, orders, overrides, overview, replay, start, uploads
 from forestock.app.context import NoRun, RequestContext
 from forestock.app.state import AppState
 from forestock.app.templating import TEMPLATES
 from forestock.app.wording import name_flag
 from forestock.messages import InputError, Text
 from forestock.workspace import settings
-from forestock.workspace.decisions import Conflict
+from forestock.workspace.log import Conflict
 
 Handler = Callable[[RequestContext], Response]
 VIEWS: dict[str, Handler] = {
     "/": overview.show,
     "/start": start.show,
+    "/start/preview": uploads.show,
     "/progress": start.show_progress,
     "/explore": explore.show,
     "/explore/what-if": explore.show_what_if,
@@ -37,6 +38,10 @@ VIEWS: dict[str, Handler] = {
 }
 FORMS: dict[str, Handler] = {
     "/start/remove": start.remove_file,
+    "/start/reading": uploads.save_reading,
+    "/start/take-in": uploads.take_in,
+    "/start/take-back": uploads.take_back,
+    "/start/take-back-run": start.take_back_run,
     "/start/settings": start.save_settings,
     "/start/put-back": start.undo_last_change,
     "/start/launch": start.change_launch,
@@ -47,7 +52,7 @@ FORMS: dict[str, Handler] = {
     "/orders/received": order_decisions.mark_received,
     "/replay/begin": replay.begin_replay,
 }
-UPLOADS: dict[str, Handler] = {"/start/upload": start.upload_file, "/overrides/upload": overrides.upload_overrides}
+UPLOADS: dict[str, Handler] = {"/start/upload": uploads.upload_file, "/overrides/upload": overrides.upload_overrides}
 LARGEST_FORM = 200_000  # bytes
 LANGUAGE_COOKIE = "forestock-language"
 SECONDS_IN_A_YEAR = 365 * 86_400

@@ -1,7 +1,6 @@
 """Start: bring in the files, see what was assumed, correct it, and run."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,18 +10,20 @@ from forestock.app.context import RequestContext
 from forestock.app.fields import CHOICES, FIELD_GROUPS, FIELDS, UPLOADS, label_of
 from forestock.app.run_view import RunView
 from forestock.app.state import AppState
+from forestock.app.uploads import chosen_role
 from forestock.app.wording import help_for
 from forestock.language import t, word
 from forestock.messages import InputError, Note, Text, unknown
 from forestock.messages.as_json import error_from_json, note_from_json
-from forestock.options import Sources, sources
+from forestock.options import sources
 from forestock.stored import folders
 from forestock.views import charts
-from forestock.workspace import Workspace, checking, launches, runs, settings
-from forestock.workspace.decisions import Conflict
+from forestock.workspace import Workspace, checking, inputs, launches, runs, settings, uploads
+from forestock.workspace.log import Conflict
 from forestock.workspace.tasks import TASKS
 
 RUNS_LISTED = 8
+UPLOADS_LISTED = 6
 EVENTS_SEARCHED = 1000  # of a run's latest, for an approval
 LONGEST_PRODUCT = 200  # characters
 
@@ -55,20 +56,27 @@ def show(context: RequestContext) -> Response:
     run_status = state.watch("run")
     written = settings.read(space)
     view = state.current_view()
-    fingerprint = settings.fingerprint(space, written)
+    fingerprint = inputs.fingerprint(space, written)
+    has_sales = inputs.has_sales(space, written)
 
     findings = _read_findings(space, fingerprint)
     run_is_current = view is not None and view.run.about["fingerprint"] == fingerprint
     if view and run_is_current:
         findings = replace(findings or Findings(), notes=_notes_of(view), error=None)
-    elif findings is None and "sales" in written:
+    elif findings is None and has_sales:
         state.start_once("check", fingerprint)
 
+    paging = context.paging(uploads.count_all(space), UPLOADS_LISTED)
     return context.page(
         "start.html",
         view=view,
         version=settings.fingerprint(space, written, files=False),
         files={role: [str(file) for file in sources(written.get(role))] for role in UPLOADS},
+        has_sales=has_sales,
+        uploads=[
+            (upload, inputs.is_in_use(upload, written)) for upload in uploads.latest(space, paging.size, paging.skip)
+        ],
+        paging=paging,
         upload_labels={role: label_of(role) for role in UPLOADS},
         fields={group: [_field(name, written.get(name)) for name in names] for group, names in FIELD_GROUPS.items()},
         is_checked=findings is not None,
@@ -125,32 +133,9 @@ def _describe_run(state: AppState, number: int) -> dict[str, Any]:
         return about | {"number": number, "has_approvals": has_approvals}
 
 
-def upload_file(context: RequestContext) -> Response:
-    """Where a role takes several files, the new one joins the others, less any of its name. Sales only if asked."""
-    space = context.state.space
-    role = _chosen_role(context)
-    file = context.take_upload()
-    takes_several = settings.OPTIONS[role][0] is Sources
-    adds = takes_several and (role != "sales" or context.text("add"))
-    with context.state.lock:
-        earlier = sources(settings.read(space).get(role))
-        kept = [path for path in earlier if Path(path).name != file.name] if adds else []
-        stored = _store_upload(space, file)
-        settings.change(space, {role: [*kept, stored] if kept else stored})
-    return context.done(t("{} is in.", file.name))
-
-
-def _store_upload(space: Workspace, file: Path) -> str:
-    """Moves it to a new numbered folder, so that no earlier file is overwritten. Returns its path for the settings."""
-    taken = [int(path.name) for path in space.uploads.glob("*") if path.name.isdigit()]
-    folder = space.uploads / str(max(taken, default=0) + 1)
-    folder.mkdir(parents=True)
-    return file.rename(folder / file.name).relative_to(space.folder).as_posix()
-
-
 def remove_file(context: RequestContext) -> Response:
     space = context.state.space
-    role = _chosen_role(context)
+    role = chosen_role(context)
     with context.state.lock:
         kept = [path for path in sources(settings.read(space).get(role)) if path != context.params.get("file")]
         settings.change(space, {role: kept or None})
@@ -192,9 +177,16 @@ def change_launch(context: RequestContext) -> Response:
 
 def begin_task(context: RequestContext) -> Response:
     space = context.state.space
-    settings.located(space, settings.read(space))  # refuses at once if no sales are named
+    inputs.require_sales(space, settings.read(space))
     context.state.start(_chosen_task(context))
     return context.done()
+
+
+def take_back_run(context: RequestContext) -> Response:
+    number = context.integer("run")
+    runs.take_back(context.state.space, number, context.author)
+    context.state.preload()
+    return context.done(t("Run {} is taken back.", number))
 
 
 def show_progress(context: RequestContext) -> Response:
@@ -202,13 +194,6 @@ def show_progress(context: RequestContext) -> Response:
     if not status.is_working:
         context.state.preload()  # the page is about to load anew
     return JSONResponse({"state": status.state, "doing": word(status.doing), "done": status.done})
-
-
-def _chosen_role(context: RequestContext) -> str:
-    role = context.text("role")
-    if role not in UPLOADS:
-        raise unknown("kind of file", role, UPLOADS)
-    return role
 
 
 def _chosen_task(context: RequestContext) -> str:

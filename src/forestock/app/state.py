@@ -11,7 +11,7 @@ from threading import RLock
 
 from forestock.app.run_view import RunView
 from forestock.messages import InputError
-from forestock.workspace import NOTICE, Workspace, runs, tasks
+from forestock.workspace import NOTICE, Workspace, log, runs, tasks
 from forestock.workspace.decisions import Decisions
 from forestock.workspace.tasks import TASKS
 
@@ -49,6 +49,10 @@ class AppState:
         with suppress(InputError):  # that page will tell
             if view := self.current_view():
                 view.run.index.search("")  # builds the index
+
+    def back_up(self) -> None:
+        with suppress(InputError):  # the pages will tell
+            log.back_up(self.space)
 
     def status(self, task: str) -> tasks.Status:
         """A process of ours counts as working from its start, before it has taken the task's lock."""

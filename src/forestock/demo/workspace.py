@@ -43,7 +43,7 @@ OVERRIDES = (
 def make_workspace(folder: File, progress: Progress = silent) -> None:
     """Each earlier run sees only the sales up to its day. Only today's has stock, so only it has orders."""
     space = Workspace(Path(folder).resolve())
-    for earlier in (space.runs, space.scratch):  # of a demo that was here before
+    for earlier in (space.runs, space.scratch, space.backups):  # of a demo that was here before
         shutil.rmtree(earlier, ignore_errors=True)
     space.decisions.unlink(missing_ok=True)
     graph = {"graph": "vectors.parquet"} if (space.folder / "vectors.parquet").exists() else {}

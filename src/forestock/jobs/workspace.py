@@ -20,7 +20,18 @@ from forestock.options.workspace import InitOptions, RunOptions, ServeOptions, S
 from forestock.pipeline.files import JobFiles
 from forestock.pipeline.planning import write_orders
 from forestock.stored.atomic import replacing
-from forestock.workspace import Workspace, checking, new_run, ordering, replaying, runs, settings, tasks
+from forestock.workspace import (
+    Workspace,
+    backups,
+    checking,
+    inputs,
+    new_run,
+    ordering,
+    replaying,
+    runs,
+    settings,
+    tasks,
+)
 from forestock.workspace.draft import Draft, as_toml, discover_files
 from forestock.workspace.final_forecast import final_forecast, write_final_forecast
 from forestock.workspace.run_settings import RunSettings
@@ -93,6 +104,9 @@ def run(folder: File = ".", *, progress: Progress = silent, **given: Unpack[RunO
     if keep is not None and keep < 2:
         raise InputError(Text("A run is scored by the next, so two must stay."), Text("Give --keep 2 or more."))
 
+    if options.get("forget_decisions"):
+        backups.forget(space)
+
     with tasks.working(space, TASKS.get(only or "", "run"), progress) as report:
         if outputs or not only:
             _check_outputs(space, outputs)  # in here, so that the app shows a refusal
@@ -108,8 +122,10 @@ def run(folder: File = ".", *, progress: Progress = silent, **given: Unpack[RunO
 
 
 def _check_outputs(space: Workspace, outputs: dict[str, Path]) -> None:
-    options = settings.located(space, settings.read(space))
-    files = replace(JobFiles.of(options["sales"], options), outputs=outputs).check()
+    written = settings.read(space)
+    inputs.require_sales(space, written)
+    options = settings.located(space, written)
+    files = replace(JobFiles.of(options.get("sales"), options), outputs=outputs, encoding=None).check()
     files.check_stored_folder(space.runs)
     if "orders" in outputs and "stock" not in options:
         cause = Text("There are no orders to write.")

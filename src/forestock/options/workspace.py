@@ -26,6 +26,7 @@ class RunOptions(TypedDict, total=False):
     orders: Annotated[File, "FILE", "also write the proposed orders; .xlsx has a sheet for each supplier"]
     keep: Annotated[int, "N", "then remove all but the last N runs, at least 2 (default: keep all)"]
     only: Annotated[str, "TASK", "make no new run: check the inputs, plan the orders again, or replay"]
+    forget_decisions: Annotated[bool, "", "go on without a decisions.sqlite that is lost, and its orders"]
 
 
 class ServeOptions(TypedDict, total=False):

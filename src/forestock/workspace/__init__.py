@@ -30,6 +30,10 @@ class Workspace:
         return self.folder / "decisions.sqlite"
 
     @property
+    def backups(self) -> Path:
+        return self.folder / "backups"
+
+    @property
     def scratch(self) -> Path:
         """Locks, progress, and results that can be made again."""
         (path := self.folder / ".forestock").mkdir(exist_ok=True)

@@ -23,27 +23,27 @@ from forestock.scale.pieces import estimate_rows
 from forestock.scale.workers import Stage
 from forestock.stored.atomic import replacing
 from forestock.tables import Dialect, Source, read_table
-from forestock.workspace import Workspace, settings
+from forestock.workspace import Workspace, inputs, settings
 from forestock.workspace.new_run import read_run_overrides, read_run_stock
 from forestock.workspace.run_settings import RunSettings
 from forestock.workspace.scopes import Index
+from forestock.workspace.upload_reading import first_rows
 
-SHOWN_ROWS = 5
-SHOWN_COLUMNS = 30
 CLEANING = Stage("Cleaning", 0.3, 0.9)
 
 
 def check(space: Workspace, progress: Progress) -> dict[str, Any]:
     """What was found is kept even if the reading then fails, since it shows what to correct."""
     written = settings.read(space)
-    found: dict[str, Any] = {"fingerprint": settings.fingerprint(space, written), "error": None}
+    found: dict[str, Any] = {"fingerprint": inputs.fingerprint(space, written), "error": None}
     notes: list[Note] = []
     try:
         progress("Reading", 0)
-        options = settings.located(space, written)
+        options, notes = inputs.options_to_run(space, written)
         found |= _first_rows(options["sales"], Dialect.of(options))
         run = RunSettings.of(space, options, written, found["fingerprint"])
         with open_pipeline(replace(run.job, progress=progress, output=space.scratch / "check")) as pipeline:
+            pipeline.notes[:0] = notes
             notes = pipeline.notes
             series = _clean_all(pipeline, found)
             read_run_stock(pipeline, run)
@@ -62,9 +62,7 @@ def _first_rows(sales: Source, dialect: Dialect) -> dict[str, Any]:
     """As `head`, unless the sales are too large to open for that alone, or cannot be opened."""
     with suppress(InputError):
         if estimate_rows(sales) <= layout.WHOLE:
-            table = read_table(sales, dialect)
-            head = table.cells.head(SHOWN_ROWS).select(table.columns[:SHOWN_COLUMNS])
-            return {"head": head.cast(pl.String).to_dict(as_series=False)}
+            return {"head": first_rows(read_table(sales, dialect))}
     return {}
 
 

@@ -2,8 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
@@ -11,29 +11,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from forestock.messages import InputError, Term, Text
-from forestock.workspace import Workspace
+from forestock.workspace import Workspace, log
+from forestock.workspace.log import Conflict
 from forestock.workspace.overrides import Override
 from forestock.workspace.tasks import now
 
-VERSION = 1
-SCHEMA = (
-    """CREATE TABLE events (
-        id INTEGER PRIMARY KEY, at TEXT NOT NULL, name TEXT NOT NULL, action TEXT NOT NULL,
-        run INTEGER,  -- whose order lines it touched
-        count INTEGER NOT NULL)""",
-    """CREATE TABLE overrides (
-        id INTEGER PRIMARY KEY, event INTEGER NOT NULL REFERENCES events, scope TEXT NOT NULL,
-        start TEXT NOT NULL, end TEXT NOT NULL, kind TEXT NOT NULL, amount REAL NOT NULL,
-        reason TEXT NOT NULL, name TEXT NOT NULL,
-        from_settings INTEGER NOT NULL,  -- it came from the file that forestock.toml names
-        undone INTEGER REFERENCES events)""",
-    """CREATE TABLE lines (
-        run INTEGER NOT NULL, event INTEGER NOT NULL REFERENCES events, series INTEGER NOT NULL,
-        state TEXT NOT NULL CHECK (state IN ('edited', 'approved', 'received')), quantity REAL NOT NULL,
-        labels TEXT NOT NULL, supplier TEXT, ordered TEXT NOT NULL, due TEXT NOT NULL,
-        PRIMARY KEY (run, event, series)) WITHOUT ROWID""",
-    f"PRAGMA user_version = {VERSION}",
-)
 LINE = pl.Schema(
     {
         "run": pl.Int64(),
@@ -51,10 +33,6 @@ LAST_EVENT = 2**62  # later than any that there will be
 _LINE_COLUMNS = ", ".join(LINE)
 _SELECT_OVERRIDES = """SELECT scope, start, end, kind, amount, reason, o.name, o.id, made.at, undoing.name
     FROM overrides o JOIN events made ON made.id = o.event LEFT JOIN events undoing ON undoing.id = o.undone"""
-
-
-class Conflict(InputError):
-    """Someone else got there first."""
 
 
 class Event(NamedTuple):
@@ -81,26 +59,8 @@ class Decisions:
 
     space: Workspace
 
-    @contextmanager
-    def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
-        """What is written is on the disk by the time the block ends. The first use makes the tables."""
-        file = self.space.decisions
-        try:
-            with closing(sqlite3.connect(file, timeout=30, isolation_level=None)) as db:
-                version = _read_version(db)
-                if version > VERSION:
-                    cause = Text("A newer forestock wrote this workspace (format {version}).", version=version)
-                    raise InputError(cause, Text("Upgrade forestock."), file.name)
-                db.execute("BEGIN IMMEDIATE" if write or not version else "BEGIN")
-                if not _read_version(db):  # read again, since another process may have made them meanwhile
-                    for statement in SCHEMA:
-                        db.execute(statement)
-                yield db
-                db.execute("COMMIT")
-        except sqlite3.DatabaseError as error:
-            cause = Text("The decisions cannot be used: {error}.", error=str(error))
-            remedy = Text("Check the free space and the permissions, or put back a copy of it.")
-            raise InputError(cause, remedy, file.name) from None
+    def _transaction(self, write: bool = False) -> AbstractContextManager[sqlite3.Connection]:
+        return log.transaction(self.space, write)
 
     def _select(self, query: str, *values: Any) -> list[Any]:
         with self._transaction() as db:
@@ -115,7 +75,7 @@ class Decisions:
 
     def revision(self, run: int) -> int:
         """The last event that bears on this run's orders: an override, or a decision on an earlier run's."""
-        return self._select_number("SELECT coalesce(max(id), 0) FROM events WHERE run IS NULL OR run < ?", run)
+        return log.revision(self.space, run)
 
     def history(self, run: int, most: int) -> list[Event]:
         """The decisions on a run's order lines, the latest first."""
@@ -206,11 +166,6 @@ class Decisions:
             rows = lines.with_columns(run=run, event=event).select(LINE.names()).iter_rows()
             placeholders = ", ".join("?" for _ in LINE)
             db.executemany(f"INSERT INTO lines ({_LINE_COLUMNS}) VALUES ({placeholders})", rows)
-
-
-def _read_version(db: sqlite3.Connection) -> int:
-    """0 for a new file."""
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def _check_unchanged(db: sqlite3.Connection, run: int, lines: pl.DataFrame, seen: int) -> None:

@@ -1,6 +1,5 @@
 """A new run: the forecast, the look back, and the orders, written whole or not at all."""
 
-import os
 import shutil
 from dataclasses import replace
 from importlib.metadata import version
@@ -18,8 +17,9 @@ from forestock.pipeline.forecasting import Demand, forecast_demand, note_adjustm
 from forestock.pipeline.planning import goods_of, order_horizon, read_stock_and_orders
 from forestock.pipeline.reading import Pipeline, open_pipeline
 from forestock.stored import folders, mapped
-from forestock.workspace import SETTINGS, Workspace, facts, ordering, review, runs
+from forestock.workspace import SETTINGS, Workspace, facts, log, ordering, review, runs, scoring
 from forestock.workspace.decisions import Decisions
+from forestock.workspace.durable import sync, sync_entries
 from forestock.workspace.override_file import read_overrides
 from forestock.workspace.overrides import Override
 from forestock.workspace.run_settings import RunSettings
@@ -33,7 +33,7 @@ def make_run(space: Workspace, settings: RunSettings, progress: Progress) -> Run
     space.runs.mkdir(exist_ok=True)
     for leftover in space.runs.glob(".*.new"):  # of a run that was killed
         shutil.rmtree(leftover)
-    number = max(runs.numbers(space), default=0) + 1
+    number = runs.next_number(space)
     about = {
         "at": now(),
         "version": version("forestock"),
@@ -49,9 +49,10 @@ def make_run(space: Workspace, settings: RunSettings, progress: Progress) -> Run
     ):
         _write_run(space, settings, pipeline, draft, number, about)
         progress("Writing", 0.95)
-        for path in filter(Path.is_file, draft.rglob("*")):  # or a power cut could leave a run with empty files
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
+        sync(draft)  # or a power cut could leave a run with empty files
+    sync(runs.folder_of(space, number) / runs.KIND.manifest)
+    sync_entries(space.runs)
+    log.back_up(space)
     return runs.open_run(space, number)
 
 
@@ -71,6 +72,7 @@ def _write_run(
     space: Workspace, settings: RunSettings, pipeline: Pipeline, draft: Path, number: int, about: dict[str, Any]
 ) -> None:
     """Fills the draft folder, and adds to `about`, which becomes its manifest."""
+    pipeline.notes[:0] = settings.notes
     inputs = read_run_stock(pipeline, settings)
     fit = fit_or_load(pipeline, settings.model.saved_in(draft / runs.MODEL), pipeline.forecast_horizon())
     demand = forecast_demand(pipeline, fit, keeps_history=True)
@@ -81,8 +83,10 @@ def _write_run(
 
     pipeline.workers.progress("Scoring the last run", 0.8)
     last = runs.current(space)
-    earlier = _run_to_score(space, demand.read)
-    about["scored"], looked_back = _look_back(space, earlier, last, demand.read)
+    pipeline.notes += _note_older_sales(last, history)
+    look_back = scoring.look_back(space, demand.read)
+    earlier, looked_back = look_back.earlier, look_back.review
+    about["scored"] = look_back.scored
     parts, known = facts.find_facts(demand)
     known |= facts.product_vectors(index, pipeline.settings.graph)
     known |= review.movement(earlier or last, history, parts)
@@ -118,6 +122,17 @@ def _write_run(
         ordering.write_first_orders(space, run, inputs, last)
 
 
+def _note_older_sales(last: Run | None, history: Panel) -> list[Note]:
+    if last is None or last.begins <= history.calendar.starts(history.length):
+        return []
+    text = Text(
+        "These sales end earlier than those of run {run}, which went up to {until}.",
+        run=last.number,
+        until=last.about["until"],
+    )
+    return [Note("older sales", text, "--sales")]
+
+
 def _stored_forecast(demand: Demand) -> Forecast:
     return replace(demand.forecast.joined(demand.pipeline.workers.allocate), adjustments={})  # the parts have them
 
@@ -148,38 +163,11 @@ def read_run_overrides(index: Index, settings: RunSettings, notes: list[Note]) -
     return overrides
 
 
-def _run_to_score(space: Workspace, read: Panel) -> Run | None:
-    """The latest run that these sales have something to say about. A rerun on the same sales looks past its twin."""
-    for number in reversed(runs.numbers(space)):
-        run = runs.open_run(space, number)
-        start = review.start_in(run, read)
-        if start is None or start < 0:
-            return None
-        if start < read.length:
-            return run
-    return None
-
-
-def _look_back(
-    space: Workspace, earlier: Run | None, last: Run | None, read: Panel
-) -> tuple[dict[str, int] | None, review.Review]:
-    """Which run was scored, up to which decision; and its scores.
-
-    Overrides are scored as they stood when the sales first came in, so that a rerun allows no hindsight.
-    """
-    if earlier is None or last is None:
-        return None, review.review(None, read, [])
-    decisions = Decisions(space)
-    scored = last.about["scored"]
-    if not scored or scored["run"] != earlier.number:
-        scored = {"run": earlier.number, "event": decisions.latest()}
-    return scored, review.review(earlier, read, decisions.overrides(earlier.first_day, scored["event"]))
-
-
 def prune(space: Workspace, current: Run, keep: int) -> None:
-    """The scores of old runs live on in the newer ones. The run that a rerun would score again stays."""
-    scored = current.about["scored"]
-    for number in runs.numbers(space)[:-keep]:
-        if not scored or number != scored["run"]:
-            # Under a draft's name, so that the next run clears whatever a kill leaves of it.
-            shutil.rmtree(runs.folder_of(space, number).rename(space.runs / f".{number}.new"))
+    """The scores of old runs live on in the newer ones. The runs that a rerun or newer sales would score stay."""
+    kept = {*runs.numbers(space)[-keep:], scoring.still_to_score(space)}
+    if scored := current.about["scored"]:
+        kept.add(scored["run"])
+    for number in set(runs.stored_numbers(space)) - kept:
+        # Under a draft's name, so that the next run clears whatever a kill leaves of it.
+        shutil.rmtree(runs.folder_of(space, number).rename(space.runs / f".{number}.new"))

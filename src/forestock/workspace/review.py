@@ -76,27 +76,47 @@ def start_in(earlier: Run, panel: Panel) -> int | None:
     return period if same_keys and same_grain and lines_up else None
 
 
-def review(earlier: Run | None, read: Panel, overrides: Sequence[Override]) -> Review:
-    """Scores a run that began before the sales in `read` end, with the overrides that it had.
+def review(last: Run | None, earlier: Run | None, read: Panel, overrides: Sequence[Override]) -> Review:
+    """The `last` run's scores, with those of an `earlier` one that began before the sales in `read` end.
 
     Of `read` it uses the keys, the calendar, and `sales` and `sold_out` over the periods that are scored.
     """
+    tables = {name: last.table(name) if last else schema.to_frame() for name, schema in TABLES.items()}
     misses = np.full((len(read), STREAK, 2), np.nan, np.float32)
     if earlier is None:
-        return Review({name: schema.to_frame() for name, schema in TABLES.items()}, misses, 0)
+        return Review(tables, misses, 0)
 
     earlier_row = rows_in(earlier.history, read)
     comparison = _compare(earlier, read, earlier_row, overrides)
-    new_rows = {
-        "scores": _score_run(comparison),
-        "totals": _total_by_date(comparison),
-        "value_added": _score_overrides(comparison, overrides),
-    }
-    tables = {name: pl.concat([earlier.table(name), pl.DataFrame(new_rows[name], TABLES[name])]) for name in TABLES}
-
+    if _adds_to(tables["scores"], comparison):
+        tables = _with_scores(tables, comparison, overrides)
     in_both = earlier_row >= 0
     misses[in_both] = _with_latest_misses(comparison)[earlier_row[in_both]]
     return Review(tables, misses, len(comparison.dates))
+
+
+def _adds_to(scores: pl.DataFrame, comparison: Comparison) -> bool:
+    """Not if another run is scored on these or later periods, or this one on more, as after an older export."""
+    first, last = comparison.dates[0], comparison.dates[-1]
+    is_own = pl.col("run") == comparison.run.number
+    return scores.filter((~is_own & (pl.col("last") >= first)) | (is_own & (pl.col("last") > last))).is_empty()
+
+
+def _with_scores(
+    tables: dict[str, pl.DataFrame], comparison: Comparison, overrides: Sequence[Override]
+) -> dict[str, pl.DataFrame]:
+    """In place of those that the same run had, since sales may have been restated."""
+    of_others = pl.col("run") != comparison.run.number
+    on_other_dates = ~pl.col("date").is_in(comparison.dates)
+
+    def joined(name: str, kept: pl.Expr, new_rows: Any) -> pl.DataFrame:
+        return pl.concat([tables[name].filter(kept), pl.DataFrame(new_rows, TABLES[name])])
+
+    return {
+        "scores": joined("scores", of_others, _score_run(comparison)).sort("first"),
+        "totals": joined("totals", on_other_dates, _total_by_date(comparison)).sort("date"),
+        "value_added": joined("value_added", of_others, _score_overrides(comparison, overrides)),
+    }
 
 
 def _compare(earlier: Run, read: Panel, earlier_row: Ints, overrides: Sequence[Override]) -> Comparison:

@@ -1,16 +1,17 @@
 """The door of a workspace's jobs: from forestock.toml to the pipeline's frozen settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from forestock.demand.reading.settings import SalesSettings
+from forestock.messages import Note
 from forestock.options.workspace import Settings
 from forestock.orders.settings import OrderSettings
 from forestock.pipeline.files import JobFiles
 from forestock.pipeline.settings import Job, ModelSettings
 from forestock.resources import Limits
 from forestock.tables import Source
-from forestock.workspace import Workspace, settings
+from forestock.workspace import Workspace, inputs, settings
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,14 @@ class RunSettings:
     orders: OrderSettings
     overrides: Source | None
     rounds: int | None  # of a replay
+    notes: tuple[Note, ...] = ()  # on how the sales were put together
 
     @staticmethod
     def read(space: Workspace) -> RunSettings:
         written = settings.read(space)
-        return RunSettings.of(space, settings.located(space, written), written, settings.fingerprint(space, written))
+        fingerprint = inputs.fingerprint(space, written)
+        options, notes = inputs.options_to_run(space, written)
+        return replace(RunSettings.of(space, options, written, fingerprint), notes=tuple(notes))
 
     @staticmethod
     def of(space: Workspace, options: Settings, written: dict[str, Any], fingerprint: str) -> RunSettings:

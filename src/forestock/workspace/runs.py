@@ -1,4 +1,4 @@
-"""A run is a numbered folder that appears whole and never changes. The highest number is the current one."""
+"""A run is a numbered folder that appears whole and never changes. The highest one that stands is current."""
 
 import math
 from dataclasses import dataclass
@@ -16,13 +16,14 @@ from forestock.demand.contract import Fitted
 from forestock.demand.distribution import SCORES, SHARES, Forecast
 from forestock.demand.money import unit_prices
 from forestock.demand.panel import Panel
-from forestock.messages import Note
+from forestock.messages import Note, Text
 from forestock.messages.as_json import note_from_json
 from forestock.options.parsing import parse_options
 from forestock.options.workspace import Settings
 from forestock.pipeline.forecasting import average_prices
 from forestock.stored import folders, mapped
-from forestock.workspace import Workspace
+from forestock.workspace import Workspace, log
+from forestock.workspace.log import EVERY_PLAN, Conflict
 from forestock.workspace.scopes import Index
 
 KIND = folders.Kind("run", format=2, made_by="forestock run, once this folder is removed")
@@ -31,8 +32,34 @@ ORDER_DEMAND = "order-demand"
 EXACT = 2000  # up to this many series are summed from their own rows; more, in one pass over all
 
 
-def numbers(space: Workspace) -> list[int]:
+def stored_numbers(space: Workspace) -> list[int]:
     return sorted(int(path.parent.name) for path in space.runs.glob(f"*/{KIND.manifest}") if path.parent.name.isdigit())
+
+
+def taken_back(space: Workspace) -> set[int]:
+    return {number for (number,) in log.select(space, "SELECT run FROM runs_taken_back")}
+
+
+def numbers(space: Workspace) -> list[int]:
+    """Of the runs that stand."""
+    return sorted(set(stored_numbers(space)) - taken_back(space))
+
+
+def next_number(space: Workspace) -> int:
+    """No number is given twice, even if its run was taken back and then removed."""
+    return max([0, *stored_numbers(space), *taken_back(space)]) + 1
+
+
+def take_back(space: Workspace, number: int, name: str) -> None:
+    """The run before it becomes current. Orders that were approved in it stay, since a supplier may have them."""
+    standing = numbers(space)
+    with log.transaction(space, write=True) as db:
+        is_taken_back = db.execute("SELECT 1 FROM runs_taken_back WHERE run = ?", (number,)).fetchone()
+        if is_taken_back or standing[-1:] != [number]:
+            cause = Text("Run {number} is not the current one.", number=number)
+            raise Conflict(cause, Text("Nothing was changed. Reload the page."))
+        event = log.record(db, name, "run taken back", EVERY_PLAN, subject=str(number))
+        db.execute("INSERT INTO runs_taken_back VALUES (?, ?)", (number, event))
 
 
 def folder_of(space: Workspace, number: int) -> Path:

@@ -17,6 +17,7 @@ from forestock.scale import fingerprint as fingerprints
 from forestock.stored.atomic import replacing
 from forestock.tables.durations import of_option
 from forestock.workspace import SETTINGS, Workspace
+from forestock.workspace.durable import sync, sync_entries
 
 FORMAT = 1
 _NOT_SETTINGS = (*OUTPUTS, "cluster", "save", "load", "forecast")  # a run has its own outputs and model
@@ -90,6 +91,12 @@ def change(space: Workspace, changes: Mapping[str, Any]) -> None:
     _write(space.settings, tomlkit.dumps(document))
 
 
+def create(space: Workspace) -> None:
+    """The file is what makes a folder a workspace."""
+    if not space.settings.exists():
+        _write(space.settings, tomlkit.dumps(_document(space)))
+
+
 def can_put_back(space: Workspace) -> bool:
     return _earlier(space).exists()
 
@@ -106,6 +113,8 @@ def _earlier(space: Workspace) -> Path:
 def _write(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, "utf-8")
+        sync(draft)
+    sync_entries(path.parent)
 
 
 def located(space: Workspace, written: Mapping[str, object]) -> Settings:
@@ -116,8 +125,6 @@ def located(space: Workspace, written: Mapping[str, object]) -> Settings:
             return [place(one) for one in value]
         return str(space.folder / Path(value).expanduser()) if isinstance(value, str) else value
 
-    if not sources(written.get("sales")):
-        raise InputError(Text("No sales file is named."), Text('Add a line such as sales = "sales.csv".'), SETTINGS)
     return parse_options({name: place(value) if name in FILES else value for name, value in written.items()}, Settings)
 
 

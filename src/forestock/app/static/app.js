@@ -52,9 +52,9 @@ async function ask(form, address, options = {}) {
 
 function fieldsOf(form, button) {
   const fields = new URLSearchParams(new FormData(form, button));
+  if (!form.dataset.into) fields.set("name", who.value);
   if (!("signed" in form.dataset)) return fields;
   who.setCustomValidity(who.value.trim() ? "" : who.dataset.missing);
-  fields.set("name", who.value);
   return who.reportValidity() ? fields : null;
 }
 
@@ -62,6 +62,7 @@ async function finish(answer) {
   if (!answer) return;
   const {said, go} = await answer.json();
   sessionStorage.setItem("said", said);
+  if (go && new URL(go, location).pathname !== location.pathname) return location.assign(go);
   if (go) history.replaceState(null, "", go);
   location.reload();
 }
@@ -165,6 +166,8 @@ document.addEventListener("click", event => {
 });
 
 document.addEventListener("change", event => {
+  // What a file would do is shown anew for each choice of how to read it.
+  if (event.target.form?.id === "reading") return event.target.form.requestSubmit();
   if (!event.target.matches(".quantity")) return;
   const row = event.target.closest("tr"), button = row.querySelector("[aria-expanded=true]");
   row.querySelector("[name^=pick]").checked = true;
