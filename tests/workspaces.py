@@ -99,12 +99,20 @@ class Server:
         assert status["state"] == ending, status
 
 
-def decide(server, action, quantity, series=NORTH_TEA, page=None, **more):
+def decide(server, action, quantity=None, series=NORTH_TEA, page=None, **more):
+    """Edits, approves or reopens one line as its page's form does, or approves all. None keeps its quantity."""
     page = page or server.ask("/orders", {"tab": "all"})
-    form = {name: page.field(name) for name in ("run", "seen", "revision", f"was.{series}")}
-    return server.send(
-        "/orders/decide", action=action, **form, **{f"quantity.{series}": quantity, f"pick.{series}": "on"}, **more
-    )
+    form = {name: page.field(name) for name in ("run", "seen", "revision", f"was.{series}", f"seen.{series}")}
+    form[f"quantity.{series}"] = form[f"was.{series}"] if quantity is None else quantity
+    form |= {"all": "yes"} if action == "approve-all" else {f"pick.{series}": "on"}
+    return server.send(f"/orders/{action.removesuffix('-all')}", **form, **more)
+
+
+def on_purchase_order(server, action, number, **form):
+    """Sends, receives, expects or cancels every line, unless the form has `pick.N`."""
+    seen = server.ask("/purchases/order", {"number": number}).field("seen")
+    which = {} if any(name.startswith("pick.") for name in form) else {"all": "yes"}
+    return server.send(f"/purchases/{action}", **{"number": number, "seen": seen} | which | form)
 
 
 @contextmanager

@@ -23,13 +23,14 @@ if TYPE_CHECKING:
     from forestock.jobs.replay import replay
     from forestock.jobs.transit import transit_backtest, transit_fit, transit_predict
     from forestock.jobs.what_if import what_if
-    from forestock.jobs.workspace import init, run, serve
+    from forestock.jobs.workspace import account, init, run, serve
 
 __all__ = [
     "Forecast",
     "InputError",
     "Panel",
     "Search",
+    "account",
     "backtest",
     "change_points",
     "demo",
@@ -64,7 +65,7 @@ _HOMES = {
     "find_periods": "demand.diagnosis.periods",
     **{name: "jobs.graph" for name in __all__ if name.startswith("graph_")},
     **{name: "jobs.transit" for name in __all__ if name.startswith("transit_")},
-    **dict.fromkeys(("init", "run", "serve"), "jobs.workspace"),
+    **dict.fromkeys(("account", "init", "run", "serve"), "jobs.workspace"),
 }
 
 

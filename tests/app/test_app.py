@@ -15,12 +15,15 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
-from helpers import day, days, hours, poisson, sales_of
-from workspaces import FORMULA, HOSTILE, LENGTH, NORTH_TEA, TODAY, chain, decide, lay, serving
+from helpers import day, days, hours, of, poisson, sales_of
+from starlette.testclient import TestClient
+from workspaces import FORMULA, HOSTILE, LENGTH, TODAY, Visitor, chain, decide, lay, serving
 
 import forestock
+from forestock.app import make_app
+from forestock.workspace import Workspace
 
-PAGES = ("/start", "/", "/explore", "/overrides", "/orders", "/replay")
+PAGES = ("/start", "/", "/explore", "/overrides", "/orders", "/purchases", "/replay")
 WEEK = {"start": TODAY, "end": day(LENGTH + 6)}
 OVERRIDE = WEEK | {"kind": "percent", "amount": 10, "reason": "known"}
 
@@ -48,10 +51,6 @@ def shared(made, tmp_path_factory):
         yield server, folder
 
 
-def on_order(result):
-    return result.orders.filter(store="north", product="tea")["on_order"].item()
-
-
 def test_only_our_own_host_and_origin_are_answered(shared):
     server, _ = shared
     port = server.address.partition(":")[2]
@@ -76,7 +75,7 @@ def test_another_address_is_refused_without_a_token_before_anything_is_bound(mad
 def test_with_a_token_every_visitor_must_give_it(folder):
     with serving(folder, "--token", token := "a long secret, 密码; and more") as server:
         assert {server.ask(path, {"token": "wrong"}).status for path in (*PAGES, "/orders/download")} == {401}
-        assert server.send("/overrides/add", seen=0, **OVERRIDE).status == 401
+        assert server.send("/overrides/add", **OVERRIDE).status == 401
         cookie = server.ask("/", {"token": token}).headers["set-cookie"]
         assert "HttpOnly" in cookie
         assert server.ask("/orders", cookie=cookie.partition(";")[0], host="planning.invalid").status == 200
@@ -110,10 +109,8 @@ def test_uploads_are_limited_and_stay_in_the_workspace(shared):
     written = {path.name for path in (folder / "uploads").glob("*/*")}
     assert written == {"up.csv", "absolute.csv", "back.csv", "a__b_.csv", "销量 1.csv"}
     # No form can point the workspace at a path either.
-    version = server.ask("/start").field("version")
-    server.send("/start/settings", version=version, sales="../other.csv", country="DE")
+    server.send("/start/settings", sales="../other.csv", country="DE")
     assert "other.csv" not in (text := (folder / "forestock.toml").read_text()) and 'country = "DE"' in text
-    assert server.send("/start/settings", version=version, country="FR").status == 409
 
 
 @pytest.mark.parametrize(
@@ -164,61 +161,8 @@ def test_in_chinese_no_page_has_english_left(shared):
         ("/explore/what-if", WEEK),
     ]:
         page = server.ask(path, query, accept_language="zh-CN,zh;q=0.9").text
-        shown = re.sub(r"(?s)<script.*?</script>|<.*?>|列：.*?name", " ", page)
+        shown = re.sub(r"(?s)<script.*?</script>|<.*?>|列：.*?planner", " ", page)
         assert set(re.findall("[A-Za-z]{2,}", shown)) <= set(labels.split()), path
-
-
-def test_of_two_people_editing_one_row_the_second_is_told(folder):
-    with serving(folder) as server:
-        page = server.ask("/orders", {"tab": "all"})
-        assert decide(server, "save", 120, page=page, name="first").status == 200
-        refused = decide(server, "approve", 60, page=page, name="second")
-        assert refused.status == 409 and 'first changed "north / tea"' in html.unescape(refused.text)
-        assert "it is now 120" in refused.text
-        assert decide(server, "approve-all", 60, series=0, page=page, name="second").status == 409
-        assert "break a constraint: 1" in decide(server, "approve", 61, series=0, page=page, name="second").text
-        assert server.ask("/orders").field(f"quantity.{NORTH_TEA}") == "120"
-        assert decide(server, "save", -1).status == decide(server, "save", 6, name=" ").status == 400
-
-        seen = server.ask("/overrides").field("seen")
-        tea = OVERRIDE | {"at.product": "tea", "at.store": "north", "seen": seen}
-        assert server.send("/overrides/add", **tea, name="first").status == 200
-        refused = server.send("/overrides/add", **dict(reversed(tea.items())), name="second")
-        assert refused.status == 409 and "first overrode the same forecast" in refused.text
-        assert server.send("/overrides/undo", override=1, name="first").status == 200
-        assert "first has undone this override already" in server.send("/overrides/undo", override=1).text
-    with closing(sqlite3.connect(folder / "decisions.sqlite")) as db:
-        history = db.execute("SELECT name, action FROM events").fetchall()
-    assert history == [("first", "edited"), ("second", "approved"), ("first", "override"), ("first", "undo")]
-
-
-def test_an_approved_order_counts_as_open_once(folder):
-    def run(length, *listed):
-        rows = [
-            {"store": "north", "product": "tea", "quantity": units, "ordered": day(LENGTH + on)} for units, on in listed
-        ]
-        return forestock.run(lay(folder, LENGTH + length, open_orders=pl.DataFrame(rows) if rows else None))
-
-    with serving(folder) as server:
-        page = server.ask("/orders", {"tab": "all"})
-        proposed = float(page.field(f"quantity.{NORTH_TEA}"))
-        assert proposed > 0 and decide(server, "approve", proposed).status == 200
-        again = run(0)
-        assert on_order(again) == proposed and again.orders.filter(store="north", product="tea")["order"].item() == 0
-        assert "A new run has come" in decide(server, "save", 6, series=0, page=page).text
-        assert on_order(run(7, (30, -3))) == proposed + 30  # an older order is another one
-        assert on_order(run(7, (proposed - 6, 1))) == proposed - 6  # entered a day later, and cut by the supplier
-        assert on_order(run(7)) == 0  # it has left the file, so it has come
-
-        decide(server, "approve", 60)
-        assert on_order(run(14)) == 60
-        assert on_order(run(21)) == 0  # due by now
-        decide(server, "approve", 12)
-        assert on_order(run(28)) == 12
-        page = server.ask("/orders").text.partition('id="earlier"')[2]
-        form = dict(re.findall(r'name="(\w+)" value="(\d+)"', page))
-        assert server.send("/orders/received", **form).status == 200
-    assert on_order(forestock.run(folder, only="orders")) == 0
 
 
 def test_users_text_stays_text_in_downloads(folder):
@@ -227,9 +171,19 @@ def test_users_text_stays_text_in_downloads(folder):
         plain = server.ask("/orders/download", {"supplier": FORMULA, "format": "csv"})
         book = zipfile.ZipFile(io.BytesIO(server.ask("/orders/download").body))
     table = pl.read_csv(plain.body)
-    assert table.row(0) == ("north", HOSTILE, f"'{FORMULA}", 66, str(TODAY), str(day(LENGTH + 10)))
+    assert table.row(0) == (
+        "north",
+        HOSTILE,
+        f"'{FORMULA}",
+        66,
+        str(TODAY),
+        str(day(LENGTH + 10)),
+        "FS-000001",
+        "approved",
+        0,
+    )
     assert table["supplier"].n_unique() == 1
-    assert plain.headers["content-disposition"].endswith("''orders-run1-HYPERLINK-x.csv")
+    assert plain.headers["content-disposition"].endswith("''orders-2022-03-28-HYPERLINK-x.csv")
     sheets = [book.read(name).decode() for name in book.namelist() if "worksheets/sheet" in name]
     assert len(sheets) == 3 and any("HYPERLINK" in sheet for sheet in sheets) and not any("<f>" in s for s in sheets)
 
@@ -243,12 +197,12 @@ def test_a_killed_server_loses_nothing_that_it_confirmed(made, tmp_path, after):
 
     def write(server, series):
         with suppress(OSError, HTTPException):
-            for number in range(series, 10_000, 3):
-                form = {"run": 1, "seen": 10**9, "action": "approve", f"was.{series}": 0, f"pick.{series}": "on"}
+            for number in range(series, 900, 3):
                 if after == 3:
-                    answer = server.send("/overrides/add", **OVERRIDE | {"amount": number, "seen": 10**9})
+                    answer = server.send("/overrides/add", **OVERRIDE | {"amount": number}, answer="stack", told=10**9)
                 else:
-                    answer = server.send("/orders/decide", **form, **{f"quantity.{series}": number})
+                    form = {f"was.{series}": "", f"seen.{series}": 10**9, f"quantity.{series}": number}
+                    answer = server.send("/orders/edit", run=1, **form)
                 confirmed.extend([number] * (answer.status == 200))
                 if len(confirmed) >= after or answer.status != 200:
                     enough.set()
@@ -263,7 +217,8 @@ def test_a_killed_server_loses_nothing_that_it_confirmed(made, tmp_path, after):
             writer.join()
     with closing(sqlite3.connect(folder / "decisions.sqlite")) as db:
         assert db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
-        stored = [row[0] for row in db.execute("SELECT amount FROM overrides UNION ALL SELECT quantity FROM lines")]
+        tables = {"overrides": "amount", "order_lines": "quantity", "earlier_lines": "quantity"}
+        stored = [row[0] for table, column in tables.items() for row in db.execute(f"SELECT {column} FROM {table}")]
         assert len(stored) == db.execute("SELECT count(*) FROM events").fetchone()[0]
     assert len(confirmed) >= after and set(confirmed) <= set(stored)
 
@@ -290,3 +245,49 @@ def test_every_page_shows_every_shape_of_sales(folder):
                 )
             assert decide(server, "approve", 5, series=0).status == 200
             assert pl.read_csv(server.ask("/orders/download", {"format": "csv"}).body)["quantity"].to_list() == [5]
+
+
+def test_a_link_with_a_token_keeps_its_page_even_if_the_token_has_a_plus(made):
+    app = make_app(Workspace(made), token := "a+long/secret==and+more", 1)
+    with TestClient(app, "http://planning.invalid") as client:
+        answer = client.get(f"/explore?at.product=tea&token={token}")
+    assert answer.status_code == 200 and answer.url == "http://planning.invalid/explore?at.product=tea"
+
+
+def test_a_launch_sells_as_its_like_can_be_corrected_after_a_run_and_leaves_undo_alone(tmp_path):
+    sales = sales_of({"small": poisson(5, 84), "large": poisson(400, 84), "larger": poisson(600, 84)})
+    products = sales.select("product").unique().with_columns(category=pl.lit("drinks"))
+    forestock.run(lay(tmp_path, sales=sales, attributes=products, stock=None, drivers=None, model="fast", horizon=14))
+    visitor = Visitor(tmp_path)
+    visitor.send("/start/settings", country="DE")
+
+    for like, days_until in (("small", 3), ("large", 5)):
+        assert visitor.send("/start/launch", product="new", day=day(84 + days_until), like=like).status == 200
+        result = forestock.run(tmp_path)
+        new, its_like = (of(result.forecast, product) for product in ("new", like))
+        assert not new[:days_until].any() and new[days_until:] == pytest.approx(its_like[days_until:], rel=1e-3)
+        assert result.run.facts["explained"].sum(1) == pytest.approx(result.run.demand.mean.sum(1), rel=1e-3)
+
+    visitor.send("/start/put-back")
+    assert "country" not in (tmp_path / "forestock.toml").read_text()
+    assert (
+        of(forestock.run(tmp_path, only="orders").forecast, "new").any()
+        and 'value="large"' in visitor.ask("/start").text
+    )
+
+
+def test_a_replay_says_which_items_its_costs_leave_out(tmp_path):
+    costs = {name: pl.Series([value] * 4 + [None] * 2) for name, value in (("holding_cost", 0.1), ("shortage_cost", 2))}
+    terms = {"holding_cost": None, "shortage_cost": None, "service_level": 0.9, "lead_time": 1, "rounds": 3}
+    forestock.run(lay(tmp_path, stock=chain()["stock"].with_columns(**costs), model="ets", **terms))
+    forestock.run(tmp_path, only="replay")
+    assert 'notice warn">The costs leave out 2 items' in Visitor(tmp_path).ask("/replay").text
+
+
+def test_an_error_goes_once_its_cause_is_mended(folder):
+    with pytest.raises(forestock.InputError):
+        forestock.run(lay(folder, review=None))
+    visitor = Visitor(folder)
+    assert "did not finish" in visitor.ask("/").text
+    visitor.send("/start/settings", review=7)
+    assert "did not finish" not in visitor.ask("/").text and "notice bad" not in visitor.ask("/start").text

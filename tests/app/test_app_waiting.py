@@ -76,7 +76,7 @@ def test_a_link_that_was_clicked_is_still_followed(page, work):
 
 def test_a_form_that_was_sent_still_gets_its_answer(page, work):
     held = hold(page, "**/start/settings")
-    page.get_by_role("button", name="Save and check again").click()
+    page.get_by_role("button", name="Check again").click()
     work.close()
     page.wait_for_selector("#run .finished")
     held[0].continue_()

@@ -74,7 +74,7 @@ def test_the_whole_week(planner):
     page.get_by_text("More settings").click()
     for name, value in (TERMS | {"model": "ets+drivers"}).items():
         page.fill(f"#set-{name}", str(value))
-    planner.press("Save and check again")
+    planner.press("Check again")
     planner.sees("6 series, by store and product.")
     planner.press("Run now")
     planner.sees("Run 1 is up to date.")
@@ -123,7 +123,7 @@ def test_the_whole_week(planner):
     with page.expect_download() as download:
         page.locator("#suppliers tr", has_text="Leaf & Co").get_by_text("CSV").click()
     assert pl.read_csv(download.value.path()).rows() == [
-        ("north", "tea", "Leaf & Co", 480, str(TODAY), str(day(LENGTH + 10)))
+        ("north", "tea", "Leaf & Co", 480, str(TODAY), str(day(LENGTH + 10)), "FS-000001", "approved", 0)
     ]
 
     # A week later, with a launch to plan.
@@ -170,4 +170,7 @@ def test_the_whole_week(planner):
     assert min(planner.figure(policy) for policy in ("forestock", "days of cover", "safety stock")) > 0
     planner.go("简体中文")
     planner.go("订货")
-    assert "已批准" in page.inner_text("#lines") and "480" in page.inner_text("#earlier")
+    assert "已批准" in page.inner_text("#lines")
+    planner.go("采购订单")
+    planner.go("FS-000001", "main")
+    assert "480" in page.inner_text("#order")

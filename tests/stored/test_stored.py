@@ -17,13 +17,13 @@ import pytest
 from helpers import day, poisson, said, sales_of
 from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file, save_file
-from workspaces import LENGTH, TODAY, decide, lay, serving
+from workspaces import LENGTH, TODAY, Visitor, decide, lay, serving, upload
 
 import forestock
 from forestock.demo.network import simulate
 from forestock.graph.features import BUCKETS, describe
 from forestock.graph.network import Network
-from forestock.workspace.decisions import Decisions
+from forestock.workspace import override_clashes
 from forestock.workspace.overrides import Override
 
 STORED = Path(__file__).parent
@@ -109,11 +109,12 @@ def test_a_stored_workspace_shows_its_decisions_and_plans_again(version, tmp_pat
         assert all(server.ask(page).status == 200 for page in ("/", "/explore"))
         assert "a street fair" in server.ask("/overrides").text
         assert server.ask("/orders", {"tab": "all"}).field("quantity.0") == "66"
+        assert pl.read_csv(server.ask("/purchases/download", {"number": 1, "format": "csv"}).body)[
+            "quantity"
+        ].to_list() == [66]
 
-    decisions = Decisions(before.space)
-    decisions.override(
-        Override({"store": "south"}, TODAY, day(LENGTH + 27), "percent", 100, "a fair", "me"), decisions.latest()
-    )
+    fair = Override({"store": "south"}, TODAY, day(LENGTH + 27), "percent", 100, "a fair", "me")
+    override_clashes.add(before.space, fair, before.run.index)
     then, now = (
         orders.sort("store", "product") for orders in (before_orders, forestock.run(folder, only="orders").orders)
     )
@@ -121,6 +122,35 @@ def test_a_stored_workspace_shows_its_decisions_and_plans_again(version, tmp_pat
     assert now.filter(store="south")["demand"].to_numpy() == pytest.approx(
         2 * then.filter(store="south")["demand"].to_numpy(), rel=0.01
     )
+
+
+def test_a_workspace_that_planners_used_opens_with_all_its_runs_scores_overrides_and_orders(tmp_path):
+    at = copy_of("1-workbench", tmp_path)
+    folder = at / "workspace"
+    visitor = Visitor(folder)
+
+    def orders():
+        tables = [pl.read_csv(visitor.ask("/purchases/download", {"number": n, "format": "csv"}).body) for n in (1, 2)]
+        return pl.concat(tables).select("product", "quantity", "status").rows()
+
+    assert orders() == [("coffee", 96, "approved"), ("sugar", 40, "received"), ("tea", 200, "approved")]
+    page = visitor.ask("/orders", {"tab": "all"})
+    assert [page.field(f"quantity.{series}") for series in (1, 2)] == ["33", "200"]
+    assert all(reason in visitor.ask("/overrides").text for reason in ("a fair", "a slip", "a cold week"))
+    assert all(visitor.ask(path).status == 200 for path in ("/", "/start", "/explore", "/purchases"))
+    assert (folder / "backups/decisions-format-1.sqlite").exists()
+
+    # Its overrides name one day of a week, and meant all of it.
+    result = forestock.run(folder, only="orders")
+    assert_frame_equal(result.forecast, pl.read_parquet(at / "expected/forecast.parquet"), rel_tol=1e-3)
+    assert_frame_equal(result.scores, pl.read_parquet(at / "expected/scores.parquet"))
+
+    upload(visitor, "sales", sales_of({"coffee": [90], "sugar": [30], "tea": [140]}, start=day(7 * 21)))
+    later = forestock.run(folder)
+    assert later.number == 3 and later.scores["run"].to_list() == [1, 2] and "22 weeks" in said(later, "periods")
+    assert later.run.table("value_added")["override"].to_list() == [1, 3]
+    on_order = dict(later.orders.select("product", "on_order").rows())
+    assert on_order == {"coffee": 96, "sugar": 0, "tea": 200, "cocoa": 0}
 
 
 def store_model(at):
@@ -181,7 +211,8 @@ def store_workspace(at):
     forestock.run(lay(at / "workspace", overrides=pl.DataFrame([fair])))
     with serving(at / "workspace") as server:
         assert decide(server, "approve", 66, series=0).status == 200
-    shutil.rmtree(at / "workspace" / ".forestock")
+    for made_again in (".forestock", "backups"):
+        shutil.rmtree(at / "workspace" / made_again)
 
 
 STORES = {

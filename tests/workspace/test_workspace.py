@@ -61,14 +61,14 @@ def test_the_command_writes_its_results_and_spares_its_inputs(cli, first, folder
 
 def test_a_launch_takes_after_its_like(folder):
     run = forestock.run(folder, only="orders")
-    launches.plan_launch(run.space, run.run.index, "product", "green tea", day(LENGTH + 3), "tea", replaces=True)
+    launches.plan_launch(run.space, run.run.index, "green tea", day(LENGTH + 3), "tea", replaces=True, name="")
     result = forestock.run(folder)
 
     assert result.run.history.series.filter(product="green tea")["category"].to_list() == ["drinks", "drinks"]
     table = result.forecast.filter(product="green tea", store="north")
     assert table["mean"][:3].sum() == 0 and table["mean"][3:].mean() == pytest.approx(47, rel=0.4)
-    launches.drop_launch(run.space, "green tea")
-    assert tomllib.loads((folder / "forestock.toml").read_text())["attributes"] == ["products.csv"]
+    launches.drop_launch(run.space, "green tea", name="")
+    assert "green tea" not in forestock.run(folder).forecast["product"]
 
 
 def test_init_finds_the_part_that_each_file_plays(cli, tmp_path):
@@ -113,12 +113,13 @@ def test_bad_settings_are_named(folder, line, cause):
         forestock.run(folder)
 
 
-def test_a_newer_run_or_database_is_refused(folder):
+def test_a_newer_run_or_database_is_refused(first, folder):
     with closing(sqlite3.connect(folder / "decisions.sqlite")) as db:
         assert db.execute("PRAGMA user_version").fetchone() == (2,)
         db.execute("PRAGMA user_version = 3")
     with pytest.raises(forestock.InputError, match=r"decisions\.sqlite: A newer forestock"):
         forestock.run(folder, only="orders")
+    shutil.copy(first.space.decisions, folder)
     (path := folder / "runs/0001/forestock-run.json").write_text(path.read_text().replace('"format": 2', '"format": 3'))
     with pytest.raises(forestock.InputError, match="A newer forestock wrote this run"):
         forestock.run(folder, only="orders")
@@ -244,7 +245,9 @@ def test_a_what_if_is_that_of_the_library_and_a_sample_comes_close(first):
     )
 
     members, wish = run.index.members({"product": "tea"}), scenario.Scenario(TODAY, end, price=-10)
-    outcome, sampled = scenario.try_out(run, members, wish), scenario.try_out(run, members, wish, cells=1000)
+    outcome, sampled = (
+        scenario.try_out(run, run.demand.mean, members, wish, cells) for cells in (scenario.CELLS, 1000)
+    )
     assert outcome.exact and outcome.changed == pytest.approx(expected, rel=1e-4)
     assert outcome.changed[:7].sum() / outcome.base[:7].sum() == pytest.approx(0.9**-2, abs=0.04)
     assert not sampled.exact and sampled.changed == pytest.approx(expected, rel=0.05)

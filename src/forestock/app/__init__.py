@@ -20,9 +20,9 @@ SECONDS_BETWEEN_LOOKS = 5  # for a new run
 SECONDS_BETWEEN_BACKUPS = 60
 
 
-def make_app(space: Workspace, token: str | None, max_upload: int) -> Starlette:
-    """`max_upload` is in bytes. Without a `token`, only this machine's own browser is answered."""
-    state = AppState(space, max_upload)
+def make_app(space: Workspace, token: str | None, max_upload: int, has_accounts: bool = False) -> Starlette:
+    """`max_upload` is in bytes. Without a `token` or accounts, only this machine's own browser is answered."""
+    state = AppState(space, max_upload, has_accounts)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -41,7 +41,7 @@ def make_app(space: Workspace, token: str | None, max_upload: int) -> Starlette:
     )
     app = Starlette(
         routes=[*make_routes(state), Mount("/static", static_files)],
-        middleware=[Middleware(Guard, token)],
+        middleware=[Middleware(Guard, token, state.needs_login)],
         lifespan=lifespan,
     )
     app.state.shared = state

@@ -4,7 +4,7 @@ import math
 import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -18,12 +18,15 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from forestock.app.run_view import RunView
 from forestock.app.state import AppState
 from forestock.app.templating import SCOPE_PREFIX, TEMPLATES, link
-from forestock.messages import InputError, Text
+from forestock.app.typed import typed_number
+from forestock.language import t
+from forestock.messages import InputError, Term, Text
+from forestock.workspace.accounts import Account
 from forestock.workspace.draft import is_table
 from forestock.workspace.log import Conflict
 from forestock.workspace.overrides import LONGEST
+from forestock.workspace.scopes import Scope
 
-LARGEST_NUMBER = 1e15
 LONGEST_QUOTE = 40  # characters of a bad value that an error repeats
 LONGEST_FILE_NAME = 60
 
@@ -31,6 +34,11 @@ LONGEST_FILE_NAME = 60
 class NoRun(InputError):
     def __init__(self) -> None:
         super().__init__(Text("There is no run yet."), Text("Make one on the Start page."))
+
+
+class Forbidden(InputError):
+    def __init__(self, role: str) -> None:
+        super().__init__(Text("This needs the role {role}.", role=Term(role)), Text("Ask someone who has it."))
 
 
 @dataclass(frozen=True)
@@ -54,12 +62,17 @@ class RequestContext:
     request: Request
     state: AppState
     params: dict[str, str]  # the query and the form
+    account: Account | None = None  # that is logged in, if the workspace has any
     upload: Path | None = None  # the file that came with it
 
     @cached_property
+    def _any_view(self) -> RunView | None:
+        return self.state.current_view()
+
+    @property
     def view(self) -> RunView:
         """The current run, which stays the same throughout the request."""
-        if view := self.state.current_view():
+        if view := self._any_view:
             return view
         raise NoRun
 
@@ -71,7 +84,7 @@ class RequestContext:
     @property
     def planner(self) -> str:
         """The name under which a decision is recorded."""
-        name = self.text("name")
+        name = self.account.name if self.account else self.text("name")
         if not 0 < len(name) <= LONGEST:
             raise InputError(Text("Every decision is recorded with a name."), Text("Enter yours, under the menu."))
         return name
@@ -79,7 +92,19 @@ class RequestContext:
     @property
     def author(self) -> str:
         """The same for a change of the inputs, for which one person alone need give no name."""
-        return self.text("name")[:LONGEST]
+        return self.account.name if self.account else self.text("name")[:LONGEST]
+
+    def may(self, role: str) -> bool:
+        """Where there are no accounts, the one user may do everything."""
+        return self.account is None or self.account.may(role)
+
+    def require(self, role: str) -> None:
+        if not self.may(role):
+            raise Forbidden(role)
+
+    def anew(self) -> RequestContext:
+        """The same request, with a view that has what it has just changed."""
+        return replace(self)
 
     def text(self, name: str) -> str:
         return self.params.get(name, "").strip()
@@ -87,14 +112,7 @@ class RequestContext:
     def number(self, name: str, default: float | None = None) -> float:
         """Without a default, an empty parameter is refused."""
         written = self.text(name)
-        try:
-            value = default if default is not None and not written else float(written)
-        except ValueError:
-            value = math.nan
-        if math.isnan(value) or abs(value) >= LARGEST_NUMBER:
-            cause = Text('"{value}" is not a number.', value=written[:LONGEST_QUOTE])
-            raise InputError(cause, Text("Write it as 1250 or 12.5."))
-        return value
+        return default if default is not None and not written else typed_number(written)
 
     def integer(self, name: str, default: int | None = None) -> int:
         return int(self.number(name, default))
@@ -129,17 +147,28 @@ class RequestContext:
         last = max(math.ceil(rows / size), 1)
         return Paging(min(max(self.integer("page", 1), 1), last), size, rows)
 
+    def title(self, scope: Scope) -> str:
+        """Its labels, with the product's name. Orders can be shown even when no run stands."""
+        view = self._any_view
+        return (view.run.index.title(scope) if view else " / ".join(scope.values())) or t("All sales")
+
     def address_with(self, **changes: Any) -> str:
         """This page's address with some of its query changed."""
         kept = {name: value for name, value in self.request.query_params.items() if name not in ("lang", "page")}
         return link(self.request.url.path, None, **kept | changes)
 
     def page(self, template: str, status_code: int = 200, /, **content: Any) -> Response:
-        return HTMLResponse(TEMPLATES.get_template(template).render(context=self, **content), status_code)
+        return HTMLResponse(self.fragment(template, **content), status_code)
 
-    def done(self, said: str = "", go: str = "") -> Response:
-        """The answer to a form. The browser loads the page anew, or the address `go`, and then shows what is `said`."""
-        return JSONResponse({"said": said, "go": go})
+    def fragment(self, template: str, /, **content: Any) -> str:
+        return TEMPLATES.get_template(template).render(context=self, **content)
+
+    def done(self, said: str = "", go: str = "", **more: Any) -> Response:
+        """The answer to a form. The browser loads the page anew, or the address `go`, and then shows what is `said`.
+
+        `clashes` is a notice to show with it. An edit's `parts` and `fields` update the page in place of loading it.
+        """
+        return JSONResponse({"said": said, "go": go, **more})
 
     def download(self, name: str, write: Callable[[Path], None]) -> Response:
         """A file for the browser to save under this name. `write` is given the path at which to make it."""

@@ -9,7 +9,9 @@ from starlette.responses import Response
 from forestock.app.breakdown import sum_by_group
 from forestock.app.charts import Level, fan_chart, horizon_dates, moved_chart, why_chart
 from forestock.app.context import RequestContext
+from forestock.app.order_lines import IS_WAITING
 from forestock.app.run_view import RunView
+from forestock.app.typed import typed_number
 from forestock.arrays import Ints
 from forestock.demand.paths import over_time
 from forestock.language import t
@@ -29,6 +31,7 @@ SIMILAR_LISTED = 8
 def show(context: RequestContext) -> Response:
     if context.text("q"):
         return _show_search(context)
+    planning_status = context.state.watch("orders")
     view = context.view
     run = view.run
     index = run.index
@@ -70,6 +73,7 @@ def show(context: RequestContext) -> Response:
         days=run.form_days,
         overrides=list(islice(touching(reversed(view.overrides), members, index), LISTED)),
         line=_order_line(view, members),
+        status=planning_status() if view.stale and len(members) == 1 else None,
     )
 
 
@@ -99,7 +103,7 @@ def _order_line(view: RunView, members: Ints) -> dict[str, Any] | None:
     if not view.orders or len(members) != 1:
         return None
     lines = view.lines.filter(_series=int(members[0]))
-    return lines.row(0, named=True) if len(lines) else None
+    return lines.with_columns(_is_waiting=IS_WAITING).row(0, named=True) if len(lines) else None
 
 
 def _break_down(context: RequestContext, members: Ints, splits: list[str]) -> dict[str, Any]:
@@ -111,14 +115,14 @@ def _break_down(context: RequestContext, members: Ints, splits: list[str]) -> di
     rows = []
     for row in paging.rows_of(table):
         label = index[by].labels[row["group"]]
-        rows.append(row | {"scope": context.scope | {by: label}, "label": label})
+        rows.append(row | {"scope": context.scope | {by: label}, "label": index.shown(by, label)})
     return {"by": by, "paging": paging, "rows": rows}
 
 
 def _usual_split(index: Index, splits: list[str]) -> str:
     """Planners go down by category, then product, then place."""
     if index.product in splits:
-        categories = roles.having(splits, "group")
+        categories = [name for name in roles.having(splits, "group") if index.follows_product(name)]
         return categories[0] if categories else index.product
     return next(key for key in index.panel.keys if key in splits)
 
@@ -132,7 +136,7 @@ def _show_search(context: RequestContext) -> Response:
         each_series = sum_by_group(context.view, found.series, group=found.series)
         for row in paging.rows_of(each_series):
             scope = index.scope_of(row["group"])
-            rows.append(row | {"scope": scope, "label": " / ".join(scope.values())})
+            rows.append(row | {"scope": scope, "label": index.title(scope)})
     groups = [
         {"column": name, "labels": labels.head(LISTED).to_list(), "more": len(labels[LISTED:])}
         for name, labels in found.labels.items()
@@ -162,7 +166,14 @@ def _similar_products(view: RunView, scope: dict[str, str]) -> list[dict[str, An
         if not len(index.members(there)):
             there = {index.product: label}
         total = view.run.sum(view.mean, index.members(there)).sum()
-        rows.append({"scope": there, "label": label, "likeness": float(likeness[code]), "total": total})
+        rows.append(
+            {
+                "scope": there,
+                "label": index.shown(index.product, label),
+                "likeness": float(likeness[code]),
+                "total": total,
+            }
+        )
     return rows[:SIMILAR_LISTED]
 
 
@@ -172,15 +183,15 @@ def show_what_if(context: RequestContext) -> Response:
     asked = scenario.Scenario(
         start=context.day("start"),
         end=context.day("end"),
-        price=context.number("price", 0),
+        price=typed_number(context.text("price").rstrip("%％ ") or "0"),
         promoted="promoted" in context.params,
     )
-    outcome = scenario.try_out(run, members, asked)
+    outcome = scenario.try_out(run, context.view.mean, members, asked)
     base = outcome.base[outcome.steps].sum()
     changed = outcome.changed[outcome.steps].sum()
     dates = horizon_dates(run)
     traces = [
-        charts.line(t("Model"), dates, outcome.base, charts.GREY),
+        charts.line(t("Forecast"), dates, outcome.base, charts.GREY),
         charts.line(t("What if"), dates, outcome.changed, charts.ORANGE),
     ]
     return context.page(

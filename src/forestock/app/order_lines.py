@@ -8,13 +8,14 @@ import polars as pl
 from forestock.app.context import RequestContext
 from forestock.app.run_view import RunView
 from forestock.views.text import split_terms
-from forestock.workspace.lines import broken_constraints
+from forestock.workspace.order_book import PROPOSED
+from forestock.workspace.proposals import EDITED, broken_constraints
 
-IS_APPROVED = pl.col("_state") == "approved"
+IS_WAITING = pl.col("_state").is_in([PROPOSED, EDITED])
 TABS = {
-    "review": ~IS_APPROVED & ((pl.col("_quantity") > 0) | (pl.col("order") > 0)),
-    "approved": IS_APPROVED,
-    "warnings": pl.col("warning").is_not_null(),
+    "review": IS_WAITING & ((pl.col("_quantity") > 0) | (pl.col("order") > 0)),
+    "approved": ~IS_WAITING,
+    "warnings": pl.col("warning").is_not_null() | pl.col("_is_asked"),
     "all": pl.lit(True),
 }
 NO_SUPPLIER = "\t"  # stands for it in an address; no label is only white space
@@ -43,16 +44,52 @@ def for_each_line(view: RunView, of_each_series: Any, without_sales: float | boo
     return pl.Series(values[view.lines["_series"].to_numpy()], nan_to_null=True)
 
 
-def describe_line(view: RunView, line: dict[str, Any]) -> dict[str, Any]:
-    """With its scope, its warnings, whether the quantity is a planner's own, and if so the constraints it breaks."""
+def describe_lines(view: RunView, lines: pl.DataFrame) -> list[dict[str, Any]]:
+    """Each with the figures for the quantity that it has now, its warnings, and the constraints that it breaks."""
     items = view.require_orders().position.items
-    is_edited = line["_quantity"] != line["order"]
-    broken = []
-    if is_edited:
-        broken = broken_constraints(items, line["_series"], line["_quantity"], line["stock_on_arrival"])
-    return line | {
-        "scope": {key: line[key] for key in view.run.history.keys},
-        "is_edited": is_edited,
-        "broken_constraints": broken,
-        "warnings": split_terms(line["warning"] or ""),
-    }
+    rows = lines.with_columns(_is_waiting=IS_WAITING).to_dicts()
+    differing = [row for row in rows if row["_series"] >= 0 and row["_extra"] != (row["order"] or 0)]
+    if differing:
+        figures = view.simulator.figures([row["_series"] for row in differing], [row["_extra"] for row in differing])
+        for row, chance, cost in zip(differing, figures.chance_with, figures.cost, strict=True):
+            row["stockout_chance_with"] = float(chance)
+            row["expected_cost"] = None if row["expected_cost"] is None else float(cost)
+            row["_broken"] = broken_constraints(items, row["_series"], row["_extra"], row["stock_on_arrival"])
+    return [
+        row
+        | {
+            "scope": {key: row[key] for key in view.run.history.keys},
+            "is_edited": row["_state"] == EDITED,
+            "more": 0 if row["_is_waiting"] else max((row["order"] or 0) - row["_uncounted"], 0),
+            "broken_constraints": row.get("_broken", []),
+            "warnings": split_terms(row["warning"] or ""),
+        }
+        for row in rows
+    ]
+
+
+def sum_by_supplier(view: RunView) -> pl.DataFrame:
+    """A row for each supplier, the most money at risk first."""
+    items = view.require_orders().position.items
+    lines = view.lines.lazy().with_columns(
+        _cost=for_each_line(view, items.unit_cost, without_sales=np.nan),
+        _minimum=for_each_line(view, items.supplier_minimum, without_sales=0),
+        _waiting=TABS["review"],
+    )
+    waiting = pl.col("_waiting")
+    approved = pl.col("_approved") > 0
+    approved_value = (pl.col("_cost") * pl.col("_approved")).sum()
+    minimum = pl.max("_minimum")
+    sums = lines.group_by(SUPPLIER).agg(
+        waiting=waiting.sum(),
+        approved=approved.sum(),
+        waiting_value=(pl.col("_cost") * pl.col("_quantity") * waiting).sum(),
+        approved_value=approved_value,
+        at_risk=(pl.col("money_at_risk") * waiting).sum(),
+        unmet_minimum=pl.when(approved.any(), approved_value < minimum).then(minimum),
+    )
+    return sums.collect().sort("at_risk", "approved", "supplier", descending=[True, True, False])
+
+
+def totals_of(suppliers: pl.DataFrame) -> dict[str, Any]:
+    return suppliers.drop("supplier").sum().row(0, named=True)

@@ -4,6 +4,7 @@ import polars as pl
 from starlette.responses import Response
 
 from forestock.app.context import RequestContext
+from forestock.app.order_lines import TABS
 from forestock.language import t
 from forestock.views import charts
 from forestock.workspace.review import value_added
@@ -11,6 +12,7 @@ from forestock.workspace.review import value_added
 EXCEPTION_KINDS = ("stock-out", "overstock", "change", "bias", "late")
 EXCEPTIONS_ON_A_PAGE = 12
 RUNS_SHOWN = 8
+FEWEST_FOR_AN_AXIS = 7  # dates
 MOST_MARKERS = 20  # a line of fewer points shows each
 
 
@@ -29,9 +31,7 @@ def show(context: RequestContext) -> Response:
 
     waiting = approved = None
     if view.orders:
-        states = view.lines.filter(pl.col("_quantity") > 0)["_state"]
-        approved = int((states == "approved").sum())
-        waiting = len(states) - approved
+        waiting, approved = view.lines.select(TABS["review"].sum(), (pl.col("_approved") > 0).sum()).row(0)
 
     return context.page(
         "overview.html",
@@ -59,4 +59,6 @@ def _past_chart(totals: pl.DataFrame) -> charts.Chart:
         charts.line(t("Sales"), dates, totals["actual"], charts.INK, mode=mode),
         charts.line(t("Forecast"), dates, totals["overridden"], charts.BLUE, mode=mode),
     ]
-    return charts.chart(traces, height=250, showlegend=True, yaxis={"rangemode": "normal"})
+    # Left to itself, the axis of one or two dates is divided into hours or milliseconds.
+    across = {"type": "category"} if len(dates) < FEWEST_FOR_AN_AXIS else {}
+    return charts.chart(traces, height=250, showlegend=True, xaxis=across, yaxis={"rangemode": "normal"})

@@ -11,7 +11,7 @@ from forestock.views import charts
 from forestock.views.replay import headline, service_against_stock
 from forestock.views.text import filled_columns
 from forestock.workspace import Workspace, settings
-from forestock.workspace.replaying import Replay, last_replay
+from forestock.workspace.replaying import UNPRICED, Replay, last_replay
 
 
 def show(context: RequestContext) -> Response:
@@ -28,6 +28,7 @@ def show(context: RequestContext) -> Response:
 def _describe_results(replay: Replay) -> dict[str, Any]:
     return {
         "headline": headline(replay.table),
+        "unpriced": [note.message for note in replay.notes if note.topic == UNPRICED],
         "policies": filled_columns(replay.table),
         "curves": service_against_stock(replay.curves),
         "costs": _costs_chart(replay.table),

@@ -1,8 +1,9 @@
-"""Which function answers each address, and what all requests share: the language, the body, and refusals."""
+"""Which function answers each address, and what all requests share: the login, the language, the body, and refusals."""
 
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -12,18 +13,33 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from forestock import language
-from forestock.app import explore, order_decisions, orders, overrides, overview, replay, start, uploads
-from forestock.app.context import NoRun, RequestContext
+from forestock.app import (
+    explore,
+    login,
+    order_decisions,
+    orders,
+    overrides,
+    overview,
+    purchases,
+    replay,
+    start,
+    uploads,
+)
+from forestock.app.attempts import TooManyAttempts
+from forestock.app.context import Forbidden, NoRun, RequestContext
+from forestock.app.login import NotLoggedIn
 from forestock.app.state import AppState
-from forestock.app.templating import TEMPLATES
+from forestock.app.templating import link
 from forestock.app.wording import name_flag
 from forestock.messages import InputError, Text
-from forestock.workspace import settings
-from forestock.workspace.log import Conflict
+from forestock.workspace import accounts, settings
+from forestock.workspace.accounts import APPROVER, PLANNER, VIEWER, Account
+from forestock.workspace.log import Conflict, Question
 
 Handler = Callable[[RequestContext], Response]
 VIEWS: dict[str, Handler] = {
     "/": overview.show,
+    "/login": login.show,
     "/start": start.show,
     "/start/preview": uploads.show,
     "/progress": start.show_progress,
@@ -31,28 +47,49 @@ VIEWS: dict[str, Handler] = {
     "/explore/what-if": explore.show_what_if,
     "/explore/download": explore.download_forecast,
     "/overrides": overrides.show,
+    "/overrides/preview": overrides.show_preview,
     "/orders": orders.show,
     "/orders/line": orders.show_line,
     "/orders/download": orders.download_orders,
+    "/purchases": purchases.show,
+    "/purchases/order": purchases.show_order,
+    "/purchases/download": purchases.download_order,
     "/replay": replay.show,
 }
-FORMS: dict[str, Handler] = {
-    "/start/remove": start.remove_file,
-    "/start/reading": uploads.save_reading,
-    "/start/take-in": uploads.take_in,
-    "/start/take-back": uploads.take_back,
-    "/start/take-back-run": start.take_back_run,
-    "/start/settings": start.save_settings,
-    "/start/put-back": start.undo_last_change,
-    "/start/launch": start.change_launch,
-    "/start/task": start.begin_task,
-    "/overrides/add": overrides.add_override,
-    "/overrides/undo": overrides.undo_override,
-    "/orders/decide": order_decisions.decide_lines,
-    "/orders/received": order_decisions.mark_received,
-    "/replay/begin": replay.begin_replay,
+# Each with the least role that may send it. Any role may see the views.
+FORMS: dict[str, tuple[Handler, str]] = {
+    "/login/check": (login.log_in, VIEWER),
+    "/login/end": (login.log_out, VIEWER),
+    "/start/remove": (start.remove_file, PLANNER),
+    "/start/reading": (uploads.save_reading, PLANNER),
+    "/start/take-in": (uploads.take_in, PLANNER),
+    "/start/take-back": (uploads.take_back, PLANNER),
+    "/start/take-back-run": (start.take_back_run, PLANNER),
+    "/start/settings": (start.save_settings, PLANNER),
+    "/start/put-back": (start.undo_last_change, PLANNER),
+    "/start/launch": (start.change_launch, PLANNER),
+    "/start/task": (start.begin_task, PLANNER),
+    "/overrides/add": (overrides.add_override, PLANNER),
+    "/overrides/undo": (overrides.undo_override, PLANNER),
+    "/overrides/save-file": (overrides.save_file, PLANNER),
+    "/overrides/undo-file": (overrides.undo_file, PLANNER),
+    "/orders/edit": (order_decisions.edit_lines, PLANNER),
+    "/orders/approve": (order_decisions.approve_lines, APPROVER),
+    "/orders/reopen": (order_decisions.reopen_lines, APPROVER),
+    "/orders/undo": (order_decisions.undo_decision, PLANNER),
+    "/purchases/send": (purchases.send, APPROVER),
+    "/purchases/cancel": (purchases.cancel, APPROVER),
+    "/purchases/receive": (purchases.receive, PLANNER),
+    "/purchases/expect": (purchases.expect, PLANNER),
+    "/purchases/match": (purchases.answer_matches, PLANNER),
+    "/replay/begin": (replay.begin_replay, PLANNER),
 }
-UPLOADS: dict[str, Handler] = {"/start/upload": uploads.upload_file, "/overrides/upload": overrides.upload_overrides}
+UPLOADS: dict[str, tuple[Handler, str]] = {
+    "/start/upload": (uploads.upload_file, PLANNER),
+    "/overrides/upload": (overrides.upload_overrides, PLANNER),
+}
+BEFORE_LOGGING_IN = ("/login", "/login/check")
+STATUSES = {NotLoggedIn: 401, Forbidden: 403, Conflict: 409, Question: 409, TooManyAttempts: 429}
 LARGEST_FORM = 200_000  # bytes
 LANGUAGE_COOKIE = "forestock-language"
 SECONDS_IN_A_YEAR = 365 * 86_400
@@ -67,22 +104,27 @@ class TooLarge(InputError):
 
 
 def make_routes(state: AppState) -> list[Route]:
-    return [_make_route(path, handler, state) for path, handler in (VIEWS | FORMS | UPLOADS).items()]
+    views = {path: (handler, VIEWER) for path, handler in VIEWS.items()}
+    return [_make_route(path, handler, role, state) for path, (handler, role) in (views | FORMS | UPLOADS).items()]
 
 
-def _make_route(path: str, handler: Handler, state: AppState) -> Route:
+def _make_route(path: str, handler: Handler, role: str, state: AppState) -> Route:
     async def endpoint(request: Request) -> Response:
         params = dict(request.query_params)
+        context = RequestContext(request, state, params)
         spoken = _choose_language(request, state)
         with language.speaking(spoken, name_flag):
             try:
+                if path not in BEFORE_LOGGING_IN:
+                    context = replace(context, account=await run_in_threadpool(_find_account, request, state))
+                    context.require(role)
                 if path in FORMS:
                     params |= await _read_form(request)
                 if path in UPLOADS:
-                    return await _handle_upload(handler, request, state, params)
-                response = await run_in_threadpool(handler, RequestContext(request, state, params))
+                    return await _handle_upload(handler, context)
+                response = await run_in_threadpool(handler, context)
             except InputError as error:
-                response = _refuse(RequestContext(request, state, params), error)
+                response = _refuse(context, error)
             except ClientDisconnect:
                 response = Response(status_code=400)
         if "lang" in params:
@@ -92,19 +134,27 @@ def _make_route(path: str, handler: Handler, state: AppState) -> Route:
     return Route(path, endpoint, methods=["GET" if path in VIEWS else "POST"])
 
 
+def _find_account(request: Request, state: AppState) -> Account | None:
+    if not state.needs_login():
+        return None
+    if account := accounts.logged_in(state.space, request.cookies.get(login.COOKIE, "")):
+        return account
+    raise NotLoggedIn
+
+
 async def _read_form(request: Request) -> dict[str, str]:
     body = b"".join([piece async for piece in _stream_body(request, LARGEST_FORM)])
     return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
 
 
-async def _handle_upload(handler: Handler, request: Request, state: AppState, params: dict[str, str]) -> Response:
+async def _handle_upload(handler: Handler, context: RequestContext) -> Response:
     """The body is the file. It goes straight to the workspace's disk, under a name of ours."""
-    with tempfile.TemporaryDirectory(dir=state.space.scratch) as folder:
+    with tempfile.TemporaryDirectory(dir=context.state.space.scratch) as folder:
         upload = Path(folder) / "upload"
         with upload.open("wb") as file:
-            async for piece in _stream_body(request, state.max_upload):
+            async for piece in _stream_body(context.request, context.state.max_upload):
                 file.write(piece)
-        return await run_in_threadpool(handler, RequestContext(request, state, params, upload))
+        return await run_in_threadpool(handler, replace(context, upload=upload))
 
 
 async def _stream_body(request: Request, limit: int) -> AsyncIterator[bytes]:
@@ -133,16 +183,14 @@ def _choose_language(request: Request, state: AppState) -> str:
 
 def _refuse(context: RequestContext, error: InputError) -> Response:
     """A script gets a notice to put beside its form, and a visitor a whole page."""
-    status = _http_status(error)
+    status = 413 if isinstance(error, TooLarge) else STATUSES.get(type(error), 400)
     shown = context.state.space.shortened_error(error)
     if "x-fetch" in context.request.headers or context.request.method == "POST":
-        return JSONResponse({"error": TEMPLATES.get_template("error.html").render(error=shown)}, status)
+        if isinstance(error, Question):
+            return JSONResponse({"error": context.fragment("question.html", question=error)}, status)
+        return JSONResponse({"error": context.fragment("error.html", error=shown)}, status)
+    if isinstance(error, NotLoggedIn):
+        return RedirectResponse(link("/login", next=context.address_with(page=context.params.get("page"))), 303)
     if isinstance(error, NoRun):
         return RedirectResponse("/start", 303)
     return context.page("refusal.html", status, error=shown)
-
-
-def _http_status(error: InputError) -> int:
-    if isinstance(error, Conflict):
-        return 409
-    return 413 if isinstance(error, TooLarge) else 400

@@ -10,21 +10,20 @@ from forestock.app.context import RequestContext
 from forestock.app.fields import CHOICES, FIELD_GROUPS, FIELDS, UPLOADS, label_of
 from forestock.app.run_view import RunView
 from forestock.app.state import AppState
+from forestock.app.typed import typed_setting
 from forestock.app.uploads import chosen_role
 from forestock.app.wording import help_for
 from forestock.language import t, word
-from forestock.messages import InputError, Note, Text, unknown
+from forestock.messages import InputError, Note, unknown
 from forestock.messages.as_json import error_from_json, note_from_json
 from forestock.options import sources
 from forestock.stored import folders
 from forestock.views import charts
-from forestock.workspace import Workspace, checking, inputs, launches, runs, settings, uploads
-from forestock.workspace.log import Conflict
+from forestock.workspace import Workspace, checking, inputs, launches, log, runs, settings, uploads
 from forestock.workspace.tasks import TASKS
 
 RUNS_LISTED = 8
 UPLOADS_LISTED = 6
-EVENTS_SEARCHED = 1000  # of a run's latest, for an approval
 LONGEST_PRODUCT = 200  # characters
 
 
@@ -70,8 +69,7 @@ def show(context: RequestContext) -> Response:
     return context.page(
         "start.html",
         view=view,
-        version=settings.fingerprint(space, written, files=False),
-        files={role: [str(file) for file in sources(written.get(role))] for role in UPLOADS},
+        files={role: [str(file) for file in sources(written.get(role)) if file != launches.FILE] for role in UPLOADS},
         has_sales=has_sales,
         uploads=[
             (upload, inputs.is_in_use(upload, written)) for upload in uploads.latest(space, paging.size, paging.skip)
@@ -85,7 +83,7 @@ def show(context: RequestContext) -> Response:
         checking=check_status(),
         running=run_status(),
         can_put_back=settings.can_put_back(space),
-        launches=launches.planned(space),
+        launches=_describe_launches(space),
         runs=[_describe_run(state, number) for number in reversed(runs.numbers(space)[-RUNS_LISTED:])],
     )
 
@@ -111,6 +109,14 @@ def _notes_of(view: RunView) -> list[Note]:
     return [*view.run.notes, *view.orders.notes] if view.orders else view.run.notes
 
 
+def _describe_launches(space: Workspace) -> list[dict[str, Any]]:
+    planned = launches.planned(space)
+    if planned.is_empty():
+        return []
+    columns = {"product": pl.first(), "day": "launch_date", "like": launches.LIKE, "replaces": "predecessor"}
+    return planned.select(**columns).to_dicts()
+
+
 def _field(name: str, setting: object) -> Field:
     choices = {value: _label_choice(value) for value in CHOICES.get(name, ())}
     return Field(name, label_of(name), help_for(name), _as_typed(setting), choices)
@@ -123,12 +129,12 @@ def _label_choice(value: str) -> str:
 
 def _as_typed(setting: object) -> str:
     """A setting's value as it stands in its field."""
-    return ",".join(map(str, sources(setting)))
+    return str(setting).lower() if isinstance(setting, bool) else ",".join(map(str, sources(setting)))
 
 
 def _describe_run(state: AppState, number: int) -> dict[str, Any]:
     """Its manifest, with its number and whether it has approved orders."""
-    has_approvals = any(event.action == "approved" for event in state.decisions.history(number, EVENTS_SEARCHED))
+    has_approvals = bool(log.select(state.space, "SELECT 1 FROM events WHERE run = ? AND action = 'approved'", number))
     with folders.reading(runs.KIND, runs.folder_of(state.space, number)) as about:
         return about | {"number": number, "has_approvals": has_approvals}
 
@@ -143,16 +149,40 @@ def remove_file(context: RequestContext) -> Response:
 
 
 def save_settings(context: RequestContext) -> Response:
-    """Only the fields that were changed are written, so the others stay as the file has them."""
+    """The form has each field and, as `was.NAME`, what it showed. Only the fields that were changed are written.
+
+    One that someone else has changed meanwhile is shown beside theirs. With a `task`, that is then begun.
+    """
     space = context.state.space
     with context.state.lock:
-        written = settings.read(space)
-        if context.text("version") != settings.fingerprint(space, written, files=False):
-            raise Conflict(Text("The settings changed while this page was open."), Text("Reload the page."))
+        now = {name: _as_typed(value) for name, value in settings.read(space).items()}
         sent = [name for name in FIELDS if name in context.params]
-        changed = [name for name in sent if context.params[name] != _as_typed(written.get(name))]
-        settings.change(space, {name: context.text(name) or None for name in changed})
-    return context.done(t("The settings are saved."), go="/start#assumed")
+        typed = {name: context.text(name) for name in sent if context.text(name) != context.text(f"was.{name}")}
+        values = {name: typed_setting(name, text) for name, text in typed.items()}
+        shown = {name: _as_typed(value) for name, value in values.items()}
+        rivalled = [name for name in typed if now.get(name, "") not in (context.text(f"was.{name}"), shown[name])]
+        changes = {
+            name: value for name, value in values.items() if name not in rivalled and shown[name] != now.get(name, "")
+        }
+        if changes:
+            settings.change(space, changes)
+    if rivalled:
+        clashes = [
+            {"name": name, "label": label_of(name), "theirs": now.get(name, ""), "mine": typed[name]}
+            for name in rivalled
+        ]
+        return context.done(
+            clashes=context.fragment("setting_clashes.html", clashes=clashes), fields=_as_saved(shown, rivalled, now)
+        )
+    if context.text("task"):
+        return begin_task(context)
+    return context.done(t("The settings are saved."), go="/start#assumed", fields=_as_saved(shown, [], now))
+
+
+def _as_saved(shown: dict[str, str], rivalled: list[str], now: dict[str, str]) -> dict[str, str]:
+    """What the form's fields are to hold from here on."""
+    saved = shown | {name: now.get(name, "") for name in rivalled}
+    return saved | {f"was.{name}": text for name, text in saved.items()}
 
 
 def undo_last_change(context: RequestContext) -> Response:
@@ -162,16 +192,17 @@ def undo_last_change(context: RequestContext) -> Response:
 
 
 def change_launch(context: RequestContext) -> Response:
-    """Plans one or, with `drop`, removes it."""
+    """Plans or corrects one or, with `drop`, removes it."""
     space = context.state.space
     index = context.view.run.index
     product = context.text("product")[:LONGEST_PRODUCT]
     with context.state.lock:
         if context.text("drop") or not index.product:
-            launches.drop_launch(space, product)
+            launches.drop_launch(space, product, context.author)
             return context.done(t("The launch is removed."))
         replaces = "replaces" in context.params
-        launches.plan_launch(space, index, index.product, product, context.day("day"), context.text("like"), replaces)
+        day, like = context.day("day"), context.text("like")
+        launches.plan_launch(space, index, product, day, like, replaces, context.author)
     return context.done(t("The next run will forecast {}.", product))
 
 

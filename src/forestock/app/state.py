@@ -9,25 +9,31 @@ from collections.abc import Callable
 from contextlib import suppress
 from threading import RLock
 
+from forestock.app.attempts import Attempts
 from forestock.app.run_view import RunView
 from forestock.messages import InputError
-from forestock.workspace import NOTICE, Workspace, log, runs, tasks
-from forestock.workspace.decisions import Decisions
+from forestock.workspace import NOTICE, Workspace, accounts, inputs, log, runs, tasks
 from forestock.workspace.tasks import TASKS
 
 
 class AppState:
     """A task is "run", or one of TASKS."""
 
-    def __init__(self, space: Workspace, max_upload: int) -> None:
+    def __init__(self, space: Workspace, max_upload: int, has_accounts: bool = False) -> None:
         self.space = space
         self.max_upload = max_upload  # bytes
-        self.decisions = Decisions(space)
+        self.attempts = Attempts()
+        self._has_accounts = has_accounts
         self.synthetic = (space.folder / NOTICE).exists()
         self.lock = RLock()  # over this state and the settings, since requests are handled on several threads
         self._view: RunView | None = None
         self._children: dict[str, subprocess.Popen[bytes]] = {}  # the latest of each task
         self._last_tried: dict[str, object] = {}  # the subject of each task
+
+    def needs_login(self) -> bool:
+        """Once there has been an account. Removing the last one must not open a running server to everyone."""
+        self._has_accounts = self._has_accounts or accounts.are_used(self.space)
+        return self._has_accounts
 
     def current_view(self) -> RunView | None:
         """None before the first run. Orders that are out of date are planned again in the background."""
@@ -36,7 +42,8 @@ class AppState:
             if not numbers:
                 return None
             current = numbers[-1]
-            if self._view is None or self._view.run.number != current:
+            # An older copy of the log may have been put back.
+            if self._view is None or self._view.run.number != current or self._view.seen > log.latest(self.space):
                 run = runs.open_run(self.space, current)
                 self._view = RunView(self.space, run, run.demand.mean)
             self._view = self._view.refreshed()
@@ -58,7 +65,10 @@ class AppState:
         """A process of ours counts as working from its start, before it has taken the task's lock."""
         is_alive = task in self._children and self._children[task].poll() is None
         recorded = tasks.status(self.space, TASKS.get(task, task))
-        return tasks.Status("working") if is_alive and not recorded.is_working else recorded
+        if is_alive and not recorded.is_working:
+            return tasks.Status("working")
+        is_mended = recorded.error and recorded.inputs not in ("", inputs.current_fingerprint(self.space))
+        return tasks.Status() if is_mended else recorded
 
     def watch(self, task: str) -> Callable[[], tasks.Status]:
         """Call this before reading what the task makes, and the result afterwards, for the status to show.

@@ -9,6 +9,7 @@ from forestock.language import LANGUAGES, translated
 from forestock.messages import count
 from forestock.views import text
 from forestock.views.page import templates
+from forestock.workspace.order_book import number_of
 from forestock.workspace.scopes import Scope
 
 SCOPE_PREFIX = "at."  # an address or a form gives a scope as at.store=north
@@ -33,17 +34,18 @@ def _money(amount: float) -> str:
     return f"{amount:,.0f}"
 
 
-def _plain_number(value: float) -> str:
+def plain_number(value: float) -> str:
     """As a number field takes it: without separators or an exponent."""
     return f"{value:.6f}".rstrip("0").rstrip(".")
 
 
 TEMPLATES = templates("forestock.app")
 TEMPLATES.globals |= {"link": link, "languages": LANGUAGES, "counted": _counted, "controls_for": controls_for}
+TEMPLATES.globals["order_number"] = number_of
 TEMPLATES.filters |= {
     "signed": text.signed,
     "local": _local_time,
     "money": _money,
-    "plain": _plain_number,
+    "plain": plain_number,
     "translated": in_app_words,
 }

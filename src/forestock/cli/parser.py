@@ -20,6 +20,7 @@ COMMANDS: dict[str, Command] = {
     "init": ("Draft forestock.toml from the files in a folder.", "DIR", workspace.InitOptions),
     "run": ("Make a workspace's next run: forecast, lead times and orders.", "DIR", workspace.RunOptions),
     "serve": ("Open a workspace in the planner's web app.", "DIR", workspace.ServeOptions),
+    "account": ("Say who may log in to a workspace's web app, and in which role.", "DIR", workspace.AccountOptions),
 }
 GRAPH: dict[str, Command] = {
     "build": ("Build the graph from a transaction log and other tables.", "TRANSACTIONS", graph.BuildOptions),

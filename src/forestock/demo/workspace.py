@@ -9,10 +9,10 @@ import polars as pl
 from forestock.demo.chain import LAST_DAY
 from forestock.messages import Progress, silent
 from forestock.options import File
-from forestock.workspace import Workspace, replaying, settings, tasks
-from forestock.workspace.decisions import Decisions
+from forestock.workspace import Workspace, log, override_book, replaying, settings, tasks
 from forestock.workspace.draft import Draft, as_toml
 from forestock.workspace.new_run import make_run
+from forestock.workspace.override_book import Entry
 from forestock.workspace.overrides import Override
 from forestock.workspace.run_settings import RunSettings
 
@@ -49,12 +49,14 @@ def make_workspace(folder: File, progress: Progress = silent) -> None:
     graph = {"graph": "vectors.parquet"} if (space.folder / "vectors.parquet").exists() else {}
     space.settings.write_text(as_toml(Draft(SETTINGS | graph)), "utf-8")
     tables = {name: pl.read_csv(space.folder / name, try_parse_dates=True) for name in PAST_ONLY}
-    decisions = Decisions(space)
     for back in range(WEEKS, -1, -1):
         today = LAST_DAY + timedelta(1 - 7 * back)
         for _, scope, days, percent, reason in (one for one in OVERRIDES if one[0] == back):
             start, end = (today + timedelta(day) for day in days)
-            decisions.override(Override(scope, start, end, "percent", percent, reason, "demo"), decisions.latest())
+            with log.transaction(space, write=True) as db:
+                override_book.store(
+                    db, [Entry(Override(scope, start, end, "percent", percent, reason, "demo"))], "demo"
+                )
         with tasks.working(space, "run"):
             progress("Making runs", (WEEKS - back) / (WEEKS + 2))
             run = make_run(space, _as_of(space, tables, today) if back else RunSettings.read(space), silent)

@@ -16,15 +16,17 @@ from forestock.messages import InputError, Note, Progress, Text, silent, unknown
 from forestock.messages.as_json import error_from_json, note_from_json
 from forestock.options import File
 from forestock.options.parsing import parse_options
-from forestock.options.workspace import InitOptions, RunOptions, ServeOptions, Settings
+from forestock.options.workspace import AccountOptions, InitOptions, RunOptions, ServeOptions, Settings
 from forestock.pipeline.files import JobFiles
 from forestock.pipeline.planning import write_orders
 from forestock.stored.atomic import replacing
 from forestock.workspace import (
     Workspace,
+    accounts,
     backups,
     checking,
     inputs,
+    log,
     new_run,
     ordering,
     replaying,
@@ -32,6 +34,7 @@ from forestock.workspace import (
     settings,
     tasks,
 )
+from forestock.workspace.accounts import Account
 from forestock.workspace.draft import Draft, as_toml, discover_files
 from forestock.workspace.final_forecast import final_forecast, write_final_forecast
 from forestock.workspace.run_settings import RunSettings
@@ -107,7 +110,8 @@ def run(folder: File = ".", *, progress: Progress = silent, **given: Unpack[RunO
     if options.get("forget_decisions"):
         backups.forget(space)
 
-    with tasks.working(space, TASKS.get(only or "", "run"), progress) as report:
+    fingerprint = "" if only == "orders" else inputs.current_fingerprint(space)
+    with tasks.working(space, TASKS.get(only or "", "run"), progress, fingerprint) as report:
         if outputs or not only:
             _check_outputs(space, outputs)  # in here, so that the app shows a refusal
         with resources.using(resources.Limits.of(parse_options(settings.read(space), Settings))):
@@ -150,6 +154,21 @@ def _work(space: Workspace, only: str | None, progress: Progress) -> RunResult:
     return RunResult(space, current, [*current.notes, *(ordering.read_orders(folder).notes if folder else ())])
 
 
+def account(folder: File = ".", *, password: str | None = None, **given: Unpack[AccountOptions]) -> list[Account]:
+    """Add, change or remove an account, and list them all. The options are those of `forestock account --help`."""
+    options = parse_options(given, AccountOptions)
+    space = _open_workspace(folder)
+    if "name" not in options:
+        if options or password is not None:
+            raise InputError(Text("No account is named."), Text("Give --name."))
+    elif options.get("remove"):
+        accounts.remove(space, options["name"])
+    else:
+        accounts.save(space, options["name"], options.get("role"), password)
+    log.back_up(space)
+    return accounts.all_accounts(space)
+
+
 def serve(folder: File = ".", *, ready: Callable[[str], object] = print, **given: Unpack[ServeOptions]) -> None:
     """Serve the workspace until interrupted. `ready` is told the address. For the options, see `serve --help`."""
     import uvicorn
@@ -161,11 +180,12 @@ def serve(folder: File = ".", *, ready: Callable[[str], object] = print, **given
     space = _open_workspace(folder)
     host = options.get("host", "127.0.0.1")
     token = options.get("token") or os.environ.get("FORESTOCK_TOKEN") or None
-    check_address(host, token)
+    has_accounts = accounts.are_used(space)
+    check_address(host, token, has_accounts)
     megabytes = options.get("max_upload", 500)
     if not 0 < megabytes < 1e6:
         raise InputError(Text("--max-upload cannot be {size}.", size=megabytes), Text("Give it a number above 0."))
-    app = make_app(space, token, int(megabytes * 1e6))
+    app = make_app(space, token, int(megabytes * 1e6), has_accounts)
     with _listen(host, options.get("port", 8765)) as listener, suppress(KeyboardInterrupt):
         address = f"[{host}]" if listener.family == socket.AF_INET6 else host
         ready(f"http://{address}:{listener.getsockname()[1]}/")

@@ -29,10 +29,18 @@ class RunOptions(TypedDict, total=False):
     forget_decisions: Annotated[bool, "", "go on without a decisions.sqlite that is lost, and its orders"]
 
 
+class AccountOptions(TypedDict, total=False):
+    """This account; without a name, all are listed"""
+
+    name: Annotated[str, "NAME", "to add or change; its password is asked for, unless only its role changes"]
+    role: Annotated[str, "ROLE", "viewer, planner or approver"]
+    remove: Annotated[bool, "", "remove it, and end its logins"]
+
+
 class ServeOptions(TypedDict, total=False):
     """This server"""
 
     port: Annotated[int, "N", "to listen on (default: 8765; 0 takes a free one)"]
-    host: Annotated[str, "ADDRESS", "to listen on (default: 127.0.0.1); any but this machine's own needs a token"]
+    host: Annotated[str, "ADDRESS", "to listen on (default: 127.0.0.1); any other needs accounts or a token"]
     token: Annotated[str, "SECRET", "of 16 characters or more, which every visitor must give (or set FORESTOCK_TOKEN)"]
     max_upload: Annotated[float, "MB", "the largest file that may be uploaded (default: 500)"]

@@ -64,10 +64,13 @@ def find_facts(demand: Demand) -> tuple[dict[str, Floats], dict[str, Any]]:
         "priced": any(one.price is not None for one in found),
         "price": join_arrays(prices, rows).astype(np.float32),
         "naive": join_arrays([one.naive for one in found], rows),
-        "parts": list(parts),
-        "explained": np.stack([values.sum(1) for values in parts.values()], 1),
         "change_points": np.flatnonzero(join_arrays([one.change_points for one in found], rows, workers.allocate)),
     }
+
+
+def explained(parts: dict[str, Floats]) -> dict[str, Any]:
+    """The facts that sum up the explanation over the horizon."""
+    return {"parts": list(parts), "explained": np.stack([values.sum(1) for values in parts.values()], 1)}
 
 
 def _find_partition_facts(kept: Kept[Panel], forecast: Kept[Forecast], fit: Fit) -> _PartitionFacts:

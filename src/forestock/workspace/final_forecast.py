@@ -17,8 +17,8 @@ from forestock.scale.fingerprint import fingerprint
 from forestock.scale.work_folder import work_folder
 from forestock.scale.workers import FolderWorkers
 from forestock.tables.write import write_parts, write_table
-from forestock.workspace import Workspace
-from forestock.workspace.decisions import Decisions
+from forestock.workspace import Workspace, override_book
+from forestock.workspace.overridden import Usual, moved
 from forestock.workspace.overrides import apply_overrides
 from forestock.workspace.runs import Run
 
@@ -26,10 +26,10 @@ from forestock.workspace.runs import Run
 def final_forecast(space: Workspace, run: Run, members: Ints | slice = slice(None)) -> pl.DataFrame:
     """As `forestock forecast` writes it, with the overrides in force, and with the mean without them as `untouched`."""
     untouched = run.demand.take(members)
-    mean = apply_overrides(run.demand.mean, Decisions(space).overrides(run.first_day), run.index)[members]
+    mean = apply_overrides(run.demand.mean, override_book.in_force(space, run.first_day), run.index)[members]
     keys = run.history.series.select(run.history.keys)
     forecast = LabelledForecast(
-        keys[members] if keys.width else keys, dates_ahead(run.history), untouched.with_mean(mean)
+        keys[members] if keys.width else keys, dates_ahead(run.history), moved(untouched, Usual.of(run.demand), mean)
     )
     table = forecast.table(quantile_levels(run.settings))
     return table.with_columns(untouched=untouched.mean.ravel().astype(float).round(4))

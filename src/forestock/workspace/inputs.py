@@ -1,4 +1,4 @@
-"""What a run reads: the settings, with the ledger's sales. Uploads are taken in and taken back here."""
+"""What a run reads: the settings, with the ledger's sales and the launches. Uploads go in and out here."""
 
 from pathlib import Path
 from typing import Any, cast
@@ -10,7 +10,7 @@ from forestock.pipeline.files import JobFiles
 from forestock.scale import fingerprint as fingerprints
 from forestock.tables import Dialect
 from forestock.tables.encoding import narrowed
-from forestock.workspace import SETTINGS, Workspace, ledger, log, settings, uploads
+from forestock.workspace import SETTINGS, Workspace, launches, ledger, log, settings, uploads
 from forestock.workspace.log import Conflict
 from forestock.workspace.upload_reading import path_to_read
 from forestock.workspace.uploads import ADD, SALES, Upload
@@ -31,13 +31,25 @@ def fingerprint(space: Workspace, written: dict[str, Any]) -> str:
     """Changes with anything that a run would read."""
     of_settings = settings.fingerprint(space, written)
     uploaded = [(upload.digest, upload.reading.as_json()) for upload in uploads.taken_in(space, SALES)]
-    return fingerprints.fingerprint((of_settings, uploaded)) if uploaded else of_settings
+    planned = launches.planned(space).rows()
+    return fingerprints.fingerprint((of_settings, uploaded, planned)) if uploaded or planned else of_settings
+
+
+def current_fingerprint(space: Workspace) -> str:
+    """Also of settings that cannot be read, so that an error about them is known to be old once they can."""
+    try:
+        return fingerprint(space, settings.read(space))
+    except InputError as error:
+        return str(error)
 
 
 def options_to_run(space: Workspace, written: dict[str, Any]) -> tuple[Settings, list[Note]]:
     """With notes on the ledger. Without uploaded sales, the named files are read just as `plan` would read them."""
     require_sales(space, written)
-    options = settings.located(space, written)
+    # The first version named the file of launches among the attributes.
+    attributes = [file for file in sources(written.get("attributes")) if file != launches.FILE]
+    attributes += [str(file) for file in launches.as_attributes(space)]
+    options = settings.located(space, written | {"attributes": attributes or None})
     uploaded = uploads.taken_in(space, SALES)
     if not uploaded:
         return options, []

@@ -24,9 +24,10 @@ class Conflict(InputError):
 class Question(InputError):
     """Nothing is saved until the planner has given one of the `answers`, which have a label each."""
 
-    def __init__(self, cause: Text, remedy: Text, answers: dict[str, Text]) -> None:
+    def __init__(self, cause: Text, remedy: Text, answers: dict[str, Text], told: int) -> None:
         super().__init__(cause, remedy)
         self.answers = answers
+        self.told = told  # the last event that the question allows for
 
 
 class Event(NamedTuple):
@@ -105,11 +106,21 @@ def latest(space: Workspace) -> int:
         return last_event(db)
 
 
-def revision(space: Workspace, run: int) -> int:
-    """The last event that this run's orders must allow for."""
+def read_revision(db: Database, run: int) -> int:
+    """The last event that puts this run's orders out of date. Approving its own proposals does not."""
     query = "SELECT id FROM events WHERE run IS NULL OR run NOT IN (?, ?) ORDER BY id DESC LIMIT 1"
-    found = select(space, query, NO_PLAN, run)
-    return int(found[0][0]) if found else 0
+    found = db.execute(query, (NO_PLAN, run)).fetchone()
+    return int(found[0]) if found else 0
+
+
+def revision(space: Workspace) -> int:
+    """The last event that bears on any plan."""
+    with transaction(space) as db:
+        return read_revision(db, NO_PLAN)
+
+
+def name_behind(space: Workspace, event: int) -> str:
+    return str(select(space, "SELECT name FROM events WHERE id = ?", event)[0][0])
 
 
 def back_up(space: Workspace) -> None:

@@ -17,8 +17,18 @@ from forestock.pipeline.forecasting import Demand, forecast_demand, note_adjustm
 from forestock.pipeline.planning import goods_of, order_horizon, read_stock_and_orders
 from forestock.pipeline.reading import Pipeline, open_pipeline
 from forestock.stored import folders, mapped
-from forestock.workspace import SETTINGS, Workspace, facts, log, ordering, review, runs, scoring
-from forestock.workspace.decisions import Decisions
+from forestock.workspace import (
+    SETTINGS,
+    Workspace,
+    facts,
+    launches,
+    log,
+    ordering,
+    override_clashes,
+    review,
+    runs,
+    scoring,
+)
 from forestock.workspace.durable import sync, sync_entries
 from forestock.workspace.override_file import read_overrides
 from forestock.workspace.overrides import Override
@@ -52,8 +62,10 @@ def make_run(space: Workspace, settings: RunSettings, progress: Progress) -> Run
         sync(draft)  # or a power cut could leave a run with empty files
     sync(runs.folder_of(space, number) / runs.KIND.manifest)
     sync_entries(space.runs)
+    run = runs.open_run(space, number)
+    ordering.record_findings(space, run)
     log.back_up(space)
-    return runs.open_run(space, number)
+    return run
 
 
 def _never_backwards(progress: Progress) -> Progress:
@@ -88,11 +100,15 @@ def _write_run(
     earlier, looked_back = look_back.earlier, look_back.review
     about["scored"] = look_back.scored
     parts, known = facts.find_facts(demand)
+    forecast = _stored_forecast(space, index, demand, pipeline.notes)
+    for name, units in forecast.adjustments.items():
+        parts[name] = parts.get(name, 0) + units
+    forecast = replace(forecast, adjustments={})
+    known |= facts.explained(parts)
     known |= facts.product_vectors(index, pipeline.settings.graph)
     known |= review.movement(earlier or last, history, parts)
     known |= {"misses": looked_back.misses, "scored": looked_back.periods}
     about["groups"], groups = facts.forecast_groups(index, demand)
-    forecast = _stored_forecast(demand)
     exceptions = review.forecast_exceptions(forecast.mean, known)
     for name, table in (looked_back.tables | {"exceptions": exceptions}).items():
         table.write_parquet(draft / f"{name}.parquet")
@@ -100,11 +116,15 @@ def _write_run(
         for_orders = _demand_for_orders(demand, inputs)
         known["selling_prices"] = goods_of(for_orders).prices
         if for_orders is not demand:
-            mapped.write(draft / runs.ORDER_DEMAND, _stored_forecast(for_orders))
+            mapped.write(
+                draft / runs.ORDER_DEMAND, replace(_stored_forecast(space, index, for_orders, []), adjustments={})
+            )
     records = {"history": history, "demand": forecast, "groups": groups, "parts": parts, "facts": known}
     for name, record in records.items():
         mapped.write(draft / name, record)
 
+    if overrides is not None:
+        pipeline.notes += override_clashes.follow_settings(space, overrides, index)
     run = Run(draft, number, about, history, forecast, known)
     about |= {
         "sales": space.shortened(pipeline.name),
@@ -112,14 +132,11 @@ def _write_run(
         "orders": inputs is not None,
         "until": history.calendar.show(history.length - 1),
         "series": len(history),
-        "approved_from": str((earlier or run).first_day),
         "notes": [note_to_json(space.shortened_note(note)) for note in pipeline.notes],
     }
-    if overrides is not None:
-        Decisions(space).add_overrides(overrides, SETTINGS, from_settings=True)
     if inputs:
         pipeline.workers.progress("Planning orders", 1)
-        ordering.write_first_orders(space, run, inputs, last)
+        ordering.write_first_orders(space, run, inputs, settings.orders)
 
 
 def _note_older_sales(last: Run | None, history: Panel) -> list[Note]:
@@ -133,8 +150,11 @@ def _note_older_sales(last: Run | None, history: Panel) -> list[Note]:
     return [Note("older sales", text, "--sales")]
 
 
-def _stored_forecast(demand: Demand) -> Forecast:
-    return replace(demand.forecast.joined(demand.pipeline.workers.allocate), adjustments={})  # the parts have them
+def _stored_forecast(space: Workspace, index: Index, demand: Demand, notes: list[Note]) -> Forecast:
+    """Its adjustments are only those that the model's own explanation lacks."""
+    joined = demand.forecast.joined(demand.pipeline.workers.allocate)
+    with_launches = launches.after_their_like(space, index, joined, notes)
+    return replace(joined, adjustments={}) if with_launches is joined else with_launches
 
 
 def _demand_for_orders(demand: Demand, inputs: OrderInputs) -> Demand:

@@ -11,84 +11,113 @@ import polars as pl
 from forestock import resources
 from forestock.arrays import Floats, Ints
 from forestock.messages import Note
+from forestock.orders import planning
+from forestock.orders.figures import Figures
 from forestock.orders.items import Position
 from forestock.orders.plan import project_stock
 from forestock.orders.reading import OrderInputs
-from forestock.pipeline.choosing import shelves_of
+from forestock.orders.settings import OrderSettings
+from forestock.pipeline.choosing import Shelves, shelves_of
 from forestock.pipeline.planning import Goods, plan_orders, today_of
 from forestock.pipeline.split import SplitForecast
 from forestock.scale.workers import Workers
 from forestock.stored import folders, mapped, stored_as
-from forestock.workspace import Workspace
-from forestock.workspace.approvals import settle_approved, with_approved
-from forestock.workspace.decisions import Decisions
+from forestock.workspace import Workspace, log, override_book, settling
+from forestock.workspace.listed_orders import ListedOrders, read_listed_orders
 from forestock.workspace.order_exceptions import find_exceptions
+from forestock.workspace.overridden import OverriddenForecast, Usual
 from forestock.workspace.overrides import apply_overrides
 from forestock.workspace.runs import Run
 from forestock.workspace.scopes import Index
 
 KIND = folders.Kind("set of orders", format=2, made_by="forestock run")
-INPUTS = "book"  # the stored names of the two records
+INPUTS = "book"  # the stored names of the records
+LISTED = "listed"
 ORDERS = "orders"
 
 
-def _without_mean(stored: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 planned from the run's own forecast, and did not store it again."""
-    return {"mean": None} | stored
+def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """It planned from the run's own forecast, and did not store it again. Its approved lines had no ids."""
+    kept = {key: value for key, value in stored.items() if key != "approved"}
+    return {"mean": None, "settled": settling.SETTLED.to_frame()} | kept
 
 
 @stored_as(
-    _without_mean,
+    _from_version_1,
     revision="revision",
     table="table",
     series="series",
     position="position",
-    approved="approved",
+    settled="settled",
     exceptions="exceptions",
     notes="notes",
     mean="mean",
 )
 @dataclass(frozen=True)
 class Orders:
-    revision: int  # the last decision that they allow for
+    revision: int  # the last event that they allow for
     table: pl.DataFrame  # as `forestock plan` gives it
     series: Ints  # of each line, or -1 for a stock row without sales
     position: Position
-    approved: pl.DataFrame  # in earlier runs, and what became of each
+    settled: pl.DataFrame  # the order book's lines that they allow for, as settling.SETTLED
     exceptions: pl.DataFrame
     notes: tuple[Note, ...]
     mean: Floats | None  # of the forecast behind them, with the overrides
 
-    def projection(self, run: Run, mean: Floats, series: int, order: float) -> pl.DataFrame:
+
+class Simulator:
+    """What other quantities than the proposed ones would do."""
+
+    def __init__(self, run: Run, orders: Orders, mean: Floats) -> None:
         """`mean` is the run's with the overrides, for orders that have none of their own."""
-        forecast = SplitForecast.of(run.order_demand).with_mean(mean if self.mean is None else self.mean)
-        return project_stock(
-            *shelves_of(self.position, forecast, np.array([series])).open(), today_of(run.history), order
-        )
+        self._run = run
+        self._position = orders.position
+        self._forecast = _with_mean(run, mean if orders.mean is None else orders.mean)
+
+    def _shelves(self, series: list[int]) -> Shelves:
+        return shelves_of(self._position, self._forecast, np.array(series))
+
+    def projection(self, series: int, order: float) -> pl.DataFrame:
+        return project_stock(*self._shelves([series]).open(), today_of(self._run.history), order)
+
+    def figures(self, series: list[int], orders: list[float]) -> Figures:
+        return planning.explain(*self._shelves(series).open(), np.array(orders, float))
 
 
-def write_first_orders(space: Workspace, run: Run, inputs: OrderInputs, last: Run | None) -> None:
-    """Into the folder of a run that is being made. `last` is the run before it."""
-    folder = latest(space, last) if last else None
-    approved_before = read_orders(folder).approved if folder else None
+def _with_mean(run: Run, mean: Floats) -> SplitForecast:
+    return OverriddenForecast.moving(SplitForecast.of(run.order_demand), Usual.of(run.order_demand), mean)
+
+
+def write_first_orders(space: Workspace, run: Run, inputs: OrderInputs, settings: OrderSettings) -> None:
+    """Into the folder of a run that is being made."""
+    listed = read_listed_orders(inputs, settings)
     mapped.write(run.folder / INPUTS, inputs)
-    mapped.write(run.folder / ORDERS, _plan(space, run, inputs, approved_before))
+    mapped.write(run.folder / LISTED, listed)
+    mapped.write(run.folder / ORDERS, _plan(space, run, inputs, listed))
 
 
-def _plan(space: Workspace, run: Run, inputs: OrderInputs, approved_before: pl.DataFrame | None) -> Orders:
-    """From the run's forecast with the overrides in force, and with the orders approved before it."""
-    decisions = Decisions(space)
-    revision = decisions.revision(run.number)  # first: whatever comes after it makes these orders out of date
+def _plan(space: Workspace, run: Run, inputs: OrderInputs, listed: ListedOrders) -> Orders:
+    """From the run's forecast with the overrides in force, and with all orders that are approved so far."""
+    with log.transaction(space) as db:
+        revision = log.last_event(db)
+        approved = settling.lines_in_play(db, inputs, listed, run.first_day)
     forecast = SplitForecast.of(run.order_demand)
-    if overrides := decisions.overrides(run.first_day):
+    if overrides := override_book.in_force(space, run.first_day, revision):
         index = Index(replace(run.history, horizon=forecast.mean.shape[1]))
-        forecast = forecast.with_mean(apply_overrides(forecast.mean, overrides, index))
-    approved = settle_approved(decisions.approved(run.number, run.about["approved_from"]), inputs, approved_before)
+        forecast = _with_mean(run, apply_overrides(forecast.mean, overrides, index))
     notes: list[Note] = []
+    inputs, settled = settling.settle(approved, inputs, listed, run.first_day, notes)
     goods = Goods(run.about["sales"], run.history.series, run.selling_prices)
-    plan = plan_orders(Workers(), with_approved(inputs, approved, notes), goods, forecast, notes)
+    plan = plan_orders(Workers(), inputs, goods, forecast, notes)
     exceptions = find_exceptions(plan, run.facts["price"])
-    return Orders(revision, plan.table, plan.items, plan.position, approved, exceptions, tuple(notes), forecast.mean)
+    return Orders(revision, plan.table, plan.items, plan.position, settled, exceptions, tuple(notes), forecast.mean)
+
+
+def record_findings(space: Workspace, run: Run) -> None:
+    """Of a run that has just been made."""
+    if run.about["orders"]:
+        orders = read_orders(run.folder)
+        settling.record_findings(space, run.number, run.first_day, orders.settled, orders.revision)
 
 
 def _revisions(space: Workspace, run: Run) -> list[Path]:
@@ -104,15 +133,21 @@ def read_orders(folder: Path) -> Orders:
     return mapped.read(folder / ORDERS, Orders)
 
 
+def _read_inputs(run: Run) -> tuple[OrderInputs, ListedOrders]:
+    """Version 1 did not store the numbers of the open orders."""
+    inputs = mapped.read(run.folder / INPUTS, OrderInputs)
+    path = run.folder / LISTED
+    is_stored = path.with_suffix(".safetensors").exists()
+    return inputs, mapped.read(path, ListedOrders) if is_stored else read_listed_orders(inputs, None)
+
+
 def revise(space: Workspace, run: Run) -> None:
-    """Plans again until no decision is left out."""
-    decisions = Decisions(space)
+    """Plans again until no decision is left out, not even an approval of the run's own proposals."""
     while folder := latest(space, run):
-        current = read_orders(folder)
-        if current.revision >= decisions.revision(run.number):
+        if read_orders(folder).revision >= log.revision(space):
             break
         with resources.using(resources.Limits.of(run.settings)):
-            orders = _plan(space, run, mapped.read(run.folder / INPUTS, OrderInputs), current.approved)
+            orders = _plan(space, run, *_read_inputs(run))
         with folders.writing(KIND, space.scratch / f"orders-{run.number}-{orders.revision}", {}) as draft:
             mapped.write(draft / ORDERS, orders)
     kept = _revisions(space, run)[-2:]  # a page may still be reading the one before the last

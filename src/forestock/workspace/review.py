@@ -15,7 +15,8 @@ from forestock.arrays import Bools, Floats, Ints, divide, filled
 from forestock.demand.panel import Panel
 from forestock.scores import point_scores, range_scores
 from forestock.stored import mapped
-from forestock.workspace.overrides import Override, apply_overrides, cells
+from forestock.workspace.override_scores import without_each
+from forestock.workspace.overrides import Override, apply_overrides, steps_between
 from forestock.workspace.runs import Run
 from forestock.workspace.scopes import rows_in
 
@@ -38,7 +39,7 @@ TABLES = {
         {"run": pl.Int64, "first": pl.String, "last": pl.String}, "actual", *FORECASTS, "bias", "coverage", "money"
     ),
     "totals": _schema({"date": pl.String}, "actual", *FORECASTS),
-    # Sums of absolute errors, and the money by which the second is the smaller.
+    # Sums of absolute errors without that one override and with it, and the money by which the second is the smaller.
     "value_added": _schema({"override": pl.Int64, "run": pl.Int64}, "actual", "forecast", "overridden", "money"),
 }
 EXCEPTIONS = _schema({"series": pl.Int64, "kind": pl.String}, "money", "units", "share")
@@ -177,23 +178,23 @@ def _total_by_date(comparison: Comparison) -> dict[str, Any]:
 
 
 def _score_overrides(comparison: Comparison, overrides: Sequence[Override]) -> list[dict[str, float]]:
-    """A row for each override that covers a known sale."""
+    """A row for each override that covers a known sale: the error on its cells without it, and with it."""
     run = comparison.run
     rows = []
-    for override in overrides:
-        members, steps, _ = cells(override, run.index)
+    for override, members, without in without_each(run.demand.mean, overrides, run.index):
+        steps = steps_between(run.history, override.start, override.end)
         if not comparison.known[members, steps].any():
             continue
-        untouched = comparison.error_untouched[members, steps]
-        overridden = comparison.error_overridden[members, steps]
-        units_saved = (untouched - overridden).sum(1, dtype=float)
+        actual = comparison.actual[members, steps]
+        error_without = filled(np.abs(without[:, : len(comparison.dates)][:, steps] - actual))
+        error_with = comparison.error_overridden[members, steps]
         row = {
             "override": override.id,
             "run": run.number,
-            "actual": float(np.nansum(comparison.actual[members, steps], dtype=float)),
-            "forecast": float(untouched.sum(dtype=float)),
-            "overridden": float(overridden.sum(dtype=float)),
-            "money": float(units_saved @ run.facts["price"][members]),
+            "actual": float(np.nansum(actual, dtype=float)),
+            "forecast": float(error_without.sum(dtype=float)),
+            "overridden": float(error_with.sum(dtype=float)),
+            "money": float((error_without - error_with).sum(1, dtype=float) @ run.facts["price"][members]),
         }
         rows.append(row)
     return rows

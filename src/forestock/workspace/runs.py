@@ -22,7 +22,8 @@ from forestock.options.parsing import parse_options
 from forestock.options.workspace import Settings
 from forestock.pipeline.forecasting import average_prices
 from forestock.stored import folders, mapped
-from forestock.workspace import Workspace, log
+from forestock.tables.calendar import ONE_HOUR
+from forestock.workspace import Workspace, log, order_book
 from forestock.workspace.log import EVERY_PLAN, Conflict
 from forestock.workspace.scopes import Index
 
@@ -60,6 +61,7 @@ def take_back(space: Workspace, number: int, name: str) -> None:
             raise Conflict(cause, Text("Nothing was changed. Reload the page."))
         event = log.record(db, name, "run taken back", EVERY_PLAN, subject=str(number))
         db.execute("INSERT INTO runs_taken_back VALUES (?, ?)", (number, event))
+        order_book.undo_settling(db, number, name)
 
 
 def folder_of(space: Workspace, number: int) -> Path:
@@ -118,8 +120,8 @@ class Run:
     def form_days(self) -> dict[str, date]:
         """For forms: the first day, the end of its week or period, the horizon's last day, and the furthest."""
         history = self.history
-        stops = history.calendar.starts([history.length + history.grain.week, history.length + history.horizon]) - 1
-        soon, last = stops.astype("M8[D]").tolist()
+        stops = history.calendar.starts([history.length + history.grain.week, history.length + history.horizon])
+        soon, last = (stops - ONE_HOUR).astype("M8[D]").tolist()
         return {"first": self.first_day, "soon": min(soon, last), "last": last, "far": last + timedelta(730)}
 
     @cached_property

@@ -10,7 +10,7 @@ from forestock.demand import outlook
 from forestock.demand.panel import PRICES, Driver, Panel
 from forestock.messages import InputError, Term, Text
 from forestock.tables import roles
-from forestock.workspace.overrides import check_range, steps_between
+from forestock.workspace.overrides import check_range, days_between, steps_between
 from forestock.workspace.runs import Run
 
 CELLS = 250_000  # series by periods that the model is shown; a run with more is asked about a sample
@@ -30,6 +30,8 @@ class Scenario:
 @dataclass(frozen=True)
 class Outcome:
     steps: slice  # the periods of the horizon that the scenario covers
+    first: date  # and their days, which are all that was tried
+    last: date
     base: Floats  # for each period of the horizon, summed over the series in question
     changed: Floats
     sampled: int  # how many of them the model was asked about
@@ -50,9 +52,9 @@ def levers(run: Run) -> dict[str, str]:
     return {lever: names[0] for lever, names in candidates.items() if names}
 
 
-def try_out(run: Run, members: Ints, scenario: Scenario, cells: int = CELLS) -> Outcome:
-    """The run's forecast for these series, scaled by what the scenario does to them or to a sample of them."""
-    steps, _ = steps_between(run.history, scenario.start, scenario.end)
+def try_out(run: Run, mean: Floats, members: Ints, scenario: Scenario, cells: int = CELLS) -> Outcome:
+    """These series' `mean`, which has the overrides, scaled by what the scenario does to them or to a sample."""
+    steps = steps_between(run.history, scenario.start, scenario.end)
     if steps.start >= steps.stop:
         raise InputError(Text("None of those days is within the forecast."), Text("Choose days within the horizon."))
     check_range(scenario.price, *PRICE_CHANGES)
@@ -60,13 +62,15 @@ def try_out(run: Run, members: Ints, scenario: Scenario, cells: int = CELLS) -> 
     shown, asked = _sample_series(run, members, cells)
     panel = run.history.take(shown)
     rows = np.searchsorted(shown, asked)
-    before = outlook.forecast(run.fitted, panel).mean[rows].sum(0, dtype=float)
+    before = outlook.forecast(run.fitted, panel).mean[rows]
     changed_panel = _with_scenario(panel, rows, steps, scenario, levers(run))
-    after = outlook.forecast(run.fitted, changed_panel).mean[rows].sum(0, dtype=float)
+    after = outlook.forecast(run.fitted, changed_panel).mean[rows]
 
-    base = run.sum(run.demand.mean, members)
-    changed = base * divide(after, before, 1)
-    return Outcome(steps, base, changed, sampled=len(asked), exact=len(shown) == len(run.history))
+    base = run.sum(mean, members)
+    weights = divide(mean[asked], run.demand.mean[asked], 1)  # what the overrides make of each
+    changed = base * divide((after * weights).sum(0, dtype=float), (before * weights).sum(0, dtype=float), 1)
+    first, last = days_between(run.history, run.history.length + steps.start, run.history.length + steps.stop)
+    return Outcome(steps, first, last, base, changed, sampled=len(asked), exact=len(shown) == len(run.history))
 
 
 def _sample_series(run: Run, members: Ints, cells: int) -> tuple[Ints, Ints]:

@@ -1,5 +1,6 @@
 """Any level of a run's series, from the total down to one, named by the labels that its series share."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +12,9 @@ import polars as pl
 from forestock.arrays import Ints
 from forestock.demand.panel import GRAPH, KEYWORD, Panel
 from forestock.messages import InputError, Text, some, unknown
-from forestock.tables import roles
+from forestock.tables import UNKNOWN, roles
 from forestock.tables.keys import match
+from forestock.tables.schema import SCHEMA
 
 Scope = Mapping[str, str]
 """A label for each of some keys and attributes. With none, it is the total."""
@@ -69,6 +71,7 @@ class Index:
         product_keys = roles.having(panel.keys, "product") or panel.keys
         self.product = product_keys[0] if product_keys else None  # the key that names a product
         self._built: dict[str, Column] = {}
+        self._identities: dict[frozenset[tuple[str, str]], object] = {}
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._built:
@@ -88,6 +91,15 @@ class Index:
             members = members[self[name].codes[members] == code]
         return members
 
+    def identity(self, scope: Scope) -> object:
+        """The same for any two scopes with the same series. Those that have none go by their labels."""
+        labels = frozenset(scope.items())
+        if labels not in self._identities:
+            members = self.members(scope)
+            digest = hashlib.blake2b(members.astype(np.int64).tobytes(), digest_size=16).digest()
+            self._identities[labels] = digest if len(members) else labels
+        return self._identities[labels]
+
     def check_label(self, name: str, label: str) -> None:
         if name not in self.columns:
             raise unknown("key or attribute", name, self.columns)
@@ -105,6 +117,31 @@ class Index:
     def scope_of(self, series: int) -> dict[str, str]:
         """The keys of one series."""
         return {key: self.panel.series[key][int(series)] for key in self.panel.keys}
+
+    def follows_product(self, name: str) -> bool:
+        """Whether each product has one label in this column, as it has one category, but is sold in many cities."""
+        if self.product is None:
+            return False
+        products = self[self.product]
+        codes = self[name].codes
+        of_first_series = codes[products.order[products.bounds[:-1]]]
+        return bool((of_first_series[products.codes] == codes).all())
+
+    @cached_property
+    def name_column(self) -> str | None:
+        """The attribute that has the products' names, where their key is a code."""
+        named = SCHEMA["product"]["name"].among([name for name in self.columns if name not in self.panel.keys])
+        return next((name for name in named if self.follows_product(name)), None)
+
+    def shown(self, column: str, label: str) -> str:
+        """A label as a page shows it: a product's code with its name."""
+        if column != self.product or self.name_column is None or (code := self[column].code(label)) < 0:
+            return label
+        name = self.panel.series[self.name_column][int(self[column].series_with(code)[0])]
+        return label if name in (UNKNOWN, label) else f"{label} {name}"
+
+    def title(self, scope: Scope) -> str:
+        return " / ".join(self.shown(column, label) for column, label in scope.items())
 
     def splits(self, members: Ints) -> list[str]:
         """The columns that tell these series apart, coarsest first."""

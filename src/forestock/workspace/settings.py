@@ -128,8 +128,8 @@ def located(space: Workspace, written: Mapping[str, object]) -> Settings:
     return parse_options({name: place(value) if name in FILES else value for name, value in written.items()}, Settings)
 
 
-def fingerprint(space: Workspace, written: Mapping[str, object], files: bool = True) -> str:
+def fingerprint(space: Workspace, written: Mapping[str, object]) -> str:
     """Changes when a setting does, or a file that one names or that lies in a folder or glob that one names."""
     bearing = sorted(entry for entry in written.items() if entry[0] not in _NO_BEARING_ON_A_RUN)
     paths = [space.folder / Path(path).expanduser() for name in FILES for path in sources(written.get(name))]
-    return fingerprints.fingerprint(bearing, paths if files else (), space.folder)
+    return fingerprints.fingerprint(bearing, paths, space.folder)

@@ -26,6 +26,7 @@ class Status:
     done: float = 0.0  # the share of the work
     at: str = ""  # when it began
     error: InputError | None = None  # why it failed
+    inputs: str = ""  # the fingerprint of what it worked on, if it read the inputs
 
     @property
     def is_working(self) -> bool:
@@ -37,9 +38,9 @@ def now() -> str:
 
 
 @contextmanager
-def working(space: Workspace, kind: str, progress: Progress = silent) -> Iterator[Progress]:
+def working(space: Workspace, kind: str, progress: Progress = silent, inputs: str = "") -> Iterator[Progress]:
     """Holds the lock for one kind of work, and records how it ends. Yields a `progress` that is recorded too."""
-    began = Status("working", at=now())
+    began = Status("working", at=now(), inputs=inputs)
     path = _status_path(space, kind)
 
     def report(doing: str, done: float) -> None:
@@ -99,6 +100,7 @@ def _write_status(path: Path, status: Status) -> None:
         "doing": status.doing,
         "done": status.done,
         "at": status.at,
+        "inputs": status.inputs,
         "error": error_to_json(status.error) if status.error else [],
     }
     with replacing(path) as draft:
@@ -112,5 +114,6 @@ def _read_status(path: Path) -> Status:
         doing=stored["doing"],
         done=stored["done"],
         at=stored["at"],
+        inputs=stored.get("inputs", ""),
         error=error_from_json(stored["error"]) if stored["error"] else None,
     )
