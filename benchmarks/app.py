@@ -1,10 +1,13 @@
-"""How long the web app takes to answer, on a synthetic workspace of 200,000 series with two runs, overrides and orders.
+"""How long the web app takes to answer, on a synthetic workspace of 440,000 series with overrides and orders.
 
 A time is the whole round trip over loopback to `forestock serve`, so it is a little more than the time at the server.
+After the pages, it plays the rest of a week: an edit, approving every line, uploading the next sales, and a run.
 """
 
 import argparse
+import html
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -38,9 +41,17 @@ PAGES = {
     "Orders": ("/orders", {}),
     "Orders, searched": ("/orders", {"q": "product", "supplier": "supplier 03", "tab": "all"}),
     "Orders, a line's charts": ("/orders/line", {"run": 2, "series": 12}),
+    "Purchase orders": ("/purchases", {}),
     "Replay": ("/replay", {}),
     "What-if, one series": ("/explore/what-if", ONE | WEEK | {"price": -10}),
     "What-if, the total": ("/explore/what-if", WEEK | {"price": -10, "promoted": "on"}),
+}
+AFTER_APPROVING = {
+    "Orders, all approved": ("/orders", {"tab": "approved"}),
+    "Purchase orders, all approved": ("/purchases", {}),
+    "One purchase order": ("/purchases/order", {"number": 1}),
+    "Overview, all approved": ("/", {}),
+    "Start, all approved": ("/start", {}),
 }
 
 
@@ -78,22 +89,60 @@ def lay(folder, series, days, periods, horizon):
     terms += 'holding-cost = 0.1\nshortage-cost = 2\nunit-cost = 3\noverrides = "overrides.parquet"\n'
     overrides = items.sample(min(1000, len(items)), seed=0).with_columns(**WEEK, percent=10, reason=pl.lit("synthetic"))
     overrides.write_parquet(folder / "overrides.parquet")
+    latest = sales.filter(pl.col("date") >= dates[periods - 2 * week])
+    latest.with_columns(pl.col("date") + timedelta(7)).write_parquet(folder / "next week.parquet")  # half is restated
     for back, settings in ((week, toml), (0, toml + terms)):
         sales.filter(pl.col("date") < dates[periods - back]).write_parquet(folder / "sales.parquet")
         (folder / "forestock.toml").write_text(settings)
-        seconds, gigabytes = timed([sys.executable, "-m", "forestock", "run"], folder)
-        print(f"A run {'without' if back else 'with'} orders: {seconds:.0f} s, {gigabytes:.1f} GB", flush=True)
+        run(folder, "without orders" if back else "with orders")
+
+
+def run(folder, described):
+    seconds, gigabytes = timed([sys.executable, "-m", "forestock", "run"], folder)
+    print(f"A run {described}: {seconds:.0f} s, {gigabytes:.1f} GB", flush=True)
 
 
 def ask(address, path, query, form=None):
-    """Milliseconds, and the answer."""
+    """Milliseconds, and the answer. `form` may be the bytes of a file."""
     connection, started = HTTPConnection(address), time.perf_counter()
     headers = {"origin": f"http://{address}"}
-    connection.request("POST" if form else "GET", f"{path}?{urlencode(query)}", form and urlencode(form), headers)
+    body = urlencode(form | {"name": "benchmark"}) if isinstance(form, dict) else form
+    connection.request("POST" if form else "GET", f"{path}?{urlencode(query)}", body, headers)
     answer = connection.getresponse()
     text = answer.read().decode()
     assert answer.status == 200, text
     return 1000 * (time.perf_counter() - started), text
+
+
+def fields(page, *names):
+    return {name: html.unescape(re.search(f'name="{name}" value="(.*?)"', page)[1]) for name in names}
+
+
+def report(name, times):
+    print(f"| {name} | {times[0]:.0f} | {statistics.median(times):.0f} |", flush=True)
+
+
+def time_pages(address, pages, repeats):
+    for name, (path, query) in pages.items():
+        report(name, [ask(address, path, query)[0] for _ in range(repeats)])
+
+
+def play_the_week(address, folder, repeats):
+    page = ask(address, "/orders", {})[1]
+    lines = re.findall(r'name="was\.(\d+)"', page)[:repeats]
+    edits = [fields(page, "run", f"was.{line}", f"seen.{line}") | {f"quantity.{line}": 1} for line in lines]
+    report("Saving an edit", [ask(address, "/orders/edit", {}, form)[0] for form in edits])
+    time_pages(address, {"Orders, with edits": ("/orders", {})}, repeats)
+    form = fields(ask(address, "/orders", {})[1], "run", "seen", "revision")
+    took, text = ask(address, "/orders/approve", {}, form | {"all": "yes"})
+    report(f"Approving all ({json.loads(text)['said']})", [took])
+    time_pages(address, AFTER_APPROVING, repeats)
+
+    file = (folder / "next week.parquet").read_bytes()
+    took, text = ask(address, "/start/upload", {"role": "sales", "file": "sales.parquet"}, file)
+    shown, preview = ask(address, "/start/preview", {"upload": json.loads(text)["go"].rpartition("=")[2]})
+    report("Uploading two weeks of sales, and their preview", [took + shown])
+    ask(address, "/start/take-in", {}, fields(preview, "upload", "seen", "reading"))
 
 
 def measure(folder, repeats):
@@ -103,33 +152,26 @@ def measure(folder, repeats):
             address = server.stdout.readline().split()[1].split("/")[2]
             ask(address, "/static/icon.svg", {})  # answered once the server is up
             print("| Page | First, ms | Median, ms |\n|---|---|---|")
-            for name, (path, query) in PAGES.items():
-                times = [ask(address, path, query)[0] for _ in range(repeats)]
-                print(f"| {name} | {times[0]:.0f} | {statistics.median(times):.0f} |", flush=True)
-            page = ask(address, "/orders", {})[1]
-            if 'name="seen"' in page:  # unless an earlier measurement has approved them all
-                form = {n: page.split(f'name="{n}" value="')[1].partition('"')[0] for n in ("run", "seen", "revision")}
-                took, text = ask(address, "/orders/decide", {}, form | {"action": "approve-all", "name": "benchmark"})
-                print(f"| Approving all ({json.loads(text)['said']}) | {took:.0f} | |")
-            times = [ask(address, "/orders", {"tab": "approved"})[0] for _ in range(repeats)]
-            print(f"| Orders, all approved | {times[0]:.0f} | {statistics.median(times):.0f} |")
+            time_pages(address, PAGES, repeats)
+            play_the_week(address, folder, repeats)
         finally:
             server.terminate()
+    run(folder, "on the ledger, with those orders open")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--series", type=int, default=200_000)
+    parser.add_argument("--series", type=int, default=440_000)
     parser.add_argument("--daily", action="store_true", help="120 days and 28 ahead, in place of 52 weeks and 8 ahead")
-    parser.add_argument("--folder", type=Path, help="keep the workspace here, and use it again if it is there")
+    parser.add_argument("--folder", type=Path, help="keep the first two runs here, and use them again if they are")
     parser.add_argument("--repeats", type=int, default=7)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.folder or Path(scratch)
-        if not (folder / "runs" / "0002").exists():
-            folder.mkdir(exist_ok=True)
-            lay(folder, options.series, *((1, 120, 28) if options.daily else (7, 52, 8)))
-        measure(folder, options.repeats)
+        laid = options.folder or Path(scratch) / "laid"
+        if not (laid / "runs" / "0002").exists():
+            laid.mkdir(exist_ok=True)
+            lay(laid, options.series, *((1, 120, 28) if options.daily else (7, 52, 8)))
+        measure(laid.copy(Path(scratch) / "played", preserve_metadata=True), options.repeats)
 
 
 if __name__ == "__main__":

@@ -220,3 +220,20 @@ def test_on_a_phone_no_word_breaks_and_no_page_is_wider_than_the_screen(page, fo
         page.goto(path)
         assert page.evaluate(BROKEN_WORDS) == [], path
         assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
+
+
+def test_a_purchase_order_is_sent_partly_received_and_printed_without_its_controls(page, folder, served):
+    decide(Visitor(folder), "approve", 100, series=series_of(quantity(page)))
+    page.goto("/purchases/order?number=1")
+    page.get_by_role("button", name="Mark as sent").click()
+    expect(page.locator("#order .badge")).to_have_text("sent")
+    with working(Workspace(folder), "plan"):
+        quantity(page).fill("40")
+        page.get_by_role("button", name="Receive ticked").click()
+        expect(page.locator("#order .badge")).to_have_text("partly received")
+        assert quantity(page).input_value() == "60"
+        page.emulate_media(media="print")
+        printed = page.inner_text("body")
+        assert all(part in printed for part in ("FS-000001", "Extraordinarily fine tea", "100"))
+        assert not any(part in printed for part in ("Receive", "History", "Overview"))
+        shutil.copy(served[2] / "decisions.sqlite", folder)  # before any planning can begin

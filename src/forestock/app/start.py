@@ -118,8 +118,9 @@ def _describe_launches(space: Workspace) -> list[dict[str, Any]]:
 
 
 def _field(name: str, setting: object) -> Field:
-    choices = {value: _label_choice(value) for value in CHOICES.get(name, ())}
-    return Field(name, label_of(name), help_for(name), _as_typed(setting), choices)
+    typed = _as_typed(setting)
+    offered = [*CHOICES[name], *filter(None, [typed])] if name in CHOICES else []  # the file may have another value
+    return Field(name, label_of(name), help_for(name), typed, {value: _label_choice(value) for value in offered})
 
 
 def _label_choice(value: str) -> str:
@@ -129,7 +130,7 @@ def _label_choice(value: str) -> str:
 
 def _as_typed(setting: object) -> str:
     """A setting's value as it stands in its field."""
-    return str(setting).lower() if isinstance(setting, bool) else ",".join(map(str, sources(setting)))
+    return str(setting).lower() if isinstance(setting, bool) else ",".join(map(str, sources(setting))).strip()
 
 
 def _describe_run(state: AppState, number: int) -> dict[str, Any]:

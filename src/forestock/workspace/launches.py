@@ -19,6 +19,7 @@ from forestock.tables.keys import match
 from forestock.workspace import Workspace, log
 from forestock.workspace.durable import sync
 from forestock.workspace.log import NO_PLAN
+from forestock.workspace.overridden import Usual, moved
 from forestock.workspace.scopes import Index
 
 FILE = "planned-launches.parquet"
@@ -108,7 +109,7 @@ def after_their_like(space: Workspace, index: Index, forecast: Forecast, notes: 
     periods = history.length + np.arange(forecast.mean.shape[1])
     by_the_model = forecast.adjustments.get("launch")
     mean = np.array(forecast.mean)
-    moved = []
+    names = []
     for product, like in launches.filter(pl.col("predecessor").is_null()).select(pl.first(), LIKE).drop_nulls().rows():
         new = index.members({launches.columns[0]: product})
         new = new[(~np.isnan(history.sales[new])).sum(1) < span]
@@ -121,13 +122,13 @@ def after_their_like(space: Workspace, index: Index, forecast: Forecast, notes: 
         own = mean[new] if by_the_model is None else mean[new] - by_the_model[new]
         is_on_sale = (periods >= launched.launch_periods()[:, None]) & (periods <= launched.delist_periods()[:, None])
         mean[new] = (own + share * (_means_of_likes(index, forecast.mean, new, likes) - own)) * is_on_sale
-        moved.append(product)
-    if not moved:
+        names.append(product)
+    if not names:
         return forecast
     notes.append(
-        Note("launches", Text("Forecast from the product that each is most like: {names}.", names=some(moved)))
+        Note("launches", Text("Forecast from the product that each is most like: {names}.", names=some(names)))
     )
-    return replace(forecast.with_mean(mean), adjustments={PART: mean - forecast.mean})
+    return replace(moved(forecast, Usual.of(forecast), mean), adjustments={PART: mean - forecast.mean})
 
 
 def _means_of_likes(index: Index, mean: Floats, new: Ints, likes: Ints) -> Floats:

@@ -6,7 +6,7 @@ them, so a new upload costs one merge, and an upload that is taken back leaves n
 
 import shutil
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +79,7 @@ def open_ledger(space: Workspace, listed: list[Entry]) -> Ledger:
 def _place_of(space: Workspace, listed: list[Entry]) -> Path:
     def bearing(entry: Entry) -> tuple[object, ...]:
         settings = entry.settings
-        reading = replace(settings.dialect, every=None), settings.keys, settings.date, settings.quantity
+        reading = settings.dialect, settings.keys, settings.date, settings.quantity
         return entry.identity, entry.meaning, reading, settings.overlap, settings.must_be_units
 
     (folder := space.scratch / "ledger").mkdir(exist_ok=True)
