@@ -1,6 +1,5 @@
 """A new run: the forecast, the look back, and the orders, written whole or not at all."""
 
-import os
 import shutil
 from dataclasses import replace
 from importlib.metadata import version
@@ -18,8 +17,19 @@ from forestock.pipeline.forecasting import Demand, forecast_demand, note_adjustm
 from forestock.pipeline.planning import goods_of, order_horizon, read_stock_and_orders
 from forestock.pipeline.reading import Pipeline, open_pipeline
 from forestock.stored import folders, mapped
-from forestock.workspace import SETTINGS, Workspace, facts, ordering, review, runs
-from forestock.workspace.decisions import Decisions
+from forestock.workspace import (
+    SETTINGS,
+    Workspace,
+    facts,
+    launches,
+    log,
+    ordering,
+    override_clashes,
+    review,
+    runs,
+    scoring,
+)
+from forestock.workspace.durable import sync, sync_entries
 from forestock.workspace.override_file import read_overrides
 from forestock.workspace.overrides import Override
 from forestock.workspace.run_settings import RunSettings
@@ -33,7 +43,7 @@ def make_run(space: Workspace, settings: RunSettings, progress: Progress) -> Run
     space.runs.mkdir(exist_ok=True)
     for leftover in space.runs.glob(".*.new"):  # of a run that was killed
         shutil.rmtree(leftover)
-    number = max(runs.numbers(space), default=0) + 1
+    number = runs.next_number(space)
     about = {
         "at": now(),
         "version": version("forestock"),
@@ -49,10 +59,13 @@ def make_run(space: Workspace, settings: RunSettings, progress: Progress) -> Run
     ):
         _write_run(space, settings, pipeline, draft, number, about)
         progress("Writing", 0.95)
-        for path in filter(Path.is_file, draft.rglob("*")):  # or a power cut could leave a run with empty files
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
-    return runs.open_run(space, number)
+        sync(draft)  # or a power cut could leave a run with empty files
+    sync(runs.folder_of(space, number) / runs.KIND.manifest)
+    sync_entries(space.runs)
+    run = runs.open_run(space, number)
+    ordering.record_findings(space, run)
+    log.back_up(space)
+    return run
 
 
 def _never_backwards(progress: Progress) -> Progress:
@@ -71,6 +84,7 @@ def _write_run(
     space: Workspace, settings: RunSettings, pipeline: Pipeline, draft: Path, number: int, about: dict[str, Any]
 ) -> None:
     """Fills the draft folder, and adds to `about`, which becomes its manifest."""
+    pipeline.notes[:0] = settings.notes
     inputs = read_run_stock(pipeline, settings)
     fit = fit_or_load(pipeline, settings.model.saved_in(draft / runs.MODEL), pipeline.forecast_horizon())
     demand = forecast_demand(pipeline, fit, keeps_history=True)
@@ -81,14 +95,20 @@ def _write_run(
 
     pipeline.workers.progress("Scoring the last run", 0.8)
     last = runs.current(space)
-    earlier = _run_to_score(space, demand.read)
-    about["scored"], looked_back = _look_back(space, earlier, last, demand.read)
+    pipeline.notes += _note_older_sales(last, history)
+    look_back = scoring.look_back(space, demand.read)
+    earlier, looked_back = look_back.earlier, look_back.review
+    about["scored"] = look_back.scored
     parts, known = facts.find_facts(demand)
+    forecast = _stored_forecast(space, index, demand, pipeline.notes)
+    for name, units in forecast.adjustments.items():
+        parts[name] = parts.get(name, 0) + units
+    forecast = replace(forecast, adjustments={})
+    known |= facts.explained(parts)
     known |= facts.product_vectors(index, pipeline.settings.graph)
     known |= review.movement(earlier or last, history, parts)
     known |= {"misses": looked_back.misses, "scored": looked_back.periods}
     about["groups"], groups = facts.forecast_groups(index, demand)
-    forecast = _stored_forecast(demand)
     exceptions = review.forecast_exceptions(forecast.mean, known)
     for name, table in (looked_back.tables | {"exceptions": exceptions}).items():
         table.write_parquet(draft / f"{name}.parquet")
@@ -96,11 +116,15 @@ def _write_run(
         for_orders = _demand_for_orders(demand, inputs)
         known["selling_prices"] = goods_of(for_orders).prices
         if for_orders is not demand:
-            mapped.write(draft / runs.ORDER_DEMAND, _stored_forecast(for_orders))
+            mapped.write(
+                draft / runs.ORDER_DEMAND, replace(_stored_forecast(space, index, for_orders, []), adjustments={})
+            )
     records = {"history": history, "demand": forecast, "groups": groups, "parts": parts, "facts": known}
     for name, record in records.items():
         mapped.write(draft / name, record)
 
+    if overrides is not None:
+        pipeline.notes += override_clashes.follow_settings(space, overrides, index)
     run = Run(draft, number, about, history, forecast, known)
     about |= {
         "sales": space.shortened(pipeline.name),
@@ -108,18 +132,29 @@ def _write_run(
         "orders": inputs is not None,
         "until": history.calendar.show(history.length - 1),
         "series": len(history),
-        "approved_from": str((earlier or run).first_day),
         "notes": [note_to_json(space.shortened_note(note)) for note in pipeline.notes],
     }
-    if overrides is not None:
-        Decisions(space).add_overrides(overrides, SETTINGS, from_settings=True)
     if inputs:
         pipeline.workers.progress("Planning orders", 1)
-        ordering.write_first_orders(space, run, inputs, last)
+        ordering.write_first_orders(space, run, inputs, settings.orders)
 
 
-def _stored_forecast(demand: Demand) -> Forecast:
-    return replace(demand.forecast.joined(demand.pipeline.workers.allocate), adjustments={})  # the parts have them
+def _note_older_sales(last: Run | None, history: Panel) -> list[Note]:
+    if last is None or last.begins <= history.calendar.starts(history.length):
+        return []
+    text = Text(
+        "These sales end earlier than those of run {run}, which went up to {until}.",
+        run=last.number,
+        until=last.about["until"],
+    )
+    return [Note("older sales", text, "--sales")]
+
+
+def _stored_forecast(space: Workspace, index: Index, demand: Demand, notes: list[Note]) -> Forecast:
+    """Its adjustments are only those that the model's own explanation lacks."""
+    joined = demand.forecast.joined(demand.pipeline.workers.allocate)
+    with_launches = launches.after_their_like(space, index, joined, notes)
+    return replace(joined, adjustments={}) if with_launches is joined else with_launches
 
 
 def _demand_for_orders(demand: Demand, inputs: OrderInputs) -> Demand:
@@ -148,38 +183,11 @@ def read_run_overrides(index: Index, settings: RunSettings, notes: list[Note]) -
     return overrides
 
 
-def _run_to_score(space: Workspace, read: Panel) -> Run | None:
-    """The latest run that these sales have something to say about. A rerun on the same sales looks past its twin."""
-    for number in reversed(runs.numbers(space)):
-        run = runs.open_run(space, number)
-        start = review.start_in(run, read)
-        if start is None or start < 0:
-            return None
-        if start < read.length:
-            return run
-    return None
-
-
-def _look_back(
-    space: Workspace, earlier: Run | None, last: Run | None, read: Panel
-) -> tuple[dict[str, int] | None, review.Review]:
-    """Which run was scored, up to which decision; and its scores.
-
-    Overrides are scored as they stood when the sales first came in, so that a rerun allows no hindsight.
-    """
-    if earlier is None or last is None:
-        return None, review.review(None, read, [])
-    decisions = Decisions(space)
-    scored = last.about["scored"]
-    if not scored or scored["run"] != earlier.number:
-        scored = {"run": earlier.number, "event": decisions.latest()}
-    return scored, review.review(earlier, read, decisions.overrides(earlier.first_day, scored["event"]))
-
-
 def prune(space: Workspace, current: Run, keep: int) -> None:
-    """The scores of old runs live on in the newer ones. The run that a rerun would score again stays."""
-    scored = current.about["scored"]
-    for number in runs.numbers(space)[:-keep]:
-        if not scored or number != scored["run"]:
-            # Under a draft's name, so that the next run clears whatever a kill leaves of it.
-            shutil.rmtree(runs.folder_of(space, number).rename(space.runs / f".{number}.new"))
+    """The scores of old runs live on in the newer ones. The runs that a rerun or newer sales would score stay."""
+    kept = {*runs.numbers(space)[-keep:], scoring.still_to_score(space)}
+    if scored := current.about["scored"]:
+        kept.add(scored["run"])
+    for number in set(runs.stored_numbers(space)) - kept:
+        # Under a draft's name, so that the next run clears whatever a kill leaves of it.
+        shutil.rmtree(runs.folder_of(space, number).rename(space.runs / f".{number}.new"))
