@@ -1,6 +1,7 @@
 """The planner's web app: pages rendered on the server from a workspace, with the reports' templates and charts."""
 
 import asyncio
+import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -16,6 +17,8 @@ from forestock.app.state import AppState
 from forestock.app.templating import TEMPLATES
 from forestock.workspace import Workspace
 
+# Windows takes these from its registry, where a script may be plain text. A browser would then refuse to run it.
+CONTENT_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 SECONDS_BETWEEN_LOOKS = 5  # for a new run
 SECONDS_BETWEEN_BACKUPS = 60
 
@@ -36,6 +39,8 @@ def make_app(space: Workspace, token: str | None, max_upload: int, has_accounts:
         state.back_up()
         state.close()
 
+    for ending, kind in CONTENT_TYPES.items():
+        mimetypes.add_type(kind, ending)
     static_files = StaticFiles(
         packages=[("forestock.app", "static"), ("forestock.views", "templates"), ("plotly", "package_data")]
     )

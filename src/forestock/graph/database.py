@@ -34,7 +34,7 @@ MOST_LISTED = 30  # entities or relations in a remedy
 
 
 def run_cypher(graph: Graph, folder: File, cypher: str, parameters: Mapping[str, object]) -> pl.DataFrame:
-    """The rows of a query, which can change neither the graph nor a file. Values reach it as parameters, never as text."""
+    """The rows of a query, which changes neither the graph nor any file. Values reach it only as parameters."""
     require("ladybug", "Querying a graph")
     import ladybug
 

@@ -20,6 +20,7 @@ from forestock.options.workspace import AccountOptions, InitOptions, RunOptions,
 from forestock.pipeline.files import JobFiles
 from forestock.pipeline.planning import write_orders
 from forestock.stored.atomic import replacing
+from forestock.tables import Dialect
 from forestock.workspace import (
     Workspace,
     accounts,
@@ -27,8 +28,10 @@ from forestock.workspace import (
     checking,
     inputs,
     log,
+    mirrors,
     new_run,
     ordering,
+    purchases,
     replaying,
     runs,
     settings,
@@ -114,7 +117,10 @@ def run(folder: File = ".", *, progress: Progress = silent, **given: Unpack[RunO
     with tasks.working(space, TASKS.get(only or "", "run"), progress, fingerprint) as report:
         if outputs or not only:
             _check_outputs(space, outputs)  # in here, so that the app shows a refusal
-        with resources.using(resources.Limits.of(parse_options(settings.read(space), Settings))):
+        written = settings.read(space)
+        with resources.using(resources.Limits.of(options_of_files := parse_options(written, Settings))):
+            if only in (None, "check"):
+                mirrors.refresh(space, written, settings.FILES, Dialect.of(options_of_files))
             result = _work(space, only, report)
         if keep and result.run and not only:
             new_run.prune(space, result.run, keep)
@@ -122,10 +128,12 @@ def run(folder: File = ".", *, progress: Progress = silent, **given: Unpack[RunO
         write_final_forecast(space, result.run, outputs["out"])
     if "orders" in outputs and (orders := result.orders) is not None:
         write_orders(orders, outputs["orders"])
+    if "approved" in outputs:
+        write_orders(purchases.as_table(space, "TRUE"), outputs["approved"])
     return result
 
 
-def _check_outputs(space: Workspace, outputs: dict[str, Path]) -> None:
+def _check_outputs(space: Workspace, outputs: dict[str, File]) -> None:
     written = settings.read(space)
     inputs.require_sales(space, written)
     options = settings.located(space, written)

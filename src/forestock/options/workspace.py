@@ -24,6 +24,7 @@ class RunOptions(TypedDict, total=False):
 
     out: Annotated[File, "FILE", "also write the forecast, with the overrides, as .csv, .parquet or .xlsx"]
     orders: Annotated[File, "FILE", "also write the proposed orders; .xlsx has a sheet for each supplier"]
+    approved: Annotated[File, "FILE", "also write every line that has been approved, with its order's number and state"]
     keep: Annotated[int, "N", "then remove all but the last N runs, at least 2 (default: keep all)"]
     only: Annotated[str, "TASK", "make no new run: check the inputs, plan the orders again, or replay"]
     forget_decisions: Annotated[bool, "", "go on without a decisions.sqlite that is lost, and its orders"]

@@ -24,7 +24,7 @@ INPUTS = (
 )
 _NOT_TABLES = ("graph", "load", "against", "schema")
 _TABLES = ("out", "orders", "totals", "event_totals", "attribution", "forecasts", "arrivals", "outbound", "changes")
-OUTPUTS = dict.fromkeys(_TABLES, TABLE_FORMATS) | {"report": (".html", ".htm")}
+OUTPUTS = dict.fromkeys((*_TABLES, "approved"), TABLE_FORMATS) | {"report": (".html", ".htm")}
 
 
 @dataclass(frozen=True)

@@ -129,7 +129,7 @@ def draw_sample(order: Ints, cells: Ints, product: Ints, location: Ints, size: i
 
 def _draw_stretches(order: Ints, cells: Ints, product: Ints, location: Ints, size: int) -> Bools:
     reach = cells[order].cumsum()
-    products = (product.max() + 1) * size / reach[-1]
+    products = (int(product.max()) + 1) * size / reach[-1]  # in 32 bits, this overflows at 859 products
     thinning = max(min(int(np.ceil(FEWEST_PRODUCTS / products)), location.max() + 1, int(reach[-1] // size)), 1)
     length = thinning * size / STRETCHES
     chosen = np.zeros(len(cells), bool)

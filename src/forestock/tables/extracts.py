@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,13 +26,18 @@ class Extract(os.PathLike[str]):
     _fetch: Callable[[Path], None] = field(repr=False)
 
     @staticmethod
-    def of_database(address: Address, folder: Path, converts_times: bool) -> Extract:
-        """`converts_times` says that the job has a --timezone."""
+    def of_database(
+        address: Address, folder: Path, converts_times: bool, after: tuple[str, date] | None = None
+    ) -> Extract:
+        """`converts_times` says that the job has a --timezone. `after` is a column, and the first day to fetch."""
         require("sqlalchemy", Text("A database"))
         from forestock.tables.databases.connect import export
 
         return Extract(
-            str(address), address, _new_file(folder), partial(export, address, converts_times=converts_times)
+            str(address),
+            address,
+            _new_file(folder),
+            partial(export, address, converts_times=converts_times, after=after),
         )
 
     @staticmethod

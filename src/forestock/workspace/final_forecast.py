@@ -16,6 +16,7 @@ from forestock.pipeline.settings import quantile_levels
 from forestock.scale.fingerprint import fingerprint
 from forestock.scale.work_folder import work_folder
 from forestock.scale.workers import FolderWorkers
+from forestock.tables.databases.address import is_address
 from forestock.tables.write import write_parts, write_table
 from forestock.workspace import Workspace, override_book
 from forestock.workspace.overridden import Usual, moved
@@ -42,6 +43,6 @@ def write_final_forecast(space: Workspace, run: Run, path: File) -> None:
     if len(stretches) == 1:
         write_table(final_forecast(space, run), path)
         return
-    with work_folder(Path(path), fingerprint(uuid4())) as folder:
+    with work_folder(None if is_address(path) else Path(path), fingerprint(uuid4())) as folder:
         tasks = [partial(final_forecast, space, run, members) for members in stretches]
         write_parts(FolderWorkers(folder=folder, client=None).make_tables(WRITING, tasks), path)

@@ -8,6 +8,7 @@ import polars as pl
 
 from forestock.messages import Text
 from forestock.tables import ROW, Table
+from forestock.tables.databases.address import is_address
 from forestock.tables.files import find_files
 from forestock.tables.formats import Format, format_of
 from forestock.tables.table import PART
@@ -21,6 +22,8 @@ def percent_cells(table: Table, header: str, numbers: pl.Series) -> pl.Series:
     part_of_row, number_of_row = table.cells[ROW].cast(pl.Int64) // PART, table.cells[ROW].cast(pl.Int64) % PART
     found = set()
     for part, name in enumerate(table.parts):
+        if is_address(name):
+            continue
         (file,) = find_files([name])
         if format_of(file.path) is not Format.WORKBOOK:
             continue

@@ -15,8 +15,9 @@ from forestock.options.workspace import Settings
 from forestock.pipeline.files import INPUTS, OUTPUTS
 from forestock.scale import fingerprint as fingerprints
 from forestock.stored.atomic import replacing
+from forestock.tables.databases.address import is_address
 from forestock.tables.durations import of_option
-from forestock.workspace import SETTINGS, Workspace
+from forestock.workspace import SETTINGS, Workspace, mirrors
 from forestock.workspace.durable import sync, sync_entries
 
 FORMAT = 1
@@ -59,6 +60,7 @@ def checked(name: str, value: object) -> Any:
     """The value as the file holds it. Numbers may come as text, as they do from a form."""
     if name not in OPTIONS:
         raise unknown("setting", flag(name), map(flag, OPTIONS), SETTINGS)
+    mirrors.refuse_secrets(value)
     kind = OPTIONS[name][0]
     cause = Text('"{value}" is no value for {setting}.', value=str(value), setting=flag(name))
     if kind is Duration:
@@ -123,6 +125,8 @@ def located(space: Workspace, written: Mapping[str, object]) -> Settings:
     def place(value: object) -> object:
         if isinstance(value, list):
             return [place(one) for one in value]
+        if is_address(value):
+            return mirrors.mirror_of(space, value, written)
         return str(space.folder / Path(value).expanduser()) if isinstance(value, str) else value
 
     return parse_options({name: place(value) if name in FILES else value for name, value in written.items()}, Settings)
@@ -131,5 +135,7 @@ def located(space: Workspace, written: Mapping[str, object]) -> Settings:
 def fingerprint(space: Workspace, written: Mapping[str, object]) -> str:
     """Changes when a setting does, or a file that one names or that lies in a folder or glob that one names."""
     bearing = sorted(entry for entry in written.items() if entry[0] not in _NO_BEARING_ON_A_RUN)
-    paths = [space.folder / Path(path).expanduser() for name in FILES for path in sources(written.get(name))]
+    named = [path for name in FILES for path in sources(written.get(name))]
+    named = [mirrors.file_of(space, path, written) if is_address(path) else path for path in named]
+    paths = [space.folder / Path(path).expanduser() for path in named]
     return fingerprints.fingerprint(bearing, paths, space.folder)

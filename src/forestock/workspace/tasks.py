@@ -10,7 +10,7 @@ from pathlib import Path
 
 from forestock.messages import InputError, Progress, Term, Text, silent
 from forestock.messages.as_json import error_from_json, error_to_json
-from forestock.stored.atomic import replacing
+from forestock.stored.atomic import patiently, replacing
 from forestock.workspace import Workspace
 
 # The tasks beside a run, each with the kind of work that it is. A kind has one lock and one status.
@@ -108,7 +108,7 @@ def _write_status(path: Path, status: Status) -> None:
 
 
 def _read_status(path: Path) -> Status:
-    stored = json.loads(path.read_text("utf-8"))
+    stored = json.loads(patiently(lambda: path.read_text("utf-8")))
     return Status(
         state=stored["state"],
         doing=stored["doing"],

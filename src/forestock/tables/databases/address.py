@@ -46,6 +46,7 @@ class Address:
     options: dict[str, str] = field(compare=False)  # the driver's, which may hold secrets too
     target: str  # a table's name, or a query
     may_replace: bool  # a table that forestock did not write
+    recent: str  # how many days a workspace fetches again, "all", or "" for the usual
 
     @staticmethod
     def of(text: str) -> Address:
@@ -59,6 +60,9 @@ class Address:
         parts = {name: unquote(part) for name, part in found.groupdict().items() if part}
         options = dict(parse_qsl(found["options"] or ""))
         may_replace = options.pop("replace", "").lower() in ("yes", "true", "1")
+        recent = options.pop("recent", "")
+        if not re.fullmatch(r"[0-9]{0,4}|all", recent):
+            raise InputError(Text("The address has no usable recent."), Text("Write ?recent=60 or ?recent=all."))
         return Address(
             scheme=parts["scheme"].lower(),
             user=parts.get("user"),
@@ -69,6 +73,7 @@ class Address:
             options=options,
             target=found["target"].strip(),
             may_replace=may_replace,
+            recent=recent,
         )
 
     def __repr__(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 
 import polars as pl
@@ -82,11 +83,18 @@ def _reason(error: BaseException, url: sa.URL) -> str:
     return " ".join(words.split())[:LONGEST_REASON]
 
 
-def export(address: Address, file: Path, converts_times: bool) -> None:
-    """The rows of a table or a query, as they are at one moment, in a file of Parquet."""
+def export(address: Address, file: Path, converts_times: bool, after: tuple[str, date] | None) -> None:
+    """The rows of a table or a query, as they are at one moment, in a file of Parquet.
+
+    `after` is a column and a day: rows that are dated before it are left out.
+    """
     with connected(address, writes=False) as database:
         database.begin_reading(converts_times)
-        database.export(query_of(database), file)
+        query = query_of(database)
+        if after:
+            column = database.quoted(after[0])
+            query = f"SELECT * FROM ({query}\n) given WHERE {column} >= '{after[1].isoformat()}' OR {column} IS NULL"
+        database.export(query, file)
 
 
 def query_of(database: Database) -> str:
