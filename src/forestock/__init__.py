@@ -5,6 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from forestock.extras import explaining_lightgbm
 from forestock.messages import InputError
 
 if TYPE_CHECKING:
@@ -23,13 +24,14 @@ if TYPE_CHECKING:
     from forestock.jobs.replay import replay
     from forestock.jobs.transit import transit_backtest, transit_fit, transit_predict
     from forestock.jobs.what_if import what_if
-    from forestock.jobs.workspace import init, run, serve
+    from forestock.jobs.workspace import account, init, run, serve
 
 __all__ = [
     "Forecast",
     "InputError",
     "Panel",
     "Search",
+    "account",
     "backtest",
     "change_points",
     "demo",
@@ -64,7 +66,7 @@ _HOMES = {
     "find_periods": "demand.diagnosis.periods",
     **{name: "jobs.graph" for name in __all__ if name.startswith("graph_")},
     **{name: "jobs.transit" for name in __all__ if name.startswith("transit_")},
-    **dict.fromkeys(("init", "run", "serve"), "jobs.workspace"),
+    **dict.fromkeys(("account", "init", "run", "serve"), "jobs.workspace"),
 }
 
 
@@ -72,7 +74,8 @@ def __getattr__(name: str) -> Any:
     """Jobs are imported when first used, so that `forestock --help` need not load numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'forestock' has no attribute '{name}'")
-    return getattr(import_module(f"forestock.{_HOMES.get(name, f'jobs.{name}')}"), name)
+    with explaining_lightgbm():
+        return getattr(import_module(f"forestock.{_HOMES.get(name, f'jobs.{name}')}"), name)
 
 
 class _DemoPackage(ModuleType):

@@ -24,6 +24,7 @@ from forestock.pipeline.choosing import Explained, choose_and_explain, shelves_o
 from forestock.pipeline.forecasting import Demand, average_prices
 from forestock.pipeline.health import Health
 from forestock.pipeline.reading import Pipeline
+from forestock.pipeline.result import Result
 from forestock.pipeline.scheduling import Outset, Schedule, make_schedule
 from forestock.pipeline.split import SplitForecast
 from forestock.pipeline.transferring import choose_transfers
@@ -34,7 +35,7 @@ from forestock.tables.changes import changes
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Result):
     """Today's orders. `table` is what --out writes."""
 
     name: str  # of the sales

@@ -31,6 +31,7 @@ from forestock.pipeline.history import Cleaner
 from forestock.pipeline.past import Past, past_script, read_past, tune_cover
 from forestock.pipeline.planning import correlation_before, read_stock_and_orders
 from forestock.pipeline.reading import Pipeline
+from forestock.pipeline.result import Result
 from forestock.pipeline.settings import ModelSettings
 from forestock.pipeline.split import SplitForecast
 from forestock.pipeline.transferring import choose_transfers
@@ -64,7 +65,7 @@ class ReplaySettings:
 
 
 @dataclass(frozen=True)
-class ReplayResult:
+class ReplayResult(Result):
     name: str  # of the sales
     notes: list[Note]
     keys: tuple[str, ...]

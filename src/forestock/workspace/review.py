@@ -15,7 +15,8 @@ from forestock.arrays import Bools, Floats, Ints, divide, filled
 from forestock.demand.panel import Panel
 from forestock.scores import point_scores, range_scores
 from forestock.stored import mapped
-from forestock.workspace.overrides import Override, apply_overrides, cells
+from forestock.workspace.override_scores import without_each
+from forestock.workspace.overrides import Override, apply_overrides, steps_between
 from forestock.workspace.runs import Run
 from forestock.workspace.scopes import rows_in
 
@@ -38,7 +39,7 @@ TABLES = {
         {"run": pl.Int64, "first": pl.String, "last": pl.String}, "actual", *FORECASTS, "bias", "coverage", "money"
     ),
     "totals": _schema({"date": pl.String}, "actual", *FORECASTS),
-    # Sums of absolute errors, and the money by which the second is the smaller.
+    # Sums of absolute errors without that one override and with it, and the money by which the second is the smaller.
     "value_added": _schema({"override": pl.Int64, "run": pl.Int64}, "actual", "forecast", "overridden", "money"),
 }
 EXCEPTIONS = _schema({"series": pl.Int64, "kind": pl.String}, "money", "units", "share")
@@ -76,27 +77,47 @@ def start_in(earlier: Run, panel: Panel) -> int | None:
     return period if same_keys and same_grain and lines_up else None
 
 
-def review(earlier: Run | None, read: Panel, overrides: Sequence[Override]) -> Review:
-    """Scores a run that began before the sales in `read` end, with the overrides that it had.
+def review(last: Run | None, earlier: Run | None, read: Panel, overrides: Sequence[Override]) -> Review:
+    """The `last` run's scores, with those of an `earlier` one that began before the sales in `read` end.
 
     Of `read` it uses the keys, the calendar, and `sales` and `sold_out` over the periods that are scored.
     """
+    tables = {name: last.table(name) if last else schema.to_frame() for name, schema in TABLES.items()}
     misses = np.full((len(read), STREAK, 2), np.nan, np.float32)
     if earlier is None:
-        return Review({name: schema.to_frame() for name, schema in TABLES.items()}, misses, 0)
+        return Review(tables, misses, 0)
 
     earlier_row = rows_in(earlier.history, read)
     comparison = _compare(earlier, read, earlier_row, overrides)
-    new_rows = {
-        "scores": _score_run(comparison),
-        "totals": _total_by_date(comparison),
-        "value_added": _score_overrides(comparison, overrides),
-    }
-    tables = {name: pl.concat([earlier.table(name), pl.DataFrame(new_rows[name], TABLES[name])]) for name in TABLES}
-
+    if _adds_to(tables["scores"], comparison):
+        tables = _with_scores(tables, comparison, overrides)
     in_both = earlier_row >= 0
     misses[in_both] = _with_latest_misses(comparison)[earlier_row[in_both]]
     return Review(tables, misses, len(comparison.dates))
+
+
+def _adds_to(scores: pl.DataFrame, comparison: Comparison) -> bool:
+    """Not if another run is scored on these or later periods, or this one on more, as after an older export."""
+    first, last = comparison.dates[0], comparison.dates[-1]
+    is_own = pl.col("run") == comparison.run.number
+    return scores.filter((~is_own & (pl.col("last") >= first)) | (is_own & (pl.col("last") > last))).is_empty()
+
+
+def _with_scores(
+    tables: dict[str, pl.DataFrame], comparison: Comparison, overrides: Sequence[Override]
+) -> dict[str, pl.DataFrame]:
+    """In place of those that the same run had, since sales may have been restated."""
+    of_others = pl.col("run") != comparison.run.number
+    on_other_dates = ~pl.col("date").is_in(comparison.dates)
+
+    def joined(name: str, kept: pl.Expr, new_rows: Any) -> pl.DataFrame:
+        return pl.concat([tables[name].filter(kept), pl.DataFrame(new_rows, TABLES[name])])
+
+    return {
+        "scores": joined("scores", of_others, _score_run(comparison)).sort("first"),
+        "totals": joined("totals", on_other_dates, _total_by_date(comparison)).sort("date"),
+        "value_added": joined("value_added", of_others, _score_overrides(comparison, overrides)),
+    }
 
 
 def _compare(earlier: Run, read: Panel, earlier_row: Ints, overrides: Sequence[Override]) -> Comparison:
@@ -157,23 +178,23 @@ def _total_by_date(comparison: Comparison) -> dict[str, Any]:
 
 
 def _score_overrides(comparison: Comparison, overrides: Sequence[Override]) -> list[dict[str, float]]:
-    """A row for each override that covers a known sale."""
+    """A row for each override that covers a known sale: the error on its cells without it, and with it."""
     run = comparison.run
     rows = []
-    for override in overrides:
-        members, steps, _ = cells(override, run.index)
+    for override, members, without in without_each(run.demand.mean, overrides, run.index):
+        steps = steps_between(run.history, override.start, override.end)
         if not comparison.known[members, steps].any():
             continue
-        untouched = comparison.error_untouched[members, steps]
-        overridden = comparison.error_overridden[members, steps]
-        units_saved = (untouched - overridden).sum(1, dtype=float)
+        actual = comparison.actual[members, steps]
+        error_without = filled(np.abs(without[:, : len(comparison.dates)][:, steps] - actual))
+        error_with = comparison.error_overridden[members, steps]
         row = {
             "override": override.id,
             "run": run.number,
-            "actual": float(np.nansum(comparison.actual[members, steps], dtype=float)),
-            "forecast": float(untouched.sum(dtype=float)),
-            "overridden": float(overridden.sum(dtype=float)),
-            "money": float(units_saved @ run.facts["price"][members]),
+            "actual": float(np.nansum(actual, dtype=float)),
+            "forecast": float(error_without.sum(dtype=float)),
+            "overridden": float(error_with.sum(dtype=float)),
+            "money": float((error_without - error_with).sum(1, dtype=float) @ run.facts["price"][members]),
         }
         rows.append(row)
     return rows
