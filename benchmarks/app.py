@@ -58,7 +58,7 @@ AFTER_APPROVING = {
 def lay(folder, series, days, periods, horizon):
     """Two runs, a week apart. Only the second has stock."""
     random, products, week = np.random.default_rng(0), series // STORES, 7 // days
-    dates = pl.Series("date", np.datetime64(TODAY) + days * np.arange(-periods, horizon))
+    dates = pl.Series("date", np.datetime64(TODAY) + (days * np.arange(-periods, horizon)).astype("m8[D]"))
     stores = pl.DataFrame({"store": [f"store {n:03}" for n in range(STORES)]})
     stores = stores.with_columns(region=pl.format("region {}", pl.int_range(STORES) % 4))
     goods = pl.DataFrame({"product": [f"product {n:05}" for n in range(products)]})

@@ -61,6 +61,13 @@ def test_days_that_an_export_repeats_count_once_and_give_the_same_forecast(visit
     assert forestock.run(visitor.folder).forecast.drop("untouched").equals(expected)
 
 
+def test_an_export_that_stamps_its_days_with_a_time_still_restates_them(visitor):
+    upload(visitor, "sales", between(0, 40))
+    at_night = pl.col("date").cast(pl.Datetime) + timedelta(hours=23, minutes=59)
+    upload(visitor, "sales", between(30, 47).with_columns(at_night))
+    assert sold(visitor) == as_lists(between(0, 47))
+
+
 def test_a_correction_restates_only_its_own_figures_until_it_is_taken_back(visitor):
     between(0, 60).write_csv(visitor.folder / "sales.csv")
     (path := visitor.folder / "forestock.toml").write_text(f'sales = "sales.csv"\n{path.read_text()}')

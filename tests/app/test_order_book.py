@@ -49,9 +49,11 @@ def last_decision(visitor):
     return visitor.ask("/purchases", {"tab": "history"}).field("event")
 
 
-@pytest.mark.parametrize("dated", [True, False])
-def test_a_weekly_order_as_large_as_last_weeks_is_another_one(tmp_path, dated):
-    last_weeks = {"product": "tea", "quantity": 24} | ({"ordered": day(7 * 29)} if dated else {"status": "open"})
+@pytest.mark.parametrize(
+    "when", [{"ordered": day(7 * 29)}, {"ordered": day(7 * 30 + 1), "due": day(7 * 31)}, {"status": "open"}]
+)
+def test_a_weekly_order_as_large_as_one_that_is_open_is_another_one(tmp_path, when):
+    last_weeks = {"product": "tea", "quantity": 24} | when
     tables = {"sales": sales_of({"tea": poisson(20, 30)}, every="1w"), "open_orders": pl.DataFrame([last_weeks])}
     tables["stock"] = pl.DataFrame({"product": ["tea"], "on_hand": 30, "pack_size": 24})
     lay(tmp_path, **QUICK | tables | {"attributes": None, "horizon": 6, "lead_time": 2, "review": 1})

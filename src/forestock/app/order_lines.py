@@ -13,7 +13,7 @@ from forestock.workspace.proposals import EDITED, broken_constraints
 
 IS_WAITING = pl.col("_state").is_in([PROPOSED, EDITED])
 TABS = {
-    "review": IS_WAITING & ((pl.col("_quantity") > 0) | (pl.col("order") > 0)),
+    "review": IS_WAITING & ((pl.col("order") > 0) | (pl.col("_state") == EDITED)),
     "approved": ~IS_WAITING,
     "warnings": pl.col("warning").is_not_null() | pl.col("_is_asked"),
     "all": pl.lit(True),

@@ -6,13 +6,12 @@ from typing import Any
 import polars as pl
 from starlette.responses import JSONResponse, Response
 
+from forestock.app import setting_form
 from forestock.app.context import RequestContext
-from forestock.app.fields import CHOICES, FIELD_GROUPS, FIELDS, UPLOADS, label_of
+from forestock.app.fields import FIELD_GROUPS, UPLOADS, label_of
 from forestock.app.run_view import RunView
 from forestock.app.state import AppState
-from forestock.app.typed import typed_setting
 from forestock.app.uploads import chosen_role
-from forestock.app.wording import help_for
 from forestock.language import t, word
 from forestock.messages import InputError, Note, unknown
 from forestock.messages.as_json import error_from_json, note_from_json
@@ -35,17 +34,6 @@ class Findings:
     error: InputError | None = None
     first_rows: pl.DataFrame = field(default_factory=pl.DataFrame)  # of the sales, as they are written
     total_chart: charts.Chart | None = None
-
-
-@dataclass(frozen=True)
-class Field:
-    """One setting as the form shows it."""
-
-    name: str
-    label: str
-    help: str
-    value: str
-    choices: dict[str, str]  # if it is a menu, the label of each value
 
 
 def show(context: RequestContext) -> Response:
@@ -76,7 +64,10 @@ def show(context: RequestContext) -> Response:
         ],
         paging=paging,
         upload_labels={role: label_of(role) for role in UPLOADS},
-        fields={group: [_field(name, written.get(name)) for name in names] for group, names in FIELD_GROUPS.items()},
+        fields={
+            group: [setting_form.field_of(name, written.get(name)) for name in names]
+            for group, names in FIELD_GROUPS.items()
+        },
         is_checked=findings is not None,
         findings=findings or Findings(),
         run_is_current=run_is_current,
@@ -117,22 +108,6 @@ def _describe_launches(space: Workspace) -> list[dict[str, Any]]:
     return planned.select(**columns).to_dicts()
 
 
-def _field(name: str, setting: object) -> Field:
-    typed = _as_typed(setting)
-    offered = [*CHOICES[name], *filter(None, [typed])] if name in CHOICES else []  # the file may have another value
-    return Field(name, label_of(name), help_for(name), typed, {value: _label_choice(value) for value in offered})
-
-
-def _label_choice(value: str) -> str:
-    """A translated choice keeps its value beside it, since that is what an error's remedy names."""
-    return value if word(value) == value else f"{word(value)} ({value})"
-
-
-def _as_typed(setting: object) -> str:
-    """A setting's value as it stands in its field."""
-    return str(setting).lower() if isinstance(setting, bool) else ",".join(map(str, sources(setting))).strip()
-
-
 def _describe_run(state: AppState, number: int) -> dict[str, Any]:
     """Its manifest, with its number and whether it has approved orders."""
     has_approvals = bool(log.select(state.space, "SELECT 1 FROM events WHERE run = ? AND action = 'approved'", number))
@@ -150,40 +125,13 @@ def remove_file(context: RequestContext) -> Response:
 
 
 def save_settings(context: RequestContext) -> Response:
-    """The form has each field and, as `was.NAME`, what it showed. Only the fields that were changed are written.
-
-    One that someone else has changed meanwhile is shown beside theirs. With a `task`, that is then begun.
-    """
-    space = context.state.space
-    with context.state.lock:
-        now = {name: _as_typed(value) for name, value in settings.read(space).items()}
-        sent = [name for name in FIELDS if name in context.params]
-        typed = {name: context.text(name) for name in sent if context.text(name) != context.text(f"was.{name}")}
-        values = {name: typed_setting(name, text) for name, text in typed.items()}
-        shown = {name: _as_typed(value) for name, value in values.items()}
-        rivalled = [name for name in typed if now.get(name, "") not in (context.text(f"was.{name}"), shown[name])]
-        changes = {
-            name: value for name, value in values.items() if name not in rivalled and shown[name] != now.get(name, "")
-        }
-        if changes:
-            settings.change(space, changes)
-    if rivalled:
-        clashes = [
-            {"name": name, "label": label_of(name), "theirs": now.get(name, ""), "mine": typed[name]}
-            for name in rivalled
-        ]
-        return context.done(
-            clashes=context.fragment("setting_clashes.html", clashes=clashes), fields=_as_saved(shown, rivalled, now)
-        )
+    """With a `task`, that is then begun, unless a setting is not as the planner typed it."""
+    fields, clashes = setting_form.save(context)
+    if clashes:
+        return context.done(fields=fields, clashes=context.fragment("setting_clashes.html", clashes=clashes))
     if context.text("task"):
         return begin_task(context)
-    return context.done(t("The settings are saved."), go="/start#assumed", fields=_as_saved(shown, [], now))
-
-
-def _as_saved(shown: dict[str, str], rivalled: list[str], now: dict[str, str]) -> dict[str, str]:
-    """What the form's fields are to hold from here on."""
-    saved = shown | {name: now.get(name, "") for name in rivalled}
-    return saved | {f"was.{name}": text for name, text in saved.items()}
+    return context.done(t("The settings are saved."), go="/start#assumed", fields=fields)
 
 
 def undo_last_change(context: RequestContext) -> Response:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from forestock.demand.reading.columns import SalesColumns, find_columns
@@ -12,15 +11,14 @@ from forestock.demand.reading.overlaps import restated_rows
 from forestock.demand.reading.quantity import LINES
 from forestock.demand.reading.series_keys import find_keys, order_number
 from forestock.demand.reading.settings import SalesSettings
-from forestock.demand.reading.spacing import spacing
-from forestock.messages import InputError, Note, Term, Text, some
+from forestock.messages import Note, Term, Text, some
 from forestock.tables import Source, Table, read_table, roles
 from forestock.tables.keys import identify, match, shared_columns
 from forestock.tables.schema import SCHEMA
 from forestock.tables.wide import date_columns
+from forestock.workspace.ledger_periods import are_dates, check_same_periods
 
 LISTED = 8  # restated figures that a preview shows
-ENOUGH_DATES = 4  # to tell weeks from a few scattered days
 
 
 @dataclass(frozen=True)
@@ -136,10 +134,8 @@ def merged(earlier: Rows | None, later: Rows, adds: bool) -> Rows:
     """The later rows take the place of earlier ones with the same keys, time and details, unless it `adds` to them."""
     if earlier is None:
         return replace(later, frame=later.frame.filter(~pl.col(VOID)).drop(VOID))
-    _check_same_periods(earlier, later)
     headers = earlier.headers
-    old = earlier.frame
-    new = later.frame
+    old, new = _on_the_same_periods(earlier, later)
     if not adds:
         cell = _cell_columns(earlier, later)
         has_figure = pl.col(headers.quantity).is_not_null()
@@ -165,25 +161,14 @@ def _cell_columns(earlier: Rows, later: Rows) -> list[str]:
     return [*headers.keys, headers.date, *details]
 
 
-def _check_same_periods(earlier: Rows, later: Rows) -> None:
-    """A week's total beside its days, or a day's beside its till lines, would count the same sales twice."""
-    old, new = (rows.frame[rows.headers.date].unique().to_numpy().astype("M8[s]") for rows in (earlier, later))
-
-    def period_of(times: Any) -> str:
-        found = spacing(times)
-        has_clock = len(np.unique(times - times.astype("M8[D]"))) > 2
-        return "transaction" if has_clock and found != "hour" else found
-
-    before, after, together = period_of(old), period_of(new), period_of(np.union1d(old, new))
-    by_the_clock = ("transaction", "hour")
-    differs = (before in by_the_clock) != (after in by_the_clock) and (new == new.astype("M8[D]")).all() != (
-        old == old.astype("M8[D]")
-    ).all()
-    if len(old) >= ENOUGH_DATES and before not in by_the_clock:
-        differs |= together != before or (len(new) >= ENOUGH_DATES and after != before)
-    if differs:
-        cause = Text("Its dates do not fit the sales so far, which are by {period}.", period=Term(before))
-        raise InputError(cause, Text("Export it with the same periods, or let the sales start over with this file."))
+def _on_the_same_periods(earlier: Rows, later: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Their frames. Where times only stand for their days, one export's midnight is another's 23:59."""
+    date = pl.col(earlier.headers.date)
+    old, new = (rows.frame.select(date.unique()).to_series().to_numpy().astype("M8[s]") for rows in (earlier, later))
+    check_same_periods(old, new)
+    if are_dates(old) and are_dates(new):
+        date = date.dt.truncate("1d")
+    return earlier.frame.with_columns(date), later.frame.with_columns(date)
 
 
 def compare(before: Rows | None, after: Rows, export: Rows) -> dict[str, Any]:

@@ -53,7 +53,7 @@ LINE = pl.Schema(
         "is_assumed": pl.Int64(),  # nobody has said that it was received
         "listing": pl.String(),  # GUESSED or KNOWN, once the open-orders file has had it
         "reference": pl.String(),  # its number in that file
-        "apart": pl.String(),  # rows of that file that a planner said are other orders, one to a line
+        "apart": pl.String(),  # the marks of rows of that file that are other orders, one to a line
         "event": pl.Int64(),  # whose outcome it is. An undo gives it back the earlier one
         "changed": pl.Int64(),  # the last event that touched it
     }

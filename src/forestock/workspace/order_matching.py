@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from forestock.tables.calendar import Calendar
 from forestock.workspace.listed_orders import comparable
 from forestock.workspace.order_book import KNOWN, numbers_of
 
@@ -14,10 +15,23 @@ def our_numbers(lines: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(lines.select("id", "item", key=comparable(name)) for name in names).drop_nulls().unique()
 
 
-def mark_of_row(ordered: pl.Expr) -> pl.Expr:
-    """How a planner's answer knows a row again: by its number, or else by its day and quantity."""
-    day = pl.when("is_dated").then(ordered).otherwise(pl.lit(""))
-    return pl.coalesce("number", pl.format("{} {}", day, "quantity")).str.replace_all("\n", " ")
+def with_marks(rows: pl.DataFrame, today: Calendar) -> pl.DataFrame:
+    """Each row gets the day on which it was `ordered`, if it says, and a `mark` by which a later file's is known.
+
+    That is its number or else its day and quantity, with its place among the rows that are just like it.
+    """
+    days = pl.lit(today.dates(rows["placed"].to_numpy()).cast(pl.String))
+    rows = rows.with_columns(ordered=pl.when("is_dated").then(days))
+    place = pl.int_range(pl.len()).over("item", "ordered", "quantity")
+    described = pl.format("{} {} {}", pl.col("ordered").fill_null(""), "quantity", place)
+    return rows.with_columns(mark=pl.coalesce("number", described).str.replace_all("\n", " "))
+
+
+def listed_beforehand(rows: pl.DataFrame, today: Calendar) -> pl.DataFrame:
+    """For each `item`, the rows that could pass for a line of today, but were there before it, as a line's `apart`."""
+    could_pass = pl.when("is_dated").then(pl.col("placed") >= 0).otherwise(pl.col("number").is_not_null())
+    recent = with_marks(rows.filter(could_pass), today)
+    return recent.group_by("item").agg(apart=pl.col("mark").str.join("\n"))
 
 
 def match_lines(lines: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:

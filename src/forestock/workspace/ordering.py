@@ -133,12 +133,12 @@ def read_orders(folder: Path) -> Orders:
     return mapped.read(folder / ORDERS, Orders)
 
 
-def _read_inputs(run: Run) -> tuple[OrderInputs, ListedOrders]:
+def read_listed(run: Run) -> ListedOrders:
     """Version 1 did not store the numbers of the open orders."""
-    inputs = mapped.read(run.folder / INPUTS, OrderInputs)
     path = run.folder / LISTED
-    is_stored = path.with_suffix(".safetensors").exists()
-    return inputs, mapped.read(path, ListedOrders) if is_stored else read_listed_orders(inputs, None)
+    if path.with_suffix(".safetensors").exists():
+        return mapped.read(path, ListedOrders)
+    return read_listed_orders(mapped.read(run.folder / INPUTS, OrderInputs), None)
 
 
 def revise(space: Workspace, run: Run) -> None:
@@ -147,7 +147,7 @@ def revise(space: Workspace, run: Run) -> None:
         if read_orders(folder).revision >= log.revision(space):
             break
         with resources.using(resources.Limits.of(run.settings)):
-            orders = _plan(space, run, *_read_inputs(run))
+            orders = _plan(space, run, mapped.read(run.folder / INPUTS, OrderInputs), read_listed(run))
         with folders.writing(KIND, space.scratch / f"orders-{run.number}-{orders.revision}", {}) as draft:
             mapped.write(draft / ORDERS, orders)
     kept = _revisions(space, run)[-2:]  # a page may still be reading the one before the last

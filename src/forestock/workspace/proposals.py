@@ -10,7 +10,8 @@ from forestock.pipeline.planning import today_of
 from forestock.workspace import Workspace, log, order_book
 from forestock.workspace.log import EVERY_PLAN, NO_PLAN, Database
 from forestock.workspace.order_book import AMONG, APPROVED, CANCELLED, DROPPED, LINE, PROPOSED, lines_where, listed
-from forestock.workspace.ordering import Orders
+from forestock.workspace.order_matching import listed_beforehand
+from forestock.workspace.ordering import Orders, read_listed
 from forestock.workspace.runs import Run
 from forestock.workspace.settling import find_items
 
@@ -105,6 +106,10 @@ def decide(space: Workspace, run: Run, orders: Orders, rows: pl.DataFrame, actio
         on_order="on_order",
         due=pl.col("arrives").cast(pl.String).str.slice(0, TO_THE_MINUTE).fill_null(today),
     )
+    if action == APPROVED:
+        others = listed_beforehand(read_listed(run).rows, today_of(run.history))
+        lines = lines.join(others, left_on="series", right_on="item", how="left", maintain_order="left")
+        lines = lines.with_columns(pl.col("apart").fill_null(""))
     with log.transaction(space, write=True) as db:
         newer = lines_where(db, "ordered = ? AND changed > ?", today, seen)  # by another server
         order_book.check_unchanged(db, newer.join(lines, "labels", "semi"), seen)

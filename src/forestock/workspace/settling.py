@@ -32,7 +32,7 @@ from forestock.workspace.order_book import (
     lines_where,
     listed,
 )
-from forestock.workspace.order_matching import mark_of_row, match_lines, our_numbers
+from forestock.workspace.order_matching import match_lines, our_numbers, with_marks
 from forestock.workspace.purchases import IS_OPEN, in_stock, without_assumed_receipt
 
 # A row for each line that a plan allowed for. Its status is open, listed (in the open-orders file), asked (it was taken
@@ -82,8 +82,7 @@ def settle(
         still_due=pl.when(IS_OPEN).then(pl.col("quantity") - pl.col("received")).otherwise(0),
         arriving=pl.col("received") - in_stock(first_day),
     )
-    rows = file.rows.with_columns(ordered=today.dates(file.rows["placed"].to_numpy()).cast(pl.String))
-    rows = rows.with_columns(mark=mark_of_row(pl.col("ordered")))
+    rows = with_marks(file.rows, today)
     matches = match_lines(lines, rows)
     lines = _with_status(lines, matches, file)
 
@@ -94,7 +93,7 @@ def settle(
     notes.extend(_notes_on(lines, inputs))
 
     their_rows = matches.sort("row").unique("id", keep="first").join(rows, "row")
-    their_rows = their_rows.select("id", "number", "quantity", "mark", pl.when("is_dated").then("ordered"))
+    their_rows = their_rows.select("id", "number", "quantity", "mark", "ordered")
     settled = lines.select("id", "item", "status").join(their_rows, "id", "left").select(SETTLED.names())
     return replace(inputs, position=replace(inputs.position, open=open_orders, budget=budget)), settled.sort("id")
 
