@@ -87,5 +87,5 @@ if __name__ == "__main__":
         ordering = ordering.replace("stock.parquet", "network.parquet")
         longer, memory = ours(folder, "plan", f"{ordering} --out plan.parquet {options.extra}")
         print(
-            f"under {WAREHOUSES} warehouses       {longer:6.1f} s  {memory:.1f} GB  {longer / seconds:.2f} times as long"
+            f"under {WAREHOUSES} warehouses        {longer:6.1f} s  {memory:.1f} GB  {longer / seconds:.2f}x"
         )

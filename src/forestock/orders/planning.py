@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forestock.arrays import Ints
+from forestock.arrays import Floats, Ints
 from forestock.demand.distribution import Forecast
 from forestock.orders.arrivals import periods_to_cover
 from forestock.orders.batches import joined, simulate_in_batches
@@ -85,6 +85,12 @@ def decide(position: Position, forecast: Forecast, purchases: Choice | None, exp
     rows = [part for part in (alone, linked) if len(part)]
     figures = [part.figures for part in parts if part.figures is not None]
     return Decision(joined([part.choice for part in parts], rows), joined(figures, rows) if explains else None)
+
+
+def explain(position: Position, forecast: Forecast, order: Floats) -> Figures:
+    """What is likely to happen with these orders, one for each item that sells, if every supplier has enough."""
+    done = simulate_in_batches(position, forecast, lambda simulation, rows: find_figures(simulation, order[rows]))
+    return done.join(lambda figures: figures)
 
 
 def _alone_and_linked(position: Position) -> tuple[Ints, Ints]:
