@@ -73,10 +73,11 @@ def _read_quantity(context: RequestContext, series: int, typed: str) -> float:
 
 
 def _title_of(context: RequestContext, series: int) -> str:
-    index = context.view.run.index
-    if series >= len(index.panel):
+    view = context.view
+    line = view.lines.filter(_series=series)
+    if line.is_empty():
         raise InputError(Text("There is no such line."), Text("Reload the page."))
-    return context.title(index.scope_of(series))
+    return context.title({key: line[key].item() for key in view.run.history.keys})
 
 
 def _check_size(context: RequestContext, typed: pl.DataFrame) -> None:

@@ -7,9 +7,10 @@ import polars as pl
 
 from forestock.app.context import RequestContext
 from forestock.app.run_view import RunView
+from forestock.orders.network.tree import gathered
 from forestock.views.text import split_terms
 from forestock.workspace.order_book import PROPOSED
-from forestock.workspace.proposals import EDITED, broken_constraints
+from forestock.workspace.proposals import EDITED, broken_constraints, overdrawn, purchase_costs
 
 IS_WAITING = pl.col("_state").is_in([PROPOSED, EDITED])
 TABS = {
@@ -33,14 +34,17 @@ def line_filter(context: RequestContext) -> pl.Expr:
         return supplier_filter(context)
     index = context.view.run.index
     found = index.search(context.text("q")).series
-    is_wanted = np.zeros(len(index.panel), bool)
+    items = context.view.require_orders().position.items
+    is_wanted = np.zeros(len(items), bool)
     is_wanted[np.intersect1d(found, index.members(context.scope), assume_unique=True)] = True
+    # A warehouse fits if all that it supplies does, as when a product is searched for.
+    is_wanted = gathered(items.source, np.where(items.sells, is_wanted, np.nan), np.fmin) > 0
     return supplier_filter(context) & pl.lit(for_each_line(context.view, is_wanted, without_sales=False))
 
 
-def for_each_line(view: RunView, of_each_series: Any, without_sales: float | bool) -> pl.Series:
-    """An array over the series, in the order of the lines. A stock row without sales gets the other value."""
-    values = np.append(of_each_series, without_sales)  # such a row's series is -1, which picks the last
+def for_each_line(view: RunView, of_each_item: Any, without_sales: float | bool) -> pl.Series:
+    """An array over the items, in the order of the lines. A stock row without sales gets the other value."""
+    values = np.append(of_each_item, without_sales)  # such a row's series is -1, which picks the last
     return pl.Series(values[view.lines["_series"].to_numpy()], nan_to_null=True)
 
 
@@ -55,10 +59,14 @@ def describe_lines(view: RunView, lines: pl.DataFrame) -> list[dict[str, Any]]:
             row["stockout_chance_with"] = float(chance)
             row["expected_cost"] = None if row["expected_cost"] is None else float(cost)
             row["_broken"] = broken_constraints(items, row["_series"], row["_extra"], row["stock_on_arrival"])
+        is_overdrawn = overdrawn(view.require_orders(), view.lines)
+        for row in differing:
+            row["_broken"] += ["more than the warehouse has"] * bool(is_overdrawn[row["_series"]] and row["_extra"])
     return [
         row
         | {
             "scope": {key: row[key] for key in view.run.history.keys},
+            "is_series": 0 <= row["_series"] < len(view.run.history),
             "is_edited": row["_state"] == EDITED,
             "more": 0 if row["_is_waiting"] else max((row["order"] or 0) - row["_uncounted"], 0),
             "broken_constraints": row.get("_broken", []),
@@ -72,7 +80,7 @@ def sum_by_supplier(view: RunView) -> pl.DataFrame:
     """A row for each supplier, the most money at risk first."""
     items = view.require_orders().position.items
     lines = view.lines.lazy().with_columns(
-        _cost=for_each_line(view, items.unit_cost, without_sales=np.nan),
+        _cost=for_each_line(view, purchase_costs(items), without_sales=np.nan),
         _minimum=for_each_line(view, items.supplier_minimum, without_sales=0),
         _waiting=TABS["review"],
     )

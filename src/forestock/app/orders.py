@@ -12,7 +12,9 @@ from forestock.app.purchases import download_lines, supplier_condition
 from forestock.language import t
 from forestock.messages import InputError, Text
 from forestock.pipeline.planning import today_of, write_orders
+from forestock.tables import write_table
 from forestock.views import charts
+from forestock.views.network import warehouses
 from forestock.views.orders import projected_stock
 from forestock.workspace import log, order_book
 from forestock.workspace.order_book import OPEN
@@ -54,6 +56,8 @@ def show(context: RequestContext) -> Response:
         more_suppliers=len(with_lines) > LISTED,
         open_orders=open_orders,
         asked=len(view.orders.settled.filter(status="asked")),
+        warehouses=warehouses(view.orders.table).head(LISTED) if "asked" in view.lines.columns else None,
+        listed=LINES_ON_A_PAGE,
         history=history,
         status=planning_status() if view.stale else None,
     )
@@ -103,6 +107,8 @@ def _arrival_chart(projection: pl.DataFrame) -> charts.Chart:
 def download_orders(context: RequestContext) -> Response:
     """What was approved in one run or for today, from one supplier or all; or the current run's proposals."""
     view = context.view
+    if context.text("what") == "transfers" and (transfers := view.require_orders().transfers) is not None:
+        return context.download(f"transfers-run{view.run.number}.csv", lambda path: write_table(transfers, path))
     if context.text("what") == "proposed":
         table = view.require_orders().table.filter(supplier_filter(context))
         suffix = "csv" if context.text("format") == "csv" else "xlsx"

@@ -19,7 +19,7 @@ def run(sales: list[str], **options: Unpack[PlanOptions]) -> None:
     say(headline(result.table))
     if "asked" in result.table.columns:
         say("\nWhat the warehouses send today:")
-        show_table(warehouses(result))
+        show_table(warehouses(result.table))
     if len(result.moves):
         say("\nThe orders count on these transfers:")
         show_table(result.transfers(), most=8)

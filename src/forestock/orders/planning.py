@@ -88,9 +88,18 @@ def decide(position: Position, forecast: Forecast, purchases: Choice | None, exp
 
 
 def explain(position: Position, forecast: Forecast, order: Floats) -> Figures:
-    """What is likely to happen with these orders, one for each item that sells, if every supplier has enough."""
-    done = simulate_in_batches(position, forecast, lambda simulation, rows: find_figures(simulation, order[rows]))
-    return done.join(lambda figures: figures)
+    """What is likely to happen with these orders, one for each item of whole trees."""
+    alone, linked = _alone_and_linked(position)
+    parts = []
+    if len(alone):
+        own = order[alone]
+        done = simulate_in_batches(position.take(alone), forecast, lambda one, rows: find_figures(one, own[rows]))
+        parts.append(done.join(lambda figures: figures))
+    if len(linked):
+        _, figures = decide_network(position.take(linked), forecast, None, explains=True, given=order[linked])
+        assert figures is not None
+        parts.append(figures)
+    return joined(parts, [part for part in (alone, linked) if len(part)])
 
 
 def _alone_and_linked(position: Position) -> tuple[Ints, Ints]:

@@ -14,7 +14,7 @@ from forestock.options import File, Names, names
 from forestock.orders import plan as lines
 from forestock.orders.items import Position
 from forestock.orders.network.correlation import correlation_across_stores
-from forestock.orders.network.tree import roots
+from forestock.orders.network.tree import trees_of
 from forestock.orders.planning import horizon_for
 from forestock.orders.reading import OrderInputs, read_order_inputs
 from forestock.orders.reading.warehouses import number_products
@@ -71,10 +71,7 @@ class Plan(Result):
             cause = Text("This line has no sales, so its stock cannot be projected.")
             raise InputError(cause, Text("Choose another line."))
         order = (self.table["order"][line] or 0) if order is None else order
-        root = roots(self.network.items.source)
-        rows = np.flatnonzero(root == root[item]) if self.network.items.is_warehouse[item] else np.array([item])
-        shelves = shelves_of(self.network, self.forecast, rows)
-        return lines.project_stock(*shelves.open(), self.today, order, rows.tolist().index(item))
+        return project_item(self.network, self.forecast, self.today, item, order)
 
     def transfers(self) -> pl.DataFrame:
         """The moves between stores that today's orders count on."""
@@ -137,6 +134,14 @@ class Plan(Result):
 def today_of(panel: Panel) -> Calendar:
     """Period 0 is the first after the sales."""
     return panel.calendar.moved(panel.length)
+
+
+def project_item(network: Position, forecast: SplitForecast, today: Calendar, item: int, order: float) -> pl.DataFrame:
+    """Its stock with this order. That of a warehouse depends on all of its tree."""
+    rows = np.array([item])
+    if network.items.is_warehouse[item]:
+        rows = trees_of(network.items.source, rows)
+    return lines.project_stock(*shelves_of(network, forecast, rows).open(), today, order, rows.tolist().index(item))
 
 
 def read_stock_and_orders(

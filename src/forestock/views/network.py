@@ -19,9 +19,9 @@ NODE_HEIGHT = 26  # pixels, with its gap
 FULL, SHORT = "rgba(26,111,181,.25)", "rgba(217,130,43,.45)"
 
 
-def warehouses(plan: Plan) -> pl.DataFrame:
+def warehouses(lines: pl.DataFrame) -> pl.DataFrame:
     """A row for each: what its stores asked for today, and what they are sent."""
-    drawn = plan.table.filter(pl.col("asked").is_not_null())
+    drawn = lines.filter(pl.col("asked").is_not_null())
     is_short = pl.col("order") < pl.col("asked")
     sums = drawn.group_by(warehouse="supplier").agg(
         lines=(pl.col("asked") > 0).sum(), lines_short=is_short.sum(), asked=pl.sum("asked"), sent=pl.sum("order")
@@ -69,7 +69,7 @@ def flows(plan: Plan) -> charts.Chart | None:
 def network_section(plan: Plan) -> dict[str, Any] | None:
     if "asked" not in plan.table.columns:
         return None
-    return {"flows": flows(plan), "warehouses": warehouses(plan).head(LISTED)}
+    return {"flows": flows(plan), "warehouses": warehouses(plan.table).head(LISTED)}
 
 
 def schedule_section(plan: Plan) -> dict[str, Any] | None:

@@ -14,11 +14,11 @@ from forestock.messages import Note
 from forestock.orders import planning
 from forestock.orders.figures import Figures
 from forestock.orders.items import Position
-from forestock.orders.plan import project_stock
+from forestock.orders.network.tree import trees_of
 from forestock.orders.reading import OrderInputs
 from forestock.orders.settings import OrderSettings
-from forestock.pipeline.choosing import Shelves, shelves_of
-from forestock.pipeline.planning import Goods, plan_orders, today_of
+from forestock.pipeline.choosing import shelves_of
+from forestock.pipeline.planning import Goods, plan_orders, project_item, today_of
 from forestock.pipeline.split import SplitForecast
 from forestock.scale.workers import Workers
 from forestock.stored import folders, mapped, stored_as
@@ -39,7 +39,7 @@ ORDERS = "orders"
 def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
     """It planned from the run's own forecast, and did not store it again. Its approved lines had no ids."""
     kept = {key: value for key, value in stored.items() if key != "approved"}
-    return {"mean": None, "settled": settling.SETTLED.to_frame()} | kept
+    return {"mean": None, "transfers": None, "settled": settling.SETTLED.to_frame()} | kept
 
 
 @stored_as(
@@ -52,17 +52,19 @@ def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
     exceptions="exceptions",
     notes="notes",
     mean="mean",
+    transfers="transfers",
 )
 @dataclass(frozen=True)
 class Orders:
     revision: int  # the last event that they allow for
     table: pl.DataFrame  # as `forestock plan` gives it
-    series: Ints  # of each line, or -1 for a stock row without sales
+    series: Ints  # the item of each line, or -1. Each series is the item of its number, and warehouses follow
     position: Position
     settled: pl.DataFrame  # the order book's lines that they allow for, as settling.SETTLED
     exceptions: pl.DataFrame
     notes: tuple[Note, ...]
     mean: Floats | None  # of the forecast behind them, with the overrides
+    transfers: pl.DataFrame | None  # the moves between stores that they count on, if there are any
 
 
 class Simulator:
@@ -73,15 +75,20 @@ class Simulator:
         self._run = run
         self._position = orders.position
         self._forecast = _with_mean(run, mean if orders.mean is None else orders.mean)
+        self._proposed = np.zeros(len(orders.position.items))
+        is_planned = np.asarray(orders.series) >= 0
+        self._proposed[orders.series[is_planned]] = orders.table["order"].fill_null(0).to_numpy()[is_planned]
 
-    def _shelves(self, series: list[int]) -> Shelves:
-        return shelves_of(self._position, self._forecast, np.array(series))
+    def projection(self, item: int, order: float) -> pl.DataFrame:
+        return project_item(self._position, self._forecast, today_of(self._run.history), item, order)
 
-    def projection(self, series: int, order: float) -> pl.DataFrame:
-        return project_stock(*self._shelves([series]).open(), today_of(self._run.history), order)
-
-    def figures(self, series: list[int], orders: list[float]) -> Figures:
-        return planning.explain(*self._shelves(series).open(), np.array(orders, float))
+    def figures(self, items: list[int], orders: list[float]) -> Figures:
+        """Of these items. The others of their trees get what was proposed."""
+        order = self._proposed.copy()
+        order[items] = orders
+        rows = trees_of(self._position.items.source, np.array(items))
+        figures = planning.explain(*shelves_of(self._position, self._forecast, rows).open(), order[rows])
+        return figures.take(np.searchsorted(rows, items))
 
 
 def _with_mean(run: Run, mean: Floats) -> SplitForecast:
@@ -110,7 +117,9 @@ def _plan(space: Workspace, run: Run, inputs: OrderInputs, listed: ListedOrders)
     goods = Goods(run.about["sales"], run.history.series, run.selling_prices)
     plan = plan_orders(Workers(), inputs, goods, forecast, notes)
     exceptions = find_exceptions(plan, run.facts["price"])
-    return Orders(revision, plan.table, plan.items, plan.position, settled, exceptions, tuple(notes), forecast.mean)
+    transfers = plan.transfers() if len(plan.moves) else None
+    planned = (plan.table, plan.places, plan.network)
+    return Orders(revision, *planned, settled, exceptions, tuple(notes), forecast.mean, transfers)
 
 
 def record_findings(space: Workspace, run: Run) -> None:
@@ -131,6 +140,13 @@ def latest(space: Workspace, run: Run) -> Path | None:
 
 def read_orders(folder: Path) -> Orders:
     return mapped.read(folder / ORDERS, Orders)
+
+
+def item_labels(run: Run) -> pl.DataFrame:
+    """The keys of each item, which is a series or a warehouse."""
+    if not run.about["orders"]:
+        return run.history.series.select(run.history.keys)
+    return mapped.read(run.folder / INPUTS, OrderInputs).stock.labels
 
 
 def read_listed(run: Run) -> ListedOrders:

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from forestock.arrays import Bools, Floats
+from forestock.orders.arrivals import due_today
 from forestock.orders.items import Items, packs_up
 from forestock.pipeline.planning import today_of
 from forestock.workspace import Workspace, log, order_book
 from forestock.workspace.log import EVERY_PLAN, NO_PLAN, Database
 from forestock.workspace.order_book import AMONG, APPROVED, CANCELLED, DROPPED, LINE, PROPOSED, lines_where, listed
 from forestock.workspace.order_matching import listed_beforehand
-from forestock.workspace.ordering import Orders, read_listed
+from forestock.workspace.ordering import Orders, item_labels, read_listed
 from forestock.workspace.runs import Run
 from forestock.workspace.settling import find_items
 
@@ -34,7 +36,7 @@ class TodaysLines:
             return self
         own = new.filter(run=run.number)
         if len(others := new.filter(pl.col("run") != run.number)):
-            series = find_items(others["labels"], run.history.series.select(run.history.keys))
+            series = find_items(others["labels"], item_labels(run))
             own = pl.concat([own, others.with_columns(series=pl.Series(series, dtype=pl.Int64))])
         return TodaysLines(pl.concat([self.table.join(new, "id", "anti"), own.drop("labels")]))
 
@@ -91,7 +93,7 @@ def decide(space: Workspace, run: Run, orders: Orders, rows: pl.DataFrame, actio
     """Edits or approves rows of `mark`, which have the _quantity that they are to get. They allow for event `seen`."""
     keys = run.history.keys
     today = today_of(run.history).show(0)
-    unit_costs = orders.position.items.unit_cost[rows["_series"].to_numpy()]
+    unit_costs = purchase_costs(orders.position.items)[rows["_series"].to_numpy()]
     lines = rows.select(
         id="_edit",
         ordered=pl.lit(today),
@@ -114,6 +116,31 @@ def decide(space: Workspace, run: Run, orders: Orders, rows: pl.DataFrame, actio
         newer = lines_where(db, "ordered = ? AND changed > ?", today, seen)  # by another server
         order_book.check_unchanged(db, newer.join(lines, "labels", "semi"), seen)
         order_book.change(db, order_book.completed(lines), name, action, run.number if action == APPROVED else NO_PLAN)
+
+
+def purchase_costs(items: Items) -> Floats:
+    """What a warehouse sends to its stores is paid for already."""
+    return np.where(items.is_drawn, np.nan, items.unit_cost)
+
+
+def overdrawn(orders: Orders, lines: pl.DataFrame) -> Bools:
+    """For each item, whether the rows of `mark` take more from its warehouse than is there."""
+    position = orders.position
+    items = position.items
+    if not items.is_drawn.any():
+        return np.zeros(len(items), bool)
+    planned = lines.filter(pl.col("_series") >= 0).sort("_series")
+    item = planned["_series"].to_numpy()
+    is_drawn = items.is_drawn[item]
+
+    def by_warehouse(units: Floats) -> Floats:
+        return np.bincount(items.source[item[is_drawn]], units[is_drawn], len(items))
+
+    sent_before = position.open.take(position.open.placed == 0).totals(len(items))[item]
+    left = items.on_hand + due_today(position) - by_warehouse(sent_before)
+    proposed, wanted = (by_warehouse(planned[name].fill_null(0).to_numpy()) for name in ("order", "_extra"))
+    # The plan may also send what the warehouse gets at once.
+    return np.asarray(items.is_drawn & (wanted > np.maximum(left, proposed) + 1e-6)[items.source])
 
 
 def reopen(space: Workspace, ids: list[int], name: str, seen: int) -> None:

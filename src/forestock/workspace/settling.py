@@ -149,6 +149,7 @@ def _budget_left(lines: pl.DataFrame, inputs: OrderInputs, notes: list[Note]) ->
     """A budget is for one day's orders, however many runs they are approved in."""
     position = inputs.position
     todays = lines.filter(pl.col("item") >= 0, placed=0)
+    todays = todays.filter(~position.items.is_drawn[todays["item"].to_numpy()])  # a warehouse's shipment is no purchase
     if np.isinf(position.budget) or todays.is_empty():
         return position.budget
     units = pl.when(state=CANCELLED).then("received").otherwise("quantity")

@@ -79,14 +79,17 @@ def weigh_network(position: Position, forecast: Forecast, upwards: bool) -> tupl
 
 
 def decide_network(
-    position: Position, forecast: Forecast, purchases: Choice | None, explains: bool
+    position: Position, forecast: Forecast, purchases: Choice | None, explains: bool, given: Floats | None = None
 ) -> tuple[Choice, Figures | None]:
-    """`purchases` settles the orders of the items that are bought, if it is given."""
+    """`purchases` settles the orders of the items that are bought. `given` has an order for every item."""
 
     def decide(network: Network, layers: list[Layer], rows: Ints) -> tuple[Choice, _Explained | None]:
         if purchases is not None:
             _put(network.choice, layers[0].warehouses, purchases.take(rows[layers[0].warehouses]))
         _ship(network, layers)
+        if given is not None:
+            is_real = rows < len(given)  # a counter is not
+            network.choice.order[is_real] = given[rows[is_real]]
         return network.choice, _explain_warehouses(network, layers) if explains else None
 
     network = _ask_in_stores(position, forecast)

@@ -39,6 +39,12 @@ def roots(source: Ints) -> Ints:
     return root
 
 
+def trees_of(source: Ints, items: Ints) -> Ints:
+    """All items of the trees that these are in."""
+    root = roots(source)
+    return np.flatnonzero(np.isin(root, root[items]))
+
+
 def gathered(source: Ints, values: Floats | Ints, how: np.ufunc = np.add) -> Floats:
     """Each item's row of `values`, combined with those of all items below it."""
     result = np.array(values, float)
