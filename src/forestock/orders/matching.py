@@ -30,7 +30,7 @@ def match_in_order(offer_group: Ints, offered: Floats, want_group: Ints, wanted:
     def ends(group: Ints, quantity: Floats) -> Floats:
         """Where each row ends, when all units that pass are laid out along one line."""
         along = start[group] + np.minimum(sums_before(group, quantity) + quantity, passing[group])
-        return np.maximum.accumulate(along)
+        return np.asarray(np.maximum.accumulate(along))
 
     offer_ends = ends(offer_group, offered)
     want_ends = ends(want_group, wanted)

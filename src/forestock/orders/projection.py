@@ -102,7 +102,7 @@ class RunningStock:
 
     def position(self) -> Floats:
         """Items by samples: the balance, and all that is on its way."""
-        return self.balance + self._coming
+        return np.asarray(self.balance + self._coming)
 
     def expect(self, quantity: Floats, arrives: Ints, shelf_life: Ints) -> None:
         """Adds a delivery for each item. Only `quantity` has samples."""

@@ -150,4 +150,4 @@ def with_echelon_terms(position: Position) -> Position:
 def _heights(source: Ints) -> Ints:
     """For each item, the most steps down to a store."""
     depth = depths(source)
-    return gathered(source, depth, np.maximum).astype(int) - depth
+    return np.asarray(gathered(source, depth, np.maximum).astype(int) - depth)
