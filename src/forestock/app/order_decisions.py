@@ -117,7 +117,7 @@ def edit_lines(context: RequestContext) -> Response:
         after = context.anew()
         view = after.view
     rows = describe_lines(view, view.lines.filter(pl.col("_series").is_in(typed["_series"].implode())))
-    fields = {}
+    fields: dict[str, str] = {}
     for row in rows:
         shown = "" if row["_quantity"] is None else plain_number(row["_quantity"])
         series = row["_series"]

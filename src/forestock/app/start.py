@@ -104,8 +104,7 @@ def _describe_launches(space: Workspace) -> list[dict[str, Any]]:
     planned = launches.planned(space)
     if planned.is_empty():
         return []
-    columns = {"product": pl.first(), "day": "launch_date", "like": launches.LIKE, "replaces": "predecessor"}
-    return planned.select(**columns).to_dicts()
+    return planned.select(product=pl.first(), day="launch_date", like=launches.LIKE, replaces="predecessor").to_dicts()
 
 
 def _describe_run(state: AppState, number: int) -> dict[str, Any]:

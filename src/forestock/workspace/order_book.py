@@ -184,7 +184,8 @@ def _put_back(db: Database, event: log.Event, lines: pl.DataFrame, name: str) ->
 
 def history(db: Database, most: int, skip: int = 0, purchase_order: int | None = None) -> list[log.Event]:
     """The changes to any lines, or to those of one purchase order; the latest first."""
-    condition, values = f"action IN {ACTIONS}", []
+    condition = f"action IN {ACTIONS}"
+    values: list[int] = []
     if purchase_order is not None:
         condition = """id IN (SELECT changed FROM order_lines WHERE purchase_order = ?1
             UNION SELECT changed FROM earlier_lines WHERE purchase_order = ?1

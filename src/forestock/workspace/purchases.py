@@ -101,8 +101,8 @@ def _still_open(lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_assumed_receipt(lines: pl.DataFrame) -> pl.DataFrame:
-    unreceived = {"state": pl.lit(SENT), "received": 0, "stocked": 0, "received_on": None, "is_assumed": 0}
-    return lines.with_columns(**unreceived).cast(order_book.LINE)
+    unreceived = lines.with_columns(state=pl.lit(SENT), received=0, stocked=0, received_on=None, is_assumed=0)
+    return unreceived.cast(order_book.LINE)
 
 
 def as_table(space: Workspace, condition: str, *values: Any) -> pl.DataFrame:

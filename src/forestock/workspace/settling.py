@@ -64,7 +64,7 @@ def lines_in_play(db: Database, inputs: OrderInputs, file: ListedOrders, first_d
 def find_items(labels: pl.Series, items: pl.DataFrame) -> Ints:
     """For each JSON object of keys and their labels, its row among the items, or -1."""
     if not items.width:
-        return np.where(labels.to_numpy() == "{}", 0, -1)
+        return np.asarray(np.where(labels.to_numpy() == "{}", 0, -1), int)
     decoded = labels.str.json_decode(pl.Struct(dict.fromkeys(items.columns, pl.String)))
     return match(decoded.struct.unnest().fill_null(""), items)
 
