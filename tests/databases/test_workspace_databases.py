@@ -58,12 +58,10 @@ def test_approved_orders_go_back_and_no_page_names_a_database(shop, tmp_path):
     assert shop("SELECT * FROM purchases") == []
 
     visitor = Visitor(tmp_path)
-    assert decide(visitor, "approve-all").status == 200
+    assert decide(visitor, "approve-all", series=0).status == 200
     for _ in range(2):
         forestock.run(tmp_path, only="orders", approved=f"{shop.url}#purchases")
-        assert shop("SELECT product, quantity, status FROM purchases") == [
-            ("007", result.orders["order"][0], "approved")
-        ]
+        assert shop("SELECT product, quantity, status FROM purchases") == [("007", 100 - 5, "approved")]
 
     before = settings.read_text()
     query = f"{shop.url}#SELECT * FROM purchases"

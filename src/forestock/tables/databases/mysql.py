@@ -56,7 +56,8 @@ class MySQL(Database):
         return {"mysql_engine": "InnoDB"} | ({} if holds_any_text else {"mysql_charset": "utf8mb4"})
 
     def can_refill(self, table: sa.Table) -> bool:
-        return sa.inspect(self.connection).get_table_options(table.name, table.schema)["mysql_engine"] == "InnoDB"
+        engine: str = sa.inspect(self.connection).get_table_options(table.name, table.schema)["mysql_engine"]
+        return engine == "InnoDB"
 
     def create(self, table: sa.Table, lots: Iterable[pl.DataFrame], exists: bool) -> None:
         """CREATE and DROP end a transaction here. So the rows go to a draft, and one RENAME swaps the two tables."""
