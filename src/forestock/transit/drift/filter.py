@@ -84,7 +84,8 @@ def pace_quantiles(chances: Floats, levels: ArrayLike) -> Floats:
     edges = np.append(PACES - STEP / 2, PACES[-1] + STEP / 2)
     # Lifting each row above the last makes one rising line, so that one interpolation serves them all.
     lift = 2 * np.arange(len(chances))[:, None]
-    return np.interp(np.asarray(levels) + lift, (passed / passed[:, -1:] + lift).ravel(), np.tile(edges, len(chances)))
+    line = (passed / passed[:, -1:] + lift).ravel()
+    return np.asarray(np.interp(np.asarray(levels) + lift, line, np.tile(edges, len(chances))))
 
 
 def _forward(likelihood: Floats, minutes: Floats, start: Floats, temperament: Temperament) -> tuple[Floats, Floats]:
