@@ -89,7 +89,7 @@ def _draw_lanes(
         joins_hubs = origin < hubs and destination < hubs
         hours = random.uniform(5, 11) if joins_hubs else random.uniform(1, 3.5)
         room = parcels if floods and origin >= hubs else 1.6 * parcels / days / trucks + 1.5
-        lanes[origin, destination] = Lane(departures, hours * HOUR, room)
+        lanes[origin, destination] = Lane(departures, hours * HOUR, float(room))
     return lanes
 
 
