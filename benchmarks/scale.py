@@ -86,6 +86,4 @@ if __name__ == "__main__":
         with_warehouses(pl.read_parquet(folder / "stock.parquet")).write_parquet(folder / "network.parquet")
         ordering = ordering.replace("stock.parquet", "network.parquet")
         longer, memory = ours(folder, "plan", f"{ordering} --out plan.parquet {options.extra}")
-        print(
-            f"under {WAREHOUSES} warehouses        {longer:6.1f} s  {memory:.1f} GB  {longer / seconds:.2f}x"
-        )
+        print(f"under {WAREHOUSES} warehouses        {longer:6.1f} s  {memory:.1f} GB  {longer / seconds:.2f}x")

@@ -144,7 +144,7 @@ class TermTable:
             )
             self.table.notes.append(Note("terms", text, "--payment-terms"))
         periods = [replace(one, unit=one.unit or column.time_unit).periods(every) if one else np.nan for one in lengths]
-        return np.array(periods, float)[labels.codes]
+        return np.asarray(np.array(periods, float)[labels.codes])
 
     def _read_weekdays(self, header: str) -> Floats:
         labels = self.table.labels(header)

@@ -45,7 +45,7 @@ def number_products(labels: pl.DataFrame) -> Ints:
     keys = [key for key in labels.columns if key not in roles.having(labels.columns, "location")]
     if not keys:
         return np.zeros(max(len(labels), 1), int)
-    return labels.select(pl.struct(keys).rank("dense")).to_series().to_numpy().astype(int) - 1
+    return np.asarray(labels.select(pl.struct(keys).rank("dense") - 1).to_series(), int)
 
 
 def check_no_cycle(source: Ints, labels: pl.DataFrame) -> None:
