@@ -7,7 +7,7 @@ import numpy as np
 from forestock.arrays import Floats, Ints, chunks, filled, group_sums
 from forestock.demand.distribution import Forecast, interpolate, persistent
 from forestock.orders.arrivals import draw_cycles
-from forestock.orders.items import OUTSIDE, Columns, Position, packs_down
+from forestock.orders.items import OUTSIDE, Amounts, Columns, Position, packs_down
 from forestock.orders.network.tree import gathered, roots
 from forestock.orders.playing import PolicyRun, Script, UnderWay, from_the_stores_up
 from forestock.orders.policy import sample_quantile
@@ -38,13 +38,13 @@ class Months:
         """Items by months. What comes after the schedule's end is left out."""
         month = np.searchsorted(self.edges, np.clip(period, 0, None), "right") - 1
         totals = np.bincount(item * len(self.edges) + month, values, items * len(self.edges))
-        return totals.reshape(items, -1)[:, :-1]
+        return np.asarray(totals.reshape(items, -1)[:, :-1], float)
 
 
 def expected_demand(mean: Floats, unit: Floats) -> Floats:
     """Periods by items, from items by periods. Each sells in its own unit, and no fraction gets lost."""
     so_far = np.rint(mean.cumsum(1, dtype=float) / unit[:, None]) * unit[:, None]
-    return np.diff(so_far, prepend=0).T.astype(np.float32)
+    return np.asarray(np.diff(so_far, prepend=0).T, np.float32)
 
 
 def stock_after_ordering(position: Position, orders: Floats) -> Floats:
@@ -116,7 +116,7 @@ def _draw_paths(position: Position, forecast: Forecast) -> Floats:
     products, product = np.unique(position.items.product, return_inverse=True)
     shape = 2 * forecast.mean.shape[1] + 1, PATHS
     of_all = np.random.default_rng(0).standard_normal(shape, np.float32)
-    random = np.random.default_rng([1, products[0], position.items.supplier[0], len(product)])
+    random = np.random.default_rng([1, int(products[0]), int(position.items.supplier[0]), len(product)])
     of_product = random.standard_normal((len(products), *shape), np.float32)[product]
     own = random.standard_normal((len(product), *shape), np.float32)
     together = max(position.correlation, forecast.shared)
@@ -136,7 +136,7 @@ def _play_on(position: Position, paths: Floats, levels: Levels, step: int) -> Po
         def up_to_level(now: Position, column: int = period // step) -> Floats:
             items = now.items
             if column == 0:
-                return levels.order[items.series, 0]
+                return np.asarray(levels.order[items.series, 0])
             gap = levels.level[items.series, column] - items.on_hand - now.open.totals(len(items))
             order = packs_down(gap + items.pack_size / 2, items.pack_size)
             return np.where(gap > items.min_order / 2, np.maximum(order, items.min_order), 0)
@@ -151,6 +151,9 @@ def _copied(position: Position) -> Position:
     path = np.tile(np.arange(PATHS), len(position.items))
     items = position.items.take(original)
     items = replace(items, series=original, source=np.where(items.is_drawn, items.source * PATHS + path, OUTSIDE))
-    lots, orders = (rows.take(np.repeat(np.arange(len(rows)), PATHS)) for rows in (position.lots, position.open))
-    lots, orders = (replace(rows, item=rows.item * PATHS + np.arange(len(rows)) % PATHS) for rows in (lots, orders))
-    return replace(position, items=items, lots=lots, open=orders)
+    return replace(position, items=items, lots=_for_each_copy(position.lots), open=_for_each_copy(position.open))
+
+
+def _for_each_copy[Rows: Amounts](rows: Rows) -> Rows:
+    copies = rows.take(np.repeat(np.arange(len(rows)), PATHS))
+    return replace(copies, item=copies.item * PATHS + np.arange(len(copies)) % PATHS)
