@@ -1,9 +1,11 @@
 """Today's orders."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Unpack
 
 import numpy as np
+import polars as pl
 
 from forestock.jobs.common import job, sales_job
 from forestock.messages import InputError, Progress, Text, silent
@@ -48,7 +50,7 @@ def plan(sales: Source, *, progress: Progress = silent, **given: Unpack[PlanOpti
         progress("Writing", 0.9)
         if "transfers" in outputs and np.isnan(result.network.items.transfer_cost).all():
             raise InputError(Text("A transfer is proposed only where it pays."), Text("Give --transfer-cost."))
-        views = {
+        views: dict[str, Callable[[], pl.DataFrame]] = {
             "schedule": result.schedule,
             "by_month": result.by_month,
             "outbound": result.outbound,

@@ -163,7 +163,7 @@ def list_transfers(labels: pl.DataFrame, today: Calendar, position: Position, tr
     items = position.items
     locations = roles.having(labels.columns, "location")
     place = labels.select(pl.concat_str(locations, separator=" / ") if locations else pl.lit("")).to_series()
-    columns = {
+    columns: dict[str, pl.Series | Floats] = {
         "from": place.gather(transfers.giver),
         "to": place.gather(transfers.item),
         "quantity": transfers.quantity.round(6),
