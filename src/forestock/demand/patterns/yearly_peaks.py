@@ -39,7 +39,7 @@ def _heights(sales: Floats) -> Floats:
     size = np.sqrt(filled(mean(sales)))
     total = divide(divide(1, size, 0) @ filled(sales), size @ ~np.isnan(sales))
     around = sliding_window_view(np.pad(total, USUAL_WEEKS, constant_values=np.nan), 2 * USUAL_WEEKS + 1)
-    return np.log(divide(total, quantile(around, 0.5), 1).clip(0.01))
+    return np.asarray(np.log(divide(total, quantile(around, 0.5), 1).clip(0.01)))
 
 
 def _recurring_peaks(heights: Floats, panel: Panel) -> list[Ints]:
@@ -50,9 +50,9 @@ def _recurring_peaks(heights: Floats, panel: Panel) -> list[Ints]:
     is_top = heights >= sliding_window_view(np.pad(heights, 1), 3).max(1)
     peaks = []
     for latest in np.flatnonzero(is_high & is_top & (np.arange(panel.length) >= panel.length - year)):
-        weeks = [latest]
-        while earlier := [week for week in weeks[-1] - year + LEEWAY if week >= 0 and is_high[week]]:
+        weeks = [int(latest)]
+        while earlier := [week for week in (weeks[-1] - year + LEEWAY).tolist() if week >= 0 and is_high[week]]:
             weeks.append(max(earlier, key=lambda week: heights[week]))
         if len(weeks) > 1:
-            peaks.append(np.r_[weeks, np.arange(latest + year, panel.length + panel.horizon + 1, year)])
+            peaks.append(np.array([*weeks, *range(latest + year, panel.length + panel.horizon + 1, year)]))
     return peaks
