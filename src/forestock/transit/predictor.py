@@ -20,8 +20,8 @@ from forestock.transit.drift.pace import Pace
 from forestock.transit.drift.past import PastPace
 from forestock.transit.keys import Keys
 from forestock.transit.legs import Layout
+from forestock.transit.level import planned_log_times
 from forestock.transit.log import Log
-from forestock.transit.models.level import planned_log_times
 from forestock.transit.network import Network
 from forestock.transit.registry import find_model
 from forestock.transit.times import Times

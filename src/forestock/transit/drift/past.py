@@ -13,8 +13,8 @@ from forestock.transit.drift.filter import PACES, STEP, TEMPERAMENTS, pace_quant
 from forestock.transit.drift.pace import Pace, Tier, tier_labels
 from forestock.transit.drift.seasons import NO_SEASONS, Seasons
 from forestock.transit.keys import Keys
+from forestock.transit.level import Level
 from forestock.transit.log import Log
-from forestock.transit.models.level import Level
 from forestock.transit.network import Network
 from forestock.transit.times import KNOTS
 

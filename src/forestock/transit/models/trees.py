@@ -13,7 +13,7 @@ from lightgbm import Booster
 from forestock.arrays import Floats, filled
 from forestock.stored import stored_as
 from forestock.transit.cases import Cases
-from forestock.transit.models.level import FOLDS, Level, UsualTimes
+from forestock.transit.level import FOLDS, Level, UsualTimes
 from forestock.transit.models.neighbours import Neighbours, NeighbourTimes
 from forestock.transit.pooling import group_knots
 from forestock.transit.times import Grid
