@@ -252,7 +252,7 @@ class FittedBlend:
         return self.inputs.needed() if self.inputs else []
 
     def notes(self) -> list[Note]:
-        return []
+        return self.inputs.notes() if self.inputs and "drivers" in self.settings.parts else []
 
     def review(self, history: Panel) -> list[Note]:
         return self.inputs.review(history) if self.inputs else []

@@ -132,7 +132,8 @@ class FeatureBuilder:
         # Beside the paid price, a list price only says how deep the cut is.
         used = [name for name in given if not (paid and name in listed)]
         groupings = inputs.groupings if inputs else ()
-        self.lookback = lookback = Lookback(history, groupings, tuple(name for name in used if name in known), parts)
+        lifting = tuple(name for name in used if inputs and name in known and name not in inputs.unclear)
+        self.lookback = lookback = Lookback(history, groupings, lifting, parts)
         self.optional = optional_features(history, wanted)
 
         makers: list[Callable[[], Describer]] = [partial(Levels, lookback)]

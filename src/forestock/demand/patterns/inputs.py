@@ -7,6 +7,7 @@ import polars as pl
 
 from forestock.arrays import blocks, divide, filled, group_sums, mean
 from forestock.demand.panel import GRAPH, KEYWORD, Driver, Panel
+from forestock.demand.patterns.slow_drivers import is_slow_and_unclear
 from forestock.messages import Note, Text, some
 from forestock.stored import stored_as
 from forestock.tables import roles
@@ -26,6 +27,7 @@ GRAPH_DIRECTIONS = ("1", "2", "3")  # of each key's vectors
 
 
 @stored_as(
+    lambda stored: {"unclear": []} | stored,
     groupings="groupings",
     categories="kinds",
     numbers="numbers",
@@ -35,6 +37,7 @@ GRAPH_DIRECTIONS = ("1", "2", "3")  # of each key's vectors
     labels="labels",
     festivals="festivals",
     key_labels="products",
+    unclear="unclear",
 )
 @dataclass(frozen=True)
 class Inputs:
@@ -47,10 +50,20 @@ class Inputs:
     labels: dict[str, list[str]]  # of the drivers that are categories
     festivals: list[str]
     key_labels: dict[str, list[str]]  # to say which products and locations are new
+    unclear: tuple[str, ...]  # known drivers that get no lift, since it could not be told from a trend
 
     def needed(self) -> list[str]:
         """The names of the attributes and drivers."""
         return list(dict.fromkeys([*self.groupings, *self.categories, *self.numbers, *self.known, *self.past]))
+
+    def notes(self) -> list[Note]:
+        if not self.unclear:
+            return []
+        text = Text(
+            "These drivers move slowly, and the sales do not follow their changes, so they count for little: {names}.",
+            names=some(self.unclear),
+        )
+        return [Note("slow drivers", text, "--drivers")]
 
     def review(self, history: Panel) -> list[Note]:
         """Notes on the labels that were not there in training."""
@@ -108,6 +121,7 @@ def choose_inputs(panel: Panel) -> Inputs:
         labels={name: _labels_seen(drivers[name], panel.length) for name in known if drivers[name].labels},
         festivals=sorted(panel.holidays.names),
         key_labels={key: series[key].unique().sort().to_list() for key in panel.keys},
+        unclear=tuple(name for name in known if is_slow_and_unclear(drivers[name], panel)),
     )
 
 
