@@ -19,7 +19,7 @@ SHOULDERS = (-1, 1)  # the weeks beside a peak, which have a lift of their own
 
 def find_peak_lift(panel: Panel, sales: Floats, groupings: list[Ints]) -> Floats | None:
     """The lift as series by the periods of history and horizon, or None if no peak has come two years running."""
-    if panel.calendar.every != "week":
+    if panel.calendar.every != "week" or panel.length <= panel.grain.year:
         return None
     peaks = _recurring_peaks(_heights(sales), panel)
     if not peaks:
@@ -47,6 +47,11 @@ def _recurring_peaks(heights: Floats, panel: Panel) -> list[Ints]:
     year = panel.grain.year
     deviation = np.median(np.abs(heights)) / 0.6745
     is_high = heights > max(LEAST_HEIGHT, BEYOND_CHANCE * deviation)
+    # A rise that fills four weeks of five is a season, and no peak.
+    five_weeks = np.ones(5)
+    is_middle = np.convolve(is_high, five_weeks, "same") > 3
+    is_season = np.convolve(is_middle, five_weeks, "same") > 0
+    is_high &= ~is_season & (np.arange(panel.length) >= 2)  # the first weeks cannot show which it is
     is_top = heights >= sliding_window_view(np.pad(heights, 1), 3).max(1)
     peaks = []
     for latest in np.flatnonzero(is_high & is_top & (np.arange(panel.length) >= panel.length - year)):
