@@ -138,7 +138,7 @@ def today_of(panel: Panel) -> Calendar:
 
 def project_item(network: Position, forecast: SplitForecast, today: Calendar, item: int, order: float) -> pl.DataFrame:
     """Its stock with this order. That of a warehouse depends on all of its tree."""
-    rows = np.array([item])
+    rows: Ints = np.array([item])
     if network.items.is_warehouse[item]:
         rows = trees_of(network.items.source, rows)
     return lines.project_stock(*shelves_of(network, forecast, rows).open(), today, order, rows.tolist().index(item))

@@ -15,6 +15,7 @@ from forestock.demand.distribution import Forecast
 from forestock.demand.panel import Panel
 from forestock.messages import InputError, Note, Text, check_unused, count, span
 from forestock.options.orders import ReplayOptions
+from forestock.orders.arrivals import periods_to_cover
 from forestock.orders.items import NO_LOTS, NO_ORDERS, Position
 from forestock.orders.plan import note_network
 from forestock.orders.planning import horizon_for, periods_needed
@@ -165,9 +166,10 @@ def _past_to_replay(pipeline: Pipeline, terms: Position, rounds: int | None) -> 
     """By default, at least half of the history stays before the first order."""
     outline = pipeline.outline
     review = int(terms.items.review.max())
-    second_delivery = int(periods_needed(terms).max())
+    second_delivery = int(periods_to_cover(terms)[terms.items.sells].max())
     fewest = -(-second_delivery // review) + 1
-    rounds = min(max(12, 3 * fewest), outline.length // 2 // review) if rounds is None else rounds
+    fewest_for_warehouses = -(-int(periods_needed(terms).max()) // review) + 1
+    rounds = min(max(12, 3 * fewest_for_warehouses), outline.length // 2 // review) if rounds is None else rounds
     start = outline.length - rounds * review
     past = None
     if rounds >= fewest and start >= 2:

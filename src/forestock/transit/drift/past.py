@@ -109,7 +109,7 @@ def _follow(log: Log, evidence: Evidence, seasons: Seasons, since: float | None)
     middles = (edges + np.append(edges[1:], log.now)) / 2
     minutes = np.diff(middles, prepend=middles[0] if since is None else min(since, middles[0]))
 
-    tiers = []
+    tiers: list[Tier] = []
     paths = []
     least_moves = LEAST_MOVES if len(log) == len(log.legs) else LEAST_MOVES_BY_TIMETABLE
     for labels, weights, least in zip(tier_labels(log), _weigh_for_each_tier(log), least_moves, strict=True):

@@ -62,7 +62,7 @@ def levels_reached(times: Grid, log: Log) -> Floats:
     slack = max(times.step / 2, 1e-3)
     just_before, just_after = times.cdf(log.minutes_so_far[:, None] + [-slack, slack]).T
     drawn = just_before + (just_after - just_before) * even_draws(np.arange(len(log)))
-    return np.where(log.under_way, just_after, drawn)
+    return np.asarray(np.where(log.under_way, just_after, drawn))
 
 
 def _outer_deciles(times: Grid, log: Log, weights: Floats) -> list[float]:
