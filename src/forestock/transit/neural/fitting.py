@@ -23,7 +23,7 @@ from forestock.transit.times import Grid, Mixture, Times
 
 MOST_SHIPMENTS = 100_000  # the latest ones
 HELD_SHARE = 0.12  # for choosing the epoch and the width of the ranges
-FEWEST_DAYS = 25  # with fewer, two or three held days would choose the epoch by chance
+FEWEST_DAYS = 40  # with fewer, a handful of held days would choose the epoch by chance
 SMALLEST_BATCH = 32
 LARGEST_BATCH = 256
 PREDICTING_BATCH = 2048
