@@ -74,7 +74,8 @@ def test_the_second_to_reach_a_series_by_another_way_is_told(visitor):
         add(visitor, {"category": "fuel"}).status == add(visitor, {}, start=day(LENGTH + 7), end=day(99)).status == 200
     )
 
-    visitor.send("/overrides/undo", override=2)
+    assert visitor.send("/overrides/undo", override=2, name="first").status == 200
+    assert "first has undone this override already" in visitor.send("/overrides/undo", override=2).text
     assert factors(visitor) == [1.5, 1.5, 1]  # what it replaced holds again
 
 

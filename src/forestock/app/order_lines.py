@@ -61,7 +61,8 @@ def describe_lines(view: RunView, lines: pl.DataFrame) -> list[dict[str, Any]]:
             row["_broken"] = broken_constraints(items, row["_series"], row["_extra"], row["stock_on_arrival"])
         is_overdrawn = overdrawn(view.require_orders(), view.lines)
         for row in differing:
-            row["_broken"] += ["more than the warehouse has"] * bool(is_overdrawn[row["_series"]] and row["_extra"])
+            if is_overdrawn[row["_series"]] and row["_extra"]:
+                row["_broken"].append("more than the warehouse has")
     return [
         row
         | {

@@ -14,7 +14,7 @@ from forestock.orders.arrivals import draw_open_arrivals, lead_times, on_deliver
 from forestock.orders.fills import shares_played
 from forestock.orders.items import NEVER, Lots, OpenOrders, Position, packs_down
 from forestock.orders.network.lots import dated_lots, has_dates, lots_sent, with_time_to_travel
-from forestock.orders.network.tree import gathered, layers, roots
+from forestock.orders.network.tree import gathered, layers, trees_of
 from forestock.orders.policy import sample_quantile
 from forestock.orders.projection import Supply, project
 from forestock.orders.transfers import Transfers
@@ -107,8 +107,8 @@ class PolicyRun:
         now = moment * self.script.step
         is_placing = self.script.is_placing(now)
         # A tree is planned whole, even if only a part of it orders.
-        root = roots(self.script.position.items.source)
-        rows = np.flatnonzero(np.isin(root, root[is_placing]) & (now >= self.script.since))
+        rows = trees_of(self.script.position.items.source, np.flatnonzero(is_placing))
+        rows = rows[now >= self.script.since[rows]]
         orders = np.zeros(len(is_placing))
         if len(rows):
             if transfer is not None:

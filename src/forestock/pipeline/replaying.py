@@ -168,7 +168,7 @@ def _past_to_replay(pipeline: Pipeline, terms: Position, rounds: int | None) -> 
     review = int(terms.items.review.max())
     second_delivery = int(periods_to_cover(terms)[terms.items.sells].max())
     fewest = second_delivery // review + 1  # so that the first order is seen through
-    fewest_for_warehouses = -(-int(periods_needed(terms).max()) // review) + 1
+    fewest_for_warehouses = int(np.ceil(periods_needed(terms).max() / review)) + 1
     rounds = min(max(12, 3 * fewest_for_warehouses), outline.length // 2 // review) if rounds is None else rounds
     start = outline.length - rounds * review
     past = None

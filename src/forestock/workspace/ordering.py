@@ -117,9 +117,17 @@ def _plan(space: Workspace, run: Run, inputs: OrderInputs, listed: ListedOrders)
     goods = Goods(run.about["sales"], run.history.series, run.selling_prices)
     plan = plan_orders(Workers(), inputs, goods, forecast, notes)
     exceptions = find_exceptions(plan, run.facts["price"])
-    transfers = plan.transfers() if len(plan.moves) else None
-    planned = (plan.table, plan.places, plan.network)
-    return Orders(revision, *planned, settled, exceptions, tuple(notes), forecast.mean, transfers)
+    return Orders(
+        revision=revision,
+        table=plan.table,
+        series=plan.places,
+        position=plan.network,
+        settled=settled,
+        exceptions=exceptions,
+        notes=tuple(notes),
+        mean=forecast.mean,
+        transfers=plan.transfers() if len(plan.moves) else None,
+    )
 
 
 def record_findings(space: Workspace, run: Run) -> None:

@@ -13,6 +13,7 @@ from forestock.demand.patterns.events import learn_lift
 USUAL_WEEKS = 6  # on either side of a week, whose median it is measured against
 LEAST_HEIGHT = np.log(1.25)
 BEYOND_CHANCE = 4  # standard deviations
+MEDIAN_SIZE = 0.6745  # of a normal variable, in standard deviations
 LEEWAY = np.array([0, -1, 1])  # weeks by which a peak may move from one year to the next
 SHOULDERS = (-1, 1)  # the weeks beside a peak, which have a lift of their own
 
@@ -45,7 +46,7 @@ def _heights(sales: Floats) -> Floats:
 def _recurring_peaks(heights: Floats, panel: Panel) -> list[Ints]:
     """For each peak of the last year that the year before had too, its weeks: past ones, and those ahead."""
     year = panel.grain.year
-    deviation = np.median(np.abs(heights)) / 0.6745
+    deviation = np.median(np.abs(heights)) / MEDIAN_SIZE
     is_high = heights > max(LEAST_HEIGHT, BEYOND_CHANCE * deviation)
     # A rise that fills four weeks of five is a season, and no peak.
     five_weeks = np.ones(5)
